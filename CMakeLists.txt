@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(tinyrt VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TINYRT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TINYRT_WERROR "Treat compiler warnings as errors" OFF)
+set(TINYRT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Settings.cmake)
+include(cmake/Embed.cmake)
+include(third_party/Dependencies.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(ops)
+add_subdirectory(backends/cpu)
+add_subdirectory(models)
+add_subdirectory(tools)
+
+if(TINYRT_BUILD_TESTS)
+  find_package(GTest CONFIG)
+  add_subdirectory(examples)
+  if(GTest_FOUND)
+    enable_testing()
+    add_subdirectory(tests)
+  else()
+    message(STATUS "GoogleTest was not found, so the tests are left out")
+  endif()
+endif()

@@ -1,0 +1,76 @@
+// Builds a model op by op. <tinyrt/layers.h> has the usual layers on top of it.
+#ifndef TINYRT_BUILDER_H_
+#define TINYRT_BUILDER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tinyrt/export.h"
+#include "tinyrt/model.h"
+#include "tinyrt/runtime.h"
+#include "tinyrt/tensor.h"
+
+namespace tinyrt {
+
+// A tensor of a graph under construction. A handle, which keeps that graph alive.
+class TINYRT_API Value {
+ public:
+  // Its shape when every free axis of the inputs is 1.
+  Shape shape() const;
+
+ private:
+  friend class GraphBuilder;
+  struct Draft;
+  Value(std::shared_ptr<Draft> draft, int id);
+
+  std::shared_ptr<Draft> draft_;
+  int id_;
+};
+
+// An op's attributes, by their ONNX names.
+using OpAttributes =
+    std::map<std::string, std::variant<int64_t, float, std::string, std::vector<int64_t>>>;
+
+// A handle: copies build the same graph. Shapes are checked as each op is added, so a mistake is
+// thrown from the call that makes it. A name that is taken gets a suffix.
+class TINYRT_API GraphBuilder {
+ public:
+  // `seed` decides the random weights.
+  explicit GraphBuilder(uint64_t seed = 0);
+
+  // The builder that `value` belongs to.
+  static GraphBuilder Of(const Value& value);
+
+  Value Input(const std::string& name, const Shape& shape, DType dtype = DType::kFloat32);
+  Value Constant(const std::string& name, const Tensor& value);
+
+  // A float tensor that training may change.
+  Value Weight(const std::string& name, const Tensor& initial);
+  // The same, drawn uniformly from [-bound, bound).
+  Value RandomWeight(const std::string& name, const Shape& shape, float bound);
+
+  // Adds one of the ONNX ops in docs/ops.md. Without a name it is called as by NextName(op).
+  Value Op(const std::string& op, const std::vector<Value>& inputs,
+           const OpAttributes& attributes = {}, const std::string& name = {});
+
+  // The first of "<stem>1", "<stem>2"... that is not taken, in lower case.
+  std::string NextName(const std::string& stem) const;
+
+  // The model gets its own copy of the weights, so a builder can be used again.
+  Model Build(const Runtime& runtime, const std::vector<Value>& outputs,
+              Metadata metadata = {}) const;
+
+ private:
+  explicit GraphBuilder(std::shared_ptr<Value::Draft> draft);
+  std::vector<int> Ids(const std::vector<Value>& values) const;
+
+  std::shared_ptr<Value::Draft> draft_;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_BUILDER_H_

@@ -1,0 +1,185 @@
+/* The backend ABI, in plain C. A plugin is a shared library that exports tinyrt_get_backend() and
+ * links nothing of tinyrt. It is never unloaded.
+ *
+ * Within one TINYRT_ABI_MAJOR, structs that begin with `size` only grow at their end: a reader
+ * checks `size` before it touches a field that is newer than the first release. The other structs
+ * never change. The ops' names and attributes (docs/ops.md) are part of the ABI.
+ *
+ * Unless a field says otherwise, the caller owns whatever it passes, and only for that call.
+ * No exception may cross these calls. Threads may call in at the same time, but never two with
+ * the same program. */
+#ifndef TINYRT_PLUGIN_H_
+#define TINYRT_PLUGIN_H_
+
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TINYRT_ABI_MAJOR 1
+
+/* Slots that can fail return one of these. With any but TINYRT_OK they also fill in `why`. */
+enum { TINYRT_OK = 0, TINYRT_UNSUPPORTED = 1, TINYRT_OUT_OF_MEMORY = 2, TINYRT_FAILED = 3 };
+
+typedef struct tinyrt_message {
+  char text[1024]; /* UTF-8, ending in a zero byte. */
+} tinyrt_message;
+
+/* Element types, numbered as in ONNX. More will come: decline those that you do not know. */
+enum { TINYRT_FLOAT32 = 1, TINYRT_UINT8 = 2, TINYRT_INT64 = 7 };
+
+/* A tensor with a fixed shape. */
+typedef struct tinyrt_value {
+  size_t size;
+  const char* name;
+  int32_t dtype;
+  size_t rank;
+  const int64_t* dims;
+  const void* constant; /* Its elements in host memory if they never change, or NULL. */
+} tinyrt_value;
+
+enum {
+  TINYRT_ATTRIBUTE_INTS = 1,   /* `data` holds `count` int64_t. */
+  TINYRT_ATTRIBUTE_FLOATS = 2, /* `data` holds `count` float. */
+  TINYRT_ATTRIBUTE_STRING = 3  /* `data` holds `count` char, and a zero after them. */
+};
+
+/* A single number is a list of one. */
+typedef struct tinyrt_attribute {
+  const char* name;
+  int32_t type;
+  size_t count;
+  const void* data;
+} tinyrt_attribute;
+
+typedef struct tinyrt_node {
+  size_t size;
+  const char* name;
+  const char* op;
+  size_t input_count;
+  const tinyrt_value* const* inputs;
+  size_t output_count;
+  const tinyrt_value* const* outputs;
+  size_t attribute_count;
+  const tinyrt_attribute* attributes;
+} tinyrt_node;
+
+/* The part of a graph that one device runs. A value has one address in it, so pointers identify
+ * values. The inputs and outputs are dense and row-major, in the device's memory, and need not be
+ * aligned beyond their element type. The layout of every other value, and whether it is ever
+ * stored, is up to the backend.
+ *
+ * An output that updates a variable has the same buffer as the input that holds the old value. The
+ * node that writes it reads that input, and comes after every other node that does. */
+typedef struct tinyrt_graph {
+  size_t size;
+  size_t node_count;
+  const tinyrt_node* const* nodes; /* In an order in which they can run. */
+  size_t input_count;
+  const tinyrt_value* const* inputs;
+  size_t output_count;
+  const tinyrt_value* const* outputs;
+} tinyrt_graph;
+
+/* A block of memory that is in use from one step of a program to another, both included. */
+typedef struct tinyrt_block {
+  size_t bytes;
+  size_t first_step;
+  size_t last_step;
+  size_t offset; /* Set by plan_memory. */
+} tinyrt_block;
+
+/* What the runtime lends to a backend while it compiles. */
+typedef struct tinyrt_compiler {
+  size_t size;
+  void* context;
+  /* Gives each block an offset, a multiple of 256, so that blocks in use together do not overlap.
+   * Returns the bytes that they need. */
+  size_t (*plan_memory)(tinyrt_block* blocks, size_t count);
+  /* For the placement log: `node` runs inside the kernel of `into`. Both index graph->nodes. */
+  void (*fused)(void* context, size_t node, size_t into);
+} tinyrt_compiler;
+
+typedef struct tinyrt_buffer {
+  void* data;
+  /* While an input's version stays the same, so do its elements, and what a program derived from
+   * them is still good. 0 promises nothing. */
+  uint64_t version;
+} tinyrt_buffer;
+
+/* The arguments of one run. Any address may differ from the last run's. */
+typedef struct tinyrt_call {
+  size_t size;
+  const tinyrt_buffer* inputs;  /* As graph->inputs. */
+  const tinyrt_buffer* outputs; /* As graph->outputs. */
+  void* workspace; /* Device memory, aligned to 64 bytes. Its contents do not outlast the run. */
+  /* NULL unless the user is profiling. Any thread may call it before run() returns, with a node's
+   * index, a small number for the thread or stream, and times in seconds since run() began. */
+  void (*trace)(void* context, size_t node, int32_t lane, double start, double duration);
+  void* trace_context;
+} tinyrt_call;
+
+typedef struct tinyrt_device_info {
+  size_t size;
+  char description[512];
+  uint64_t memory_bytes;
+} tinyrt_device_info;
+
+typedef struct tinyrt_device_options {
+  size_t size;
+  int32_t threads; /* At least 1. */
+  /* Tells the user something. Good until the device is closed, from any thread. */
+  void (*log)(void* context, const char* message);
+  void* log_context;
+} tinyrt_device_options;
+
+typedef struct tinyrt_backend {
+  size_t size;
+  uint32_t abi_major;
+  const char* name;        /* Selects it, as in "--device cuda". Lower case. */
+  const char* device_type; /* As in "/device:GPU:0". "auto" considers only "GPU". */
+
+  /* Required. */
+
+  /* TINYRT_OK, or TINYRT_UNSUPPORTED with a reason for the placement log. The node has passed its
+   * op's shape rule. */
+  int (*supports)(void* device, const tinyrt_node* node, tinyrt_message* why);
+  /* Makes a program from nodes that it supports. The backend owns it until release(). */
+  int (*compile)(void* device, const tinyrt_graph* graph, const tinyrt_compiler* compiler,
+                 void** program, size_t* workspace_bytes, tinyrt_message* why);
+  /* A backend with memory of its own may only queue the work, in order with its other calls. */
+  int (*run)(void* program, const tinyrt_call* call, tinyrt_message* why);
+  void (*release)(void* program);
+
+  /* Optional. Without them there is one device, and its handle is NULL. */
+
+  int (*count_devices)(int32_t* count, tinyrt_message* why);
+  int (*describe)(int32_t index, tinyrt_device_info* info, tinyrt_message* why);
+  /* Should fail if the device cannot compute: this is where "auto" can still fall back. */
+  int (*open)(int32_t index, const tinyrt_device_options* options, void** device,
+              tinyrt_message* why);
+  void (*close)(void* device); /* Comes after the last release() and deallocate(). */
+
+  /* Optional, all four or none. Without them the backend computes on host memory. */
+
+  int (*allocate)(void* device, size_t bytes, void** data, tinyrt_message* why);
+  void (*deallocate)(void* device, void* data); /* Queued work may still be using `data`. */
+  /* May be queued, but `source` is the caller's again on return. */
+  int (*upload)(void* device, void* target, const void* source, size_t bytes, tinyrt_message* why);
+  /* Waits for the queued work and for the copy. */
+  int (*download)(void* device, void* target, const void* source, size_t bytes,
+                  tinyrt_message* why);
+} tinyrt_backend;
+
+/* The plugin's one export. The table lives as long as the process. */
+__attribute__((visibility("default"))) const tinyrt_backend* tinyrt_get_backend(void);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,readability-identifier-naming) */
+
+#endif /* TINYRT_PLUGIN_H_ */

@@ -1,0 +1,86 @@
+// Devices, and the choice among them.
+#ifndef TINYRT_RUNTIME_H_
+#define TINYRT_RUNTIME_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tinyrt/export.h"
+
+namespace tinyrt {
+
+class Context;
+
+struct DeviceInfo {
+  std::string name;     // "/device:GPU:0"
+  std::string type;     // "CPU", "GPU", or a plugin's own.
+  std::string backend;  // "cpu", "cuda": the word that selects it.
+  std::string description;
+  uint64_t memory_bytes = 0;
+};
+
+// Why a backend has no usable device. The codes are listed in docs/troubleshooting.md.
+struct Finding {
+  std::string backend;
+  std::string code;
+  std::string message;
+  std::string fix;  // Empty when nothing is wrong, as on a machine without a GPU.
+};
+
+struct DeviceList {
+  std::vector<DeviceInfo> devices;
+  std::vector<Finding> unavailable;
+};
+
+// Looks at every backend. Faults are returned as findings, not thrown.
+TINYRT_API DeviceList ListDevices();
+
+// "major.minor.patch"
+TINYRT_API std::string_view Version();
+
+struct RuntimeOptions {
+  // "auto", "cpu", "cuda" (or "gpu"), "cuda:N", or a plugin's name. "auto" takes a GPU that works,
+  // or else logs why not and takes the CPU. A device given by name never falls back.
+  // Empty means TINYRT_DEVICE, or "auto" if that is unset.
+  std::string device = {};
+
+  // CPU threads. 0 means OMP_NUM_THREADS, or else as many as the affinity mask and the cgroup's
+  // quota allow.
+  int threads = 0;
+
+  // Logs each node's device, once per plan. TINYRT_LOG_DEVICE_PLACEMENT=1 turns it on too.
+  bool log_device_placement = false;
+
+  // Times every kernel, for ProfileTable() and ProfileTrace().
+  bool profile = false;
+
+  // Receives each message, without a final newline. The default writes to standard error.
+  std::function<void(std::string_view)> log = {};
+};
+
+// A chosen device, with the CPU behind it for the ops that the device declines. Copies share it,
+// and any thread may use it.
+class TINYRT_API Runtime {
+ public:
+  explicit Runtime(RuntimeOptions options = {});
+
+  const DeviceInfo& device() const;
+  int threads() const;
+
+  // Where the time went so far, per node, as text for people.
+  std::string ProfileTable() const;
+  // The same as a timeline, in the Trace Event JSON that Chrome and Perfetto open.
+  std::string ProfileTrace() const;
+
+ private:
+  friend struct Internals;
+  std::shared_ptr<Context> context_;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_H_

@@ -1,0 +1,93 @@
+// Trains a classifier by cross-entropy.
+#ifndef TINYRT_TRAINER_H_
+#define TINYRT_TRAINER_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "tinyrt/dataset.h"
+#include "tinyrt/export.h"
+#include "tinyrt/model.h"
+#include "tinyrt/runtime.h"
+#include "tinyrt/tensor.h"
+
+namespace tinyrt {
+
+// Each follows PyTorch's optimizer of the same name.
+enum class Optimizer { kSgd, kAdam, kAdamW };
+
+enum class Schedule {
+  kConstant,
+  // Rises in a line from 1/25 of the learning rate over the first quarter of the steps, then
+  // falls in a line to zero.
+  kOneCycle,
+};
+
+struct Recipe {
+  int epochs = 1;
+  int batch_size = 128;
+  Optimizer optimizer = Optimizer::kAdam;
+  float learning_rate = 1e-3F;  // The schedule's peak.
+  Schedule schedule = Schedule::kConstant;
+  float momentum = 0.9F;  // SGD's momentum, and Adam's first beta.
+  bool nesterov = false;  // SGD only.
+  float weight_decay = 0;
+  float label_smoothing = 0;
+  bool flip = false;  // Mirrors half of the pictures, left to right.
+  int max_shift = 0;  // Moves each picture by up to this many pixels along each axis.
+  uint64_t seed = 0;  // Decides the order of the examples, the flips and shifts, and dropout.
+};
+
+struct Progress {
+  int epoch = 0;       // Counted from 1.
+  int64_t step = 0;    // Steps of this epoch that are done...
+  int64_t steps = 0;   // ...out of this many.
+  double loss = 0;     // The mean over the examples of this call to TrainEpoch().
+  double seconds = 0;  // Since that call began.
+};
+
+// Changes the weights of the model that it is given. The same recipe, device, thread count and
+// build give the same bits. Use a trainer from one thread at a time.
+class TINYRT_API Trainer {
+ public:
+  // The model takes one input and gives one output, of scores: [batch, classes].
+  Trainer(const Model& model, const Recipe& recipe);
+  Trainer(Trainer&&) noexcept;
+  Trainer& operator=(Trainer&&) noexcept;
+  ~Trainer();
+
+  // Continues where Save() was called: the model, the recipe, the optimizer and the step.
+  static Trainer Resume(const Runtime& runtime, const std::filesystem::path& checkpoint);
+
+  // Trains on the rest of the current epoch, a last short batch included. `on_step` is called
+  // after each step, and stops the epoch there by returning false; the next call goes on from that
+  // step. On a GPU the loss that it sees is refreshed about ten times a second.
+  // `data` must have the same size in each call, and its elements must not change.
+  // Throws kDiverged when the loss is NaN or infinite.
+  Progress TrainEpoch(const Dataset& data,
+                      const std::function<bool(const Progress&)>& on_step = {});
+
+  // One step on a batch of your own, at the recipe's learning rate, with no schedule,
+  // preprocessing or augmentation. `labels` is int64 [batch]. Returns the loss.
+  float Step(const Tensor& inputs, const Tensor& labels);
+
+  // Writes a ".safetensors" checkpoint, which both Model::Load() and Resume() open.
+  void Save(const std::filesystem::path& path) const;
+
+  const Model& model() const;
+  const Recipe& recipe() const;
+  int64_t steps_done() const;
+  int epochs_done() const;
+  // The batch size over the median time of TrainEpoch()'s steps so far; 0 before the first.
+  double images_per_second() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_TRAINER_H_

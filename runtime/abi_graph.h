@@ -1,0 +1,39 @@
+// A graph's nodes and values in the form that backends read.
+#ifndef TINYRT_RUNTIME_ABI_GRAPH_H_
+#define TINYRT_RUNTIME_ABI_GRAPH_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/graph.h"
+#include "tinyrt/plugin.h"
+
+namespace tinyrt {
+
+// Points into `graph`, whose types must all be known.
+class AbiGraph {
+ public:
+  explicit AbiGraph(const Graph& graph);
+  AbiGraph(const AbiGraph&) = delete;
+  AbiGraph& operator=(const AbiGraph&) = delete;
+
+  const tinyrt_node& node(const Node* node) const { return nodes_.at(node).node; }
+  std::vector<const tinyrt_value*> Values(const ValueIds& ids) const;
+
+ private:
+  struct OwnedNode {
+    std::string op;
+    std::vector<const tinyrt_value*> inputs;
+    std::vector<const tinyrt_value*> outputs;
+    std::vector<tinyrt_attribute> attributes;
+    tinyrt_node node;
+  };
+
+  std::vector<tinyrt_value> values_;
+  std::map<const Node*, OwnedNode> nodes_;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_ABI_GRAPH_H_

@@ -1,0 +1,150 @@
+#include "runtime/context.h"
+
+#include <cstdio>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "runtime/cuda/probe.h"
+#include "runtime/machine.h"
+#include "runtime/platform.h"
+#include "runtime/registry.h"
+
+namespace tinyrt {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+struct DeviceRequest {
+  std::string backend;
+  std::optional<int> index;
+};
+
+absl::StatusOr<DeviceRequest> ParseDevice(const std::string& text) {
+  const size_t colon = text.find(':');
+  DeviceRequest request{absl::AsciiStrToLower(text.substr(0, colon)), std::nullopt};
+  if (request.backend == "gpu") request.backend = "cuda";
+  if (colon == std::string::npos) return request;
+  int index = 0;
+  if (!absl::SimpleAtoi(text.substr(colon + 1), &index) || index < 0 || request.backend == "auto") {
+    return Invalid(Quote(text), " is not a device; use auto, cpu, cuda or cuda:N, with N from 0");
+  }
+  request.index = index;
+  return request;
+}
+
+absl::Status FillDefaults(RuntimeOptions& options) {
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    return Invalid("threads must be from 0 to ", kMaxThreads, ", but is ", options.threads);
+  }
+  if (options.threads == 0) options.threads = DefaultThreadCount();
+  if (options.device.empty()) options.device = GetEnv("TINYRT_DEVICE").value_or("");
+  if (options.device.empty()) options.device = "auto";
+  if (const std::string text = GetEnv("TINYRT_LOG_DEVICE_PLACEMENT").value_or(""); !text.empty()) {
+    bool on = text == "on";
+    if (text != "on" && text != "off" && !absl::SimpleAtob(text, &on)) {
+      return Invalid("TINYRT_LOG_DEVICE_PLACEMENT must be 1 or 0, but is ", Quote(text));
+    }
+    options.log_device_placement |= on;
+  }
+  if (!options.log) {
+    options.log = [](std::string_view message) { std::fputs(Cat(message, "\n").c_str(), stderr); };
+  }
+  return absl::OkStatus();
+}
+
+std::string Explain(const Finding& finding) {
+  return finding.fix.empty() ? finding.message
+                             : Cat(finding.message, ".\n        Fix: ", finding.fix);
+}
+
+// The first device of the wanted backend that opens. For "auto", any GPU is wanted.
+absl::StatusOr<std::shared_ptr<Device>> OpenFirst(const Inventory& inventory,
+                                                  const DeviceRequest& request,
+                                                  const RuntimeOptions& options) {
+  const bool any_gpu = request.backend == "auto";
+  std::string reason;
+  int count = 0;
+  for (const DeviceEntry& entry : inventory.devices) {
+    if (any_gpu ? entry.info.type != "GPU" : entry.info.backend != request.backend) continue;
+    ++count;
+    if (entry.index != request.index.value_or(entry.index)) continue;
+    absl::StatusOr<std::shared_ptr<Device>> device =
+        Device::Open(entry, options.threads, options.log);
+    if (device.ok()) {
+      if (!reason.empty()) options.log(Cat("tinyrt: skipping ", reason));
+      return device;
+    }
+    if (reason.empty()) reason = MessageOf(device.status());
+  }
+  if (reason.empty() && count > 0) {
+    reason = Cat("the last device is ", request.backend, ":", count - 1);
+  }
+  for (const Finding& finding : inventory.findings) {
+    if (reason.empty() && finding.backend == (any_gpu ? "cuda" : request.backend)) {
+      reason = Explain(finding);
+    }
+  }
+  if (!reason.empty()) return Fail(ErrorCode::kDeviceUnavailable, reason);
+
+  std::set<std::string> names = {"auto", "cuda"};
+  for (const DeviceEntry& entry : inventory.devices) names.insert(entry.info.backend);
+  return Invalid(Quote(options.device), " is not a device; use one of ",
+                 absl::StrJoin(names, ", "));
+}
+
+}  // namespace
+
+DeviceList SurveyDevices(const tinyrt_backend& cpu) {
+  Inventory inventory;
+  AddBackend(&cpu, "the CPU backend", inventory);
+  AddCuda(inventory);
+  AddOtherPlugins(inventory);
+  DeviceList list{{}, std::move(inventory.findings)};
+  for (DeviceEntry& entry : inventory.devices) list.devices.push_back(std::move(entry.info));
+  return list;
+}
+
+absl::StatusOr<std::shared_ptr<Context>> Context::Create(RuntimeOptions options,
+                                                         const tinyrt_backend& cpu) {
+  RETURN_IF_ERROR(FillDefaults(options));
+  ASSIGN_OR_RETURN(const DeviceRequest request, ParseDevice(options.device));
+  const bool automatic = request.backend == "auto";
+
+  // Looking costs time and loads other people's code, so look no further than the request.
+  Inventory inventory;
+  AddBackend(&cpu, "the CPU backend", inventory);
+  if (automatic || request.backend == "cuda") AddCuda(inventory);
+  if (request.backend != "cpu" && request.backend != "cuda") AddOtherPlugins(inventory);
+
+  auto context = std::make_shared<Context>();
+  ASSIGN_OR_RETURN(context->cpu_, OpenFirst(inventory, {"cpu", 0}, options));
+  context->device_ = context->cpu_;
+  if (request.backend != "cpu" || request.index.value_or(0) != 0) {
+    absl::StatusOr<std::shared_ptr<Device>> device = OpenFirst(inventory, request, options);
+    if (device.ok()) {
+      context->device_ = *std::move(device);
+    } else if (automatic) {
+      options.log(Cat("tinyrt: not using the GPU: ", MessageOf(device.status())));
+    } else if (CodeOf(device.status()) == ErrorCode::kDeviceUnavailable) {
+      return About(Cat("cannot use ", options.device), device.status());
+    } else {
+      return device.status();
+    }
+  }
+  if (options.profile) context->profiler_ = std::make_unique<Profiler>();
+  context->options_ = std::move(options);
+  return context;
+}
+
+std::vector<const Device*> Context::devices() const {
+  if (device_ == cpu_) return {cpu_.get()};
+  return {device_.get(), cpu_.get()};
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,45 @@
+// What stands behind a tinyrt::Runtime: the chosen device, the CPU, the log and the profiler.
+#ifndef TINYRT_RUNTIME_CONTEXT_H_
+#define TINYRT_RUNTIME_CONTEXT_H_
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "runtime/device.h"
+#include "runtime/profiler.h"
+#include "runtime/status.h"
+#include "tinyrt/plugin.h"
+#include "tinyrt/runtime.h"
+
+namespace tinyrt {
+
+// Every device of this machine, starting with those of the built-in backend `cpu`.
+DeviceList SurveyDevices(const tinyrt_backend& cpu);
+
+class Context {
+ public:
+  // `cpu` is the built-in backend, which must accept every node.
+  static absl::StatusOr<std::shared_ptr<Context>> Create(RuntimeOptions options,
+                                                         const tinyrt_backend& cpu);
+
+  const Device& device() const { return *device_; }
+  const Device& cpu() const { return *cpu_; }
+  // In order of preference.
+  std::vector<const Device*> devices() const;
+
+  int threads() const { return options_.threads; }
+  bool log_placement() const { return options_.log_device_placement; }
+  void Log(std::string_view message) const { options_.log(message); }
+  Profiler* profiler() const { return profiler_.get(); }  // Null unless profiling.
+
+ private:
+  RuntimeOptions options_;  // With every default filled in.
+  std::shared_ptr<Device> cpu_;
+  std::shared_ptr<Device> device_;
+  std::unique_ptr<Profiler> profiler_;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_CONTEXT_H_

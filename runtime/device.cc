@@ -1,0 +1,94 @@
+#include "runtime/device.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "runtime/host_memory.h"
+
+namespace tinyrt {
+
+absl::Status FromAbi(int code, const tinyrt_message& why) {
+  if (code == TINYRT_OK) return absl::OkStatus();
+  std::string_view text(why.text, strnlen(why.text, sizeof(why.text)));
+  if (text.empty()) text = "the backend gave no reason";
+  if (code == TINYRT_UNSUPPORTED) return Unsupported(text);
+  return Fail(code == TINYRT_OUT_OF_MEMORY ? ErrorCode::kOutOfMemory : ErrorCode::kInternal, text);
+}
+
+Device::Device(DeviceEntry entry, LogSink log) : entry_(std::move(entry)), log_(std::move(log)) {}
+
+template <typename Slot, typename... Arguments>
+absl::Status Device::Call(Slot slot, Arguments... arguments) const {
+  tinyrt_message why;
+  why.text[0] = '\0';
+  const int code = slot(arguments..., &why);
+  return About(info().name, FromAbi(code, why));
+}
+
+absl::StatusOr<std::shared_ptr<Device>> Device::Open(const DeviceEntry& entry, int threads,
+                                                     LogSink log) {
+  std::shared_ptr<Device> device(new Device(entry, std::move(log)));
+  if (entry.backend.open != nullptr) {
+    const tinyrt_device_options options = {
+        .size = sizeof(options),
+        .threads = threads,
+        .log = [](void* self,
+                  const char* text) { static_cast<Device*>(self)->log_(Cat("tinyrt: ", text)); },
+        .log_context = device.get()};
+    RETURN_IF_ERROR(device->Call(entry.backend.open, entry.index, &options, &device->handle_));
+    device->opened_ = true;
+  }
+  return device;
+}
+
+Device::~Device() {
+  if (opened_ && entry_.backend.close != nullptr) entry_.backend.close(handle_);
+}
+
+absl::Status Device::Supports(const tinyrt_node& node) const {
+  tinyrt_message why = {};
+  const int code = entry_.backend.supports(handle_, &node, &why);
+  return FromAbi(code, why);
+}
+
+absl::StatusOr<Program> Device::Compile(const tinyrt_graph& graph,
+                                        const tinyrt_compiler& compiler) const {
+  void* handle = nullptr;
+  size_t workspace_bytes = 0;
+  RETURN_IF_ERROR(
+      Call(entry_.backend.compile, handle_, &graph, &compiler, &handle, &workspace_bytes));
+  const auto release = [self = shared_from_this()](void* program) {
+    self->entry_.backend.release(program);
+  };
+  return Program{{handle, release}, workspace_bytes};
+}
+
+absl::Status Device::Run(const Program& program, const tinyrt_call& call) const {
+  return Call(entry_.backend.run, program.handle.get(), &call);
+}
+
+absl::StatusOr<DeviceMemory> Device::Allocate(size_t bytes) const {
+  if (!has_memory()) {
+    ASSIGN_OR_RETURN(std::shared_ptr<void> data, AllocateHostMemory(bytes));
+    return DeviceMemory{this, std::move(data), bytes};
+  }
+  void* data = nullptr;
+  RETURN_IF_ERROR(Call(entry_.backend.allocate, handle_, std::max<size_t>(bytes, 1), &data));
+  const auto deallocate = [self = shared_from_this()](void* block) {
+    self->entry_.backend.deallocate(self->handle_, block);
+  };
+  return DeviceMemory{this, {data, deallocate}, bytes};
+}
+
+absl::Status Device::Upload(void* target, const void* source, size_t bytes) const {
+  if (bytes == 0) return absl::OkStatus();
+  return Call(entry_.backend.upload, handle_, target, source, bytes);
+}
+
+absl::Status Device::Download(void* target, const void* source, size_t bytes) const {
+  if (bytes == 0) return absl::OkStatus();
+  return Call(entry_.backend.download, handle_, target, source, bytes);
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,18 @@
+// Turns sizes and lifetimes into offsets in one block. Backends borrow it through the ABI.
+#ifndef TINYRT_RUNTIME_MEMORY_PLANNER_H_
+#define TINYRT_RUNTIME_MEMORY_PLANNER_H_
+
+#include <cstddef>
+
+#include "tinyrt/plugin.h"
+
+namespace tinyrt {
+
+inline constexpr size_t kBlockAlignment = 256;
+
+// See tinyrt_compiler::plan_memory.
+size_t PlanMemory(tinyrt_block* blocks, size_t count);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_MEMORY_PLANNER_H_

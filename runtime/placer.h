@@ -1,0 +1,41 @@
+// Decides where each node runs, and cuts the graph where the device changes.
+#ifndef TINYRT_RUNTIME_PLACER_H_
+#define TINYRT_RUNTIME_PLACER_H_
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/abi_graph.h"
+#include "runtime/device.h"
+#include "runtime/graph.h"
+#include "runtime/status.h"
+
+namespace tinyrt {
+
+struct PlacedNode {
+  const Node* node;
+  std::string refusal = {};             // Which device declined it, and why.
+  std::vector<size_t> fused_with = {};  // Other nodes of its partition that its kernel runs.
+};
+
+// Consecutive nodes on one device.
+struct Partition {
+  const Device* device;
+  std::vector<PlacedNode> nodes = {};
+  ValueIds inputs = {};   // What they read and do not make.
+  ValueIds outputs = {};  // What they make for later partitions, the caller, or a variable.
+};
+
+// Gives each live node to the first of `devices` that accepts it. The graph's order is kept, so an
+// update still comes after every read of the old value.
+absl::StatusOr<std::vector<Partition>> Place(const Graph& graph, const AbiGraph& abi,
+                                             std::span<const Device* const> devices);
+
+// One line per input, constant and node, as "conv1: (Conv): /device:CPU:0  [fused with relu1]".
+std::vector<std::string> PlacementLog(const Graph& graph, std::span<const Partition> partitions);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_PLACER_H_

@@ -1,0 +1,140 @@
+// Makes a plan. plan_run.cc runs one.
+#include "runtime/plan.h"
+
+#include "absl/algorithm/container.h"
+#include "runtime/abi_graph.h"
+#include "runtime/memory_planner.h"
+
+namespace tinyrt {
+namespace {
+
+absl::StatusOr<Program> Compile(const AbiGraph& abi, Partition& partition) {
+  std::vector<const tinyrt_node*> nodes;
+  for (const PlacedNode& placed : partition.nodes) nodes.push_back(&abi.node(placed.node));
+  const std::vector<const tinyrt_value*> inputs = abi.Values(partition.inputs);
+  const std::vector<const tinyrt_value*> outputs = abi.Values(partition.outputs);
+  const tinyrt_graph graph = {.size = sizeof(graph),
+                              .node_count = nodes.size(),
+                              .nodes = nodes.data(),
+                              .input_count = inputs.size(),
+                              .inputs = inputs.data(),
+                              .output_count = outputs.size(),
+                              .outputs = outputs.data()};
+  const auto fused = [](void* context, size_t node, size_t into) {
+    std::vector<PlacedNode>& placed = static_cast<Partition*>(context)->nodes;
+    if (node < placed.size() && into < placed.size()) placed[into].fused_with.push_back(node);
+  };
+  return partition.device->Compile(graph, {.size = sizeof(tinyrt_compiler),
+                                           .context = &partition,
+                                           .plan_memory = PlanMemory,
+                                           .fused = fused});
+}
+
+}  // namespace
+
+Plan::Plan(Context& context, Graph graph, Arena& arena)
+    : context_(context), graph_(std::move(graph)), arena_(arena) {
+  for (size_t i = 0; i < graph_.inputs().size(); ++i) {
+    slots_[{graph_.inputs()[i].value, false}] = {Slot::Kind::kInput, false, i};
+  }
+}
+
+absl::StatusOr<std::unique_ptr<Plan>> Plan::Create(Context& context, Graph graph, Arena& arena) {
+  std::unique_ptr<Plan> plan(new Plan(context, std::move(graph), arena));
+  const AbiGraph abi(plan->graph_);
+  ASSIGN_OR_RETURN(std::vector<Partition> partitions, Place(plan->graph_, abi, context.devices()));
+  for (Partition& partition : partitions) RETURN_IF_ERROR(plan->AddLaunch(abi, partition));
+  plan->AddOutputCopies();
+  RETURN_IF_ERROR(plan->TakeMemory());
+  if (context.log_placement()) {
+    for (const std::string& line : PlacementLog(plan->graph_, partitions)) context.Log(line);
+  }
+  return plan;
+}
+
+// A block's steps are the launches, and the copies before a launch belong to its step.
+Plan::Slot Plan::NewBlock(bool remote, size_t bytes) {
+  blocks(remote).push_back({bytes, launches_.size(), launches_.size(), 0});
+  return {Slot::Kind::kArena, remote, blocks(remote).size() - 1};
+}
+
+Plan::Slot Plan::SlotToWrite(ValueId id, bool remote) {
+  const GraphValue& value = graph_.value(id);
+  if (value.storage) return {Slot::Kind::kVariable, remote, 0, value.storage.get()};
+  const auto output =
+      static_cast<size_t>(absl::c_find(graph_.outputs(), id) - graph_.outputs().begin());
+  const bool for_caller = !remote && output < graph_.outputs().size();
+  return slots_[{id, remote}] = for_caller ? Slot{Slot::Kind::kOutput, false, output}
+                                           : NewBlock(remote, value.type->bytes());
+}
+
+Plan::Slot Plan::SlotToRead(ValueId id, bool remote, std::vector<Copy>& copies) {
+  const GraphValue& value = graph_.value(id);
+  if (value.storage) return {Slot::Kind::kVariable, remote, 0, value.storage.get()};
+  if (!slots_.contains({id, remote})) {
+    const Slot source = SlotToRead(id, !remote, copies);
+    copies.push_back({source, SlotToWrite(id, remote), value.type->bytes()});
+  }
+  const Slot& slot = slots_[{id, remote}];
+  if (slot.kind == Slot::Kind::kArena) blocks(remote)[slot.index].last_step = launches_.size();
+  return slot;
+}
+
+absl::Status Plan::AddLaunch(const AbiGraph& abi, Partition& partition) {
+  Launch launch;
+  launch.device = partition.device;
+  ASSIGN_OR_RETURN(launch.program, Compile(abi, partition));
+  const bool remote = partition.device->has_memory();
+  for (const ValueId id : partition.inputs) {
+    launch.slots.push_back(SlotToRead(id, remote, launch.copies));
+  }
+  launch.input_count = launch.slots.size();
+  for (const ValueId id : partition.outputs) launch.slots.push_back(SlotToWrite(id, remote));
+  launch.buffers.resize(launch.slots.size());
+  launch.workspace = NewBlock(remote, launch.program.workspace_bytes);
+  if (Profiler* profiler = context_.profiler()) {
+    for (const PlacedNode& placed : partition.nodes) {
+      launch.profile_rows.push_back(profiler->Row(
+          placed.node->name, std::string(placed.node->op->name), partition.device->info().name));
+    }
+  }
+  launches_.push_back(std::move(launch));
+  return absl::OkStatus();
+}
+
+void Plan::AddOutputCopies() {
+  for (size_t i = 0; i < graph_.outputs().size(); ++i) {
+    const ValueId id = graph_.outputs()[i];
+    const Slot source = SlotToRead(id, false, output_copies_);
+    // An output may also be an input, a variable, or an earlier output again.
+    if (source.kind != Slot::Kind::kOutput || source.index != i) {
+      output_copies_.push_back(
+          {source, {Slot::Kind::kOutput, false, i}, graph_.value(id).type->bytes()});
+    }
+  }
+}
+
+absl::Status Plan::TakeMemory() {
+  for (const bool remote : {false, true}) {
+    DeviceMemory& memory = remote ? arena_.device : arena_.host;
+    const size_t bytes = PlanMemory(blocks(remote).data(), blocks(remote).size());
+    if (bytes <= memory.bytes) continue;
+    // Freeing first halves the peak. If the larger block is refused, the other plans get theirs
+    // back.
+    const size_t before = std::exchange(memory, {}).bytes;
+    absl::StatusOr<DeviceMemory> larger = side(remote).Allocate(bytes);
+    if (!larger.ok()) {
+      if (before > 0) memory = side(remote).Allocate(before).value_or(DeviceMemory());
+      return larger.status();
+    }
+    memory = *std::move(larger);
+  }
+  for (const Launch& launch : launches_) {
+    for (const Slot& slot : launch.slots) {
+      if (slot.variable != nullptr) RETURN_IF_ERROR(slot.variable->On(*launch.device).status());
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tinyrt

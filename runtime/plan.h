@@ -1,0 +1,99 @@
+// A graph made ready to run: placed, compiled, and with an address for every value.
+#ifndef TINYRT_RUNTIME_PLAN_H_
+#define TINYRT_RUNTIME_PLAN_H_
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "runtime/context.h"
+#include "runtime/device.h"
+#include "runtime/graph.h"
+#include "runtime/placer.h"
+#include "runtime/status.h"
+
+namespace tinyrt {
+
+// The memory for values that do not outlast a run. Plans that never run at the same time share one.
+struct Arena {
+  DeviceMemory host;
+  DeviceMemory device;
+};
+
+class Plan {
+ public:
+  // Every type in `graph` must be known. The plan takes all its memory now, growing `arena` if it
+  // has to, so a run allocates nothing. `context` and `arena` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Plan>> Create(Context& context, Graph graph, Arena& arena);
+
+  bool Accepts(std::span<const Tensor> inputs) const;
+  absl::StatusOr<std::vector<Tensor>> AllocateOutputs() const;
+
+  // `inputs` must be accepted, and `outputs` like those of AllocateOutputs(). A graph without
+  // outputs may still be running on its device when this returns.
+  absl::Status Run(std::span<const Tensor> inputs, std::span<Tensor> outputs);
+
+ private:
+  // Where a value is kept on one side, the host's or the device's.
+  struct Slot {
+    enum class Kind { kInput, kOutput, kVariable, kArena };
+
+    Kind kind;
+    bool remote;       // In the device's own memory.
+    size_t index = 0;  // Into the caller's inputs or outputs, or into blocks_.
+    Variable* variable = nullptr;
+  };
+  struct Copy {
+    Slot source;
+    Slot target;
+    size_t bytes;
+  };
+  struct Launch {
+    const Device* device = nullptr;
+    Program program;
+    std::vector<Copy> copies;  // What its inputs need first.
+    std::vector<Slot> slots;   // Its inputs, then its outputs.
+    std::vector<tinyrt_buffer> buffers;
+    size_t input_count = 0;
+    Slot workspace = {};
+    std::vector<size_t> profile_rows;
+  };
+  struct Arguments {
+    std::span<const Tensor> inputs;
+    std::span<Tensor> outputs;
+  };
+
+  Plan(Context& context, Graph graph, Arena& arena);
+
+  absl::Status AddLaunch(const AbiGraph& abi, Partition& partition);
+  void AddOutputCopies();
+  absl::Status TakeMemory();
+  Slot NewBlock(bool remote, size_t bytes);
+  Slot SlotToRead(ValueId id, bool remote, std::vector<Copy>& copies);
+  Slot SlotToWrite(ValueId id, bool remote);
+
+  absl::StatusOr<tinyrt_buffer> Resolve(const Slot& slot, const Arguments& arguments) const;
+  absl::Status RunCopies(std::span<const Copy> copies, const Arguments& arguments) const;
+  absl::Status RunLaunch(Launch& launch, const Arguments& arguments) const;
+
+  const Device& side(bool remote) const { return remote ? context_.device() : context_.cpu(); }
+  std::vector<tinyrt_block>& blocks(bool remote) { return remote ? device_blocks_ : host_blocks_; }
+
+  Context& context_;
+  const Graph graph_;
+  Arena& arena_;
+  std::map<std::pair<ValueId, bool>, Slot> slots_;  // By value and by `remote`.
+  std::vector<tinyrt_block> host_blocks_;
+  std::vector<tinyrt_block> device_blocks_;
+  std::vector<Launch> launches_;
+  std::vector<Copy> output_copies_;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_PLAN_H_

@@ -1,0 +1,108 @@
+// Runs a plan. Nothing here allocates unless it fails.
+#include <cstring>
+
+#include "runtime/plan.h"
+
+namespace tinyrt {
+namespace {
+
+struct Trace {
+  Profiler* profiler;
+  std::span<const size_t> rows;
+  double origin;
+  bool used = false;  // Only ever read after the run.
+  std::mutex mutex = {};
+
+  static void Record(void* context, size_t node, int32_t lane, double start, double duration) {
+    auto& trace = *static_cast<Trace*>(context);
+    if (node >= trace.rows.size()) return;
+    const std::lock_guard lock(trace.mutex);
+    trace.used = true;
+    trace.profiler->Record(trace.rows[node], lane, trace.origin + start, duration);
+  }
+};
+
+}  // namespace
+
+bool Plan::Accepts(std::span<const Tensor> inputs) const {
+  return std::equal(
+      inputs.begin(), inputs.end(), graph_.inputs().begin(), graph_.inputs().end(),
+      [](const Tensor& given, const GraphInput& input) { return input.declared.Matches(given); });
+}
+
+absl::StatusOr<std::vector<Tensor>> Plan::AllocateOutputs() const {
+  std::vector<Tensor> outputs;
+  for (const ValueId id : graph_.outputs()) {
+    ASSIGN_OR_RETURN(outputs.emplace_back(), AllocateTensor(*graph_.value(id).type));
+  }
+  return outputs;
+}
+
+absl::StatusOr<tinyrt_buffer> Plan::Resolve(const Slot& slot, const Arguments& arguments) const {
+  switch (slot.kind) {
+    case Slot::Kind::kInput:
+      return tinyrt_buffer{const_cast<void*>(arguments.inputs[slot.index].data()), 0};
+    case Slot::Kind::kOutput:
+      return tinyrt_buffer{arguments.outputs[slot.index].mutable_data(), 0};
+    case Slot::Kind::kVariable:
+      return slot.variable->On(side(slot.remote));
+    case Slot::Kind::kArena:
+      break;
+  }
+  const DeviceMemory& memory = slot.remote ? arena_.device : arena_.host;
+  const tinyrt_block& block = (slot.remote ? device_blocks_ : host_blocks_)[slot.index];
+  if (block.offset + block.bytes > memory.bytes) {
+    return Fail(ErrorCode::kOutOfMemory, "out of memory: a larger plan failed and took this one's");
+  }
+  return tinyrt_buffer{static_cast<std::byte*>(memory.data.get()) + block.offset, 0};
+}
+
+absl::Status Plan::RunCopies(std::span<const Copy> copies, const Arguments& arguments) const {
+  for (const Copy& copy : copies) {
+    ASSIGN_OR_RETURN(const tinyrt_buffer source, Resolve(copy.source, arguments));
+    ASSIGN_OR_RETURN(const tinyrt_buffer target, Resolve(copy.target, arguments));
+    if (copy.target.remote) {
+      RETURN_IF_ERROR(context_.device().Upload(target.data, source.data, copy.bytes));
+    } else if (copy.source.remote) {
+      RETURN_IF_ERROR(context_.device().Download(target.data, source.data, copy.bytes));
+    } else if (copy.bytes > 0) {
+      std::memcpy(target.data, source.data, copy.bytes);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Plan::RunLaunch(Launch& launch, const Arguments& arguments) const {
+  RETURN_IF_ERROR(RunCopies(launch.copies, arguments));
+  for (size_t i = 0; i < launch.slots.size(); ++i) {
+    ASSIGN_OR_RETURN(launch.buffers[i], Resolve(launch.slots[i], arguments));
+  }
+  ASSIGN_OR_RETURN(const tinyrt_buffer workspace, Resolve(launch.workspace, arguments));
+
+  Profiler* profiler = context_.profiler();
+  Trace trace{profiler, launch.profile_rows, profiler != nullptr ? profiler->Now() : 0};
+  const tinyrt_call call = {.size = sizeof(call),
+                            .inputs = launch.buffers.data(),
+                            .outputs = launch.buffers.data() + launch.input_count,
+                            .workspace = workspace.data,
+                            .trace = profiler != nullptr ? Trace::Record : nullptr,
+                            .trace_context = &trace};
+  absl::Status status = launch.device->Run(launch.program, call);
+  // A backend that reports no times of its own is charged as a whole, to its first node.
+  if (profiler != nullptr && !trace.used) {
+    Trace::Record(&trace, 0, 0, 0, profiler->Now() - trace.origin);
+  }
+  // Even a failed run may have written.
+  for (const Slot& slot : std::span(launch.slots).subspan(launch.input_count)) {
+    if (slot.variable != nullptr) slot.variable->WrittenBy(*launch.device);
+  }
+  return status;
+}
+
+absl::Status Plan::Run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  const Arguments arguments{inputs, outputs};
+  for (Launch& launch : launches_) RETURN_IF_ERROR(RunLaunch(launch, arguments));
+  return RunCopies(output_copies_, arguments);
+}
+
+}  // namespace tinyrt

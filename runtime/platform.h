@@ -1,0 +1,57 @@
+// What the runtime asks of the operating system. platform_posix.cc answers for Linux.
+#ifndef TINYRT_RUNTIME_PLATFORM_H_
+#define TINYRT_RUNTIME_PLATFORM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/status.h"
+
+namespace tinyrt {
+
+// Nothing when the variable is unset; an empty string when it is set to that.
+std::optional<std::string> GetEnv(const char* name);
+
+// The entries of a variable like PATH. Empty ones, which a shell takes for ".", are left out.
+std::vector<std::filesystem::path> GetEnvPaths(const char* name);
+
+// The CPUs in this thread's affinity mask.
+int AffinityCpuCount();
+uint64_t PhysicalMemory();
+int64_t ProcessId();
+
+// Asks that a large block be backed by huge pages. Only a hint.
+void AdviseHugePages(void* data, size_t bytes);
+
+// A loaded shared library. It is never unloaded, since its threads and handlers may outlive us.
+class SharedLibrary {
+ public:
+  // A bare file name is looked up by the system's loader. The error is the loader's own text.
+  static absl::StatusOr<SharedLibrary> Open(const std::filesystem::path& path);
+
+  // Null when the library has no such function.
+  template <typename Function>
+  Function* Find(const char* name) const {
+    return reinterpret_cast<Function*>(FindSymbol(name));
+  }
+
+  // The file that was really mapped.
+  std::filesystem::path path() const;
+
+ private:
+  explicit SharedLibrary(void* handle) : handle_(handle) {}
+  void* FindSymbol(const char* name) const;
+
+  void* handle_;
+};
+
+// The folder of the library or program that holds this code.
+std::filesystem::path OwnFolder();
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_PLATFORM_H_

@@ -1,0 +1,53 @@
+// Collects the times that backends report.
+#ifndef TINYRT_RUNTIME_PROFILER_H_
+#define TINYRT_RUNTIME_PROFILER_H_
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace tinyrt {
+
+// Any thread may call any method.
+class Profiler {
+ public:
+  // The timeline keeps this many events; the table counts them all.
+  static constexpr size_t kMaxEvents = 200'000;
+
+  // The row for a node. Plans that have the same node on the same device share it.
+  size_t Row(const std::string& node, const std::string& op, const std::string& device);
+
+  // Seconds since the profiler was made.
+  double Now() const;
+  void Record(size_t row, int32_t lane, double start, double duration);
+
+  std::string Table() const;
+  std::string ChromeTrace() const;
+
+ private:
+  struct Totals {
+    std::string node;
+    std::string op;
+    std::string device;
+    int64_t calls = 0;
+    double seconds = 0;
+  };
+  struct Event {
+    size_t row;
+    int32_t lane;
+    double start;
+    double duration;
+  };
+
+  const std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
+  mutable std::mutex mutex_;
+  std::vector<Totals> rows_;
+  std::vector<Event> events_;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_PROFILER_H_

@@ -1,0 +1,81 @@
+#include "runtime/signature.h"
+
+#include <algorithm>
+#include <string>
+#include <variant>
+
+namespace tinyrt {
+namespace {
+
+std::string TypeLetters(const Op& op) {
+  std::string letters(op.inputs);
+  std::erase_if(letters, [](char letter) { return letter == '|' || letter == '*'; });
+  return letters;
+}
+
+// Null if `entry` is of that kind, and otherwise what it should have been.
+const char* Mismatch(AttributeSpec::Kind kind, const Attributes::Entry& entry) {
+  const auto* ints = std::get_if<Ints>(&entry);
+  const auto* floats = std::get_if<Floats>(&entry);
+  switch (kind) {
+    case AttributeSpec::Kind::kInt:
+      return ints != nullptr && ints->size() == 1 ? nullptr : "an integer";
+    case AttributeSpec::Kind::kInts:
+      return ints != nullptr ? nullptr : "a list of integers";
+    case AttributeSpec::Kind::kFloat:
+      return floats != nullptr && floats->size() == 1 ? nullptr : "a float";
+    case AttributeSpec::Kind::kFloats:
+      return floats != nullptr ? nullptr : "a list of floats";
+    case AttributeSpec::Kind::kString:
+      break;
+  }
+  return std::holds_alternative<std::string>(entry) ? nullptr : "a string";
+}
+
+}  // namespace
+
+absl::Status CheckArity(const Op& op, size_t input_count) {
+  const size_t most = TypeLetters(op).size();
+  const size_t least = std::min(most, op.inputs.find('|'));
+  if (input_count >= least && (input_count <= most || op.inputs.ends_with('*'))) {
+    return absl::OkStatus();
+  }
+  return Invalid("it takes ", least, least == most ? "" : Cat(" to ", most), " input(s), but got ",
+                 input_count);
+}
+
+absl::Status CheckElementTypes(const Op& op, Op::Operands inputs) {
+  const std::string letters = TypeLetters(op);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const char letter = letters[std::min(i, letters.size() - 1)];
+    DType wanted = inputs[i].dtype;
+    if (letter == 'f') wanted = DType::kFloat32;
+    if (letter == 'u') wanted = DType::kUint8;
+    if (letter == 'i') wanted = DType::kInt64;
+    if (inputs[i].dtype != wanted) {
+      return Unsupported("it takes ", NameOf(wanted), ", but ", Quote(inputs[i].name), " is ",
+                         NameOf(inputs[i].dtype));
+    }
+  }
+  return absl::OkStatus();
+}
+
+const AttributeSpec* FindAttribute(const Op& op, std::string_view name) {
+  for (const AttributeSpec& spec : op.attributes) {
+    if (spec.name == name) return &spec;
+  }
+  return nullptr;
+}
+
+absl::Status CheckAttributes(const Op& op, const Attributes& attributes) {
+  for (const auto& [name, entry] : attributes.entries()) {
+    const AttributeSpec* spec = FindAttribute(op, name);
+    if (spec == nullptr) return Unsupported("the attribute ", Quote(name), " is not supported");
+    if (const char* wanted = Mismatch(spec->kind, entry)) {
+      return Invalid("the attribute ", Quote(name), " must be ", wanted);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,23 @@
+// Checks a node against what its op declares, so that no shape rule has to.
+#ifndef TINYRT_RUNTIME_SIGNATURE_H_
+#define TINYRT_RUNTIME_SIGNATURE_H_
+
+#include <cstddef>
+#include <string_view>
+
+#include "plugin/attributes.h"
+#include "runtime/op.h"
+#include "runtime/status.h"
+
+namespace tinyrt {
+
+absl::Status CheckArity(const Op& op, size_t input_count);
+absl::Status CheckElementTypes(const Op& op, Op::Operands inputs);
+absl::Status CheckAttributes(const Op& op, const Attributes& attributes);
+
+// Null if the op has no such attribute.
+const AttributeSpec* FindAttribute(const Op& op, std::string_view name);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_SIGNATURE_H_

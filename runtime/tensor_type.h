@@ -1,0 +1,51 @@
+// An element type with a shape.
+#ifndef TINYRT_RUNTIME_TENSOR_TYPE_H_
+#define TINYRT_RUNTIME_TENSOR_TYPE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "runtime/status.h"
+#include "tinyrt/tensor.h"
+
+namespace tinyrt {
+
+inline constexpr size_t kMaxRank = 8;
+// Far above any real tensor, and low enough that sums and products of sizes cannot overflow.
+inline constexpr int64_t kMaxElements = int64_t{1} << 40;
+
+// 0 for a number that is no DType.
+size_t SizeOf(DType dtype);
+std::string_view NameOf(DType dtype);
+
+// The product of the sizes of the axes from `begin` up to `end`, or up to the last.
+int64_t Product(const Shape& shape, size_t begin = 0, size_t end = SIZE_MAX);
+
+struct TensorType {
+  static TensorType Of(const Tensor& tensor) { return {tensor.dtype(), tensor.shape()}; }
+
+  // Refuses unknown element types, negative sizes and anything beyond the limits above.
+  absl::Status Check() const;
+
+  int64_t size() const { return Product(shape); }
+  size_t bytes() const { return static_cast<size_t>(size()) * SizeOf(dtype); }
+  bool Matches(const Tensor& tensor) const {
+    return dtype == tensor.dtype() && shape == tensor.shape();
+  }
+  bool operator==(const TensorType&) const = default;
+
+  // "float32 [?, 10]"
+  std::string ToString() const;
+
+  DType dtype = DType::kFloat32;
+  Shape shape;
+};
+
+// Like Tensor's constructor, for code that reports errors by status.
+absl::StatusOr<Tensor> AllocateTensor(const TensorType& type);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_TENSOR_TYPE_H_

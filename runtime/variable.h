@@ -1,0 +1,53 @@
+// A tensor that outlives runs: a weight, the optimizer's state, a resident data set.
+#ifndef TINYRT_RUNTIME_VARIABLE_H_
+#define TINYRT_RUNTIME_VARIABLE_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "runtime/device.h"
+#include "runtime/status.h"
+#include "runtime/tensor_type.h"
+#include "tinyrt/plugin.h"
+#include "tinyrt/tensor.h"
+
+namespace tinyrt {
+
+// Keeps a copy in host memory and, once a device with memory of its own has used it, one there.
+// Elements move only when the copy that is asked for is out of date, so in training they stay on
+// the device. Threads may read at the same time; the owner keeps writers apart from readers.
+class Variable {
+ public:
+  // Shares the elements of `initial`, which may be a view only if nothing will write them.
+  explicit Variable(Tensor initial);
+
+  const TensorType& type() const { return type_; }
+
+  // The host's copy as it stands, which is current for a variable that nothing writes.
+  const Tensor& host() const { return host_; }
+
+  // The current elements, where `device` can reach them.
+  absl::StatusOr<tinyrt_buffer> On(const Device& device);
+
+  // Records that `device` has changed the elements that On() gave it.
+  void WrittenBy(const Device& device);
+
+  absl::StatusOr<Tensor> Read();  // A copy.
+  absl::Status Write(const Tensor& value);
+
+ private:
+  absl::Status RefreshHost();
+
+  const TensorType type_;
+  std::mutex mutex_;
+  Tensor host_;
+  DeviceMemory remote_;
+  // The higher version is the current one.
+  uint64_t host_version_ = 1;
+  uint64_t remote_version_ = 0;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_VARIABLE_H_
