@@ -1,0 +1,154 @@
+// Batch normalisation over axis 1: with running statistics, with the batch's own, and the gradient
+// of both.
+#include <cmath>
+
+#include "ops/family.h"
+
+namespace tinyrt {
+namespace {
+
+// The elements of one channel.
+class Channel {
+ public:
+  Channel(const Shape& shape, int64_t index)
+      : pixels_(Product(shape, 2)),
+        first_(index * pixels_),
+        image_(Product(shape, 1)),
+        end_(Product(shape)),
+        count_(static_cast<double>(shape[0] * pixels_)) {}
+
+  template <typename Visit>
+  void ForEach(const Visit& visit) const {
+    for (int64_t start = first_; start < end_; start += image_) {
+      for (int64_t i = start; i < start + pixels_; ++i) visit(i);
+    }
+  }
+  template <typename Term>
+  double Sum(const Term& term) const {
+    double sum = 0;
+    ForEach([&](int64_t i) { sum += term(i); });
+    return sum;
+  }
+  double count() const { return count_; }
+
+ private:
+  int64_t pixels_;
+  int64_t first_;
+  int64_t image_;
+  int64_t end_;
+  double count_;
+};
+
+double InverseDeviation(const Attributes& attributes, double variance) {
+  return 1 / std::sqrt(variance + attributes.Float("epsilon", 1e-5F));
+}
+
+absl::Status CheckChannels(const Operand& x, Operands vectors) {
+  if (x.shape.size() < 2) return Invalid("expected [batch, channels, ...], but ", x.HasShape());
+  for (const Operand& vector : vectors) RETURN_IF_ERROR(ExpectShape(vector, {x.shape[1]}));
+  return absl::OkStatus();
+}
+
+// (x, scale, bias, mean, variance) -> y
+Op::Types InferFixed(const Attributes& attributes, Operands in) {
+  if (attributes.Flag("training_mode")) return Unsupported("training_mode=1 is not supported");
+  RETURN_IF_ERROR(CheckChannels(in[0], in.subspan(1)));
+  return LikeFirst(attributes, in);
+}
+
+// The same -> y, the new running mean and variance, the batch's mean and variance
+Op::Types InferTraining(const Attributes& /*attributes*/, Operands in) {
+  RETURN_IF_ERROR(CheckChannels(in[0], in.subspan(1)));
+  return std::vector<TensorType>{in[0], in[1], in[1], in[1], in[1]};
+}
+
+// (dy, x, scale, mean, variance) -> dx, dscale, dbias
+Op::Types InferGrad(const Attributes& /*attributes*/, Operands in) {
+  RETURN_IF_ERROR(ExpectShape(in[0], in[1].shape));
+  RETURN_IF_ERROR(CheckChannels(in[1], in.subspan(2)));
+  return std::vector<TensorType>{in[0], in[2], in[2]};
+}
+
+void Normalise(const Attributes& attributes, Refs in, const TensorRef& mean,
+               const TensorRef& variance, const TensorRef& y) {
+  for (int64_t c = 0; c < y.shape[1]; ++c) {
+    const double scale = in[1].floats()[c] * InverseDeviation(attributes, variance.floats()[c]);
+    Channel(y.shape, c).ForEach([&](int64_t i) {
+      y.floats()[i] = static_cast<float>((double{in[0].floats()[i]} - mean.floats()[c]) * scale +
+                                         in[2].floats()[c]);
+    });
+  }
+}
+
+absl::Status RunFixed(const Attributes& attributes, Refs in, Refs out) {
+  Normalise(attributes, in, in[3], in[4], out[0]);
+  return absl::OkStatus();
+}
+
+absl::Status RunTraining(const Attributes& attributes, Refs in, Refs out) {
+  const float* x = in[0].floats();
+  const double keep = attributes.Float("momentum", 0.9F);
+  for (int64_t c = 0; c < in[0].shape[1]; ++c) {
+    const Channel channel(in[0].shape, c);
+    const double mean = channel.Sum([&](int64_t i) { return x[i]; }) / channel.count();
+    const double squares = channel.Sum([&](int64_t i) { return (x[i] - mean) * (x[i] - mean); });
+    // As in PyTorch, the running variance is the unbiased one.
+    const double unbiased = squares / std::fmax(1, channel.count() - 1);
+    out[1].floats()[c] = static_cast<float>(keep * in[3].floats()[c] + (1 - keep) * mean);
+    out[2].floats()[c] = static_cast<float>(keep * in[4].floats()[c] + (1 - keep) * unbiased);
+    out[3].floats()[c] = static_cast<float>(mean);
+    out[4].floats()[c] = static_cast<float>(squares / channel.count());
+  }
+  Normalise(attributes, in, out[3], out[4], out[0]);
+  return absl::OkStatus();
+}
+
+absl::Status RunGrad(const Attributes& attributes, Refs in, Refs out) {
+  const float* dy = in[0].floats();
+  for (int64_t c = 0; c < in[0].shape[1]; ++c) {
+    const Channel channel(in[0].shape, c);
+    const double inverse = InverseDeviation(attributes, in[4].floats()[c]);
+    const auto normal = [&](int64_t i) {
+      return (double{in[1].floats()[i]} - in[3].floats()[c]) * inverse;
+    };
+    const double dscale = channel.Sum([&](int64_t i) { return dy[i] * normal(i); });
+    const double dbias = channel.Sum([&](int64_t i) { return dy[i]; });
+    // The batch's own statistics move with x.
+    const double feedback = attributes.Flag("batch_statistics") ? 1 / channel.count() : 0;
+    channel.ForEach([&](int64_t i) {
+      out[0].floats()[i] = static_cast<float>(in[2].floats()[c] * inverse *
+                                              (dy[i] - feedback * (dbias + normal(i) * dscale)));
+    });
+    out[1].floats()[c] = static_cast<float>(dscale);
+    out[2].floats()[c] = static_cast<float>(dbias);
+  }
+  return absl::OkStatus();
+}
+
+// The running statistics are measured, not learnt, and get no gradient.
+template <bool kTraining>
+void Gradient(Backward& b) {
+  const ValueIds gradients =
+      b.EmitAll("BatchNormGrad",
+                {b.gradient(), b.input(0), b.input(1), kTraining ? b.output(3) : b.input(3),
+                 kTraining ? b.output(4) : b.input(4)},
+                Attributes()
+                    .SetFloat("epsilon", b.attributes().Float("epsilon", 1e-5F))
+                    .SetInt("batch_statistics", kTraining ? 1 : 0));
+  for (size_t i = 0; i < 3; ++i) b.Give(i, gradients[i]);
+}
+
+}  // namespace
+
+std::vector<Op> BatchNormOps() {
+  const AttributeSpec epsilon = {"epsilon", Kind::kFloat};
+  const std::vector<AttributeSpec> forward = {
+      epsilon, {"momentum", Kind::kFloat}, {"training_mode", Kind::kInt}};
+  return {
+      {"BatchNormalization", "fffff", forward, InferFixed, RunFixed, Gradient<false>, kOnnx},
+      {"BatchNormTraining", "fffff", forward, InferTraining, RunTraining, Gradient<true>},
+      {"BatchNormGrad", "fffff", {epsilon, {"batch_statistics", Kind::kInt}}, InferGrad, RunGrad},
+  };
+}
+
+}  // namespace tinyrt

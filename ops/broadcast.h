@@ -1,0 +1,44 @@
+// NumPy's broadcasting, for shape rules and reference kernels.
+#ifndef TINYRT_OPS_BROADCAST_H_
+#define TINYRT_OPS_BROADCAST_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "tinyrt/tensor.h"
+
+namespace tinyrt {
+
+// Nothing if the shapes do not fit each other.
+inline std::optional<Shape> Broadcast(const Shape& a, const Shape& b) {
+  Shape result(std::max(a.size(), b.size()));
+  for (size_t back = 1; back <= result.size(); ++back) {
+    const int64_t size_a = back <= a.size() ? a[a.size() - back] : 1;
+    const int64_t size_b = back <= b.size() ? b[b.size() - back] : 1;
+    if (size_a != size_b && size_a != 1 && size_b != 1) return std::nullopt;
+    result[result.size() - back] = size_a == 1 ? size_b : size_a;
+  }
+  return result;
+}
+
+// The element of `part` that broadcasting puts at `index` of `whole`. Both leave out their last
+// `skip` axes.
+inline int64_t SourceIndex(int64_t index, const Shape& whole, const Shape& part, size_t skip = 0) {
+  int64_t source = 0;
+  int64_t stride = 1;
+  for (size_t back = skip + 1; back <= part.size(); ++back) {
+    const int64_t size = whole[whole.size() - back];
+    if (part[part.size() - back] != 1) {
+      source += index % size * stride;
+      stride *= size;
+    }
+    index /= size;
+  }
+  return source;
+}
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_OPS_BROADCAST_H_

@@ -1,0 +1,161 @@
+// Convolution over one or two axes, and its two gradients.
+#include <algorithm>
+
+#include "ops/family.h"
+#include "ops/window_rules.h"
+#include "plugin/geometry.h"
+
+namespace tinyrt {
+namespace {
+
+absl::StatusOr<Shape> ConvShape(const Attributes& attributes, const Operand& x, const Operand& w) {
+  RETURN_IF_ERROR(CheckImage(x));
+  if (w.shape.size() != x.shape.size() || w.size() == 0) {
+    return Invalid("expected weights with ", x.shape.size(), " axes, none empty, but ",
+                   w.HasShape());
+  }
+  const int64_t groups = attributes.Int("group", 1);
+  if (groups < 1 || w.shape[0] % groups != 0) {
+    return Invalid("cannot divide ", w.shape[0], " output channels into ", groups, " groups");
+  }
+  if (w.shape[1] * groups != x.shape[1]) {
+    return Invalid("the weights expect ", w.shape[1] * groups, " input channels, but ",
+                   x.HasShape());
+  }
+  const Shape kernel(w.shape.begin() + 2, w.shape.end());
+  if (const Ints& stated = attributes.ints("kernel_shape"); !stated.empty() && stated != kernel) {
+    return Invalid("kernel_shape is ", stated, ", but ", w.HasShape());
+  }
+  return WindowedShape(attributes, x, kernel, w.shape[0]);
+}
+
+Op::Types InferConv(const Attributes& attributes, Operands in) {
+  ASSIGN_OR_RETURN(const Shape shape, ConvShape(attributes, in[0], in[1]));
+  if (in.size() == 3) RETURN_IF_ERROR(ExpectShape(in[2], {shape[1]}));
+  return Yields(shape);
+}
+
+Op::Types InferInputGrad(const Attributes& attributes, Operands in) {
+  ASSIGN_OR_RETURN(const Operand x, OperandFrom(attributes, "input_shape"));
+  ASSIGN_OR_RETURN(const Shape shape, ConvShape(attributes, x, in[1]));
+  RETURN_IF_ERROR(ExpectShape(in[0], shape));
+  return Yields(x.shape);
+}
+
+Op::Types InferWeightGrad(const Attributes& attributes, Operands in) {
+  ASSIGN_OR_RETURN(const Operand w, OperandFrom(attributes, "weight_shape"));
+  ASSIGN_OR_RETURN(const Shape shape, ConvShape(attributes, in[1], w));
+  RETURN_IF_ERROR(ExpectShape(in[0], shape));
+  return std::vector<TensorType>{w, {DType::kFloat32, {shape[1]}}};
+}
+
+// Calls `visit(x, w, y)` with the indices of each product x * w that is a term of y.
+template <typename Visit>
+void ForEachProduct(const ConvGeometry& conv, const Visit& visit) {
+  const auto& [rows, columns] = conv.window;
+  const int64_t inputs = conv.inputs / conv.groups;
+  const int64_t pixels = conv.window.output_pixels();
+  for (int64_t y = 0; y < conv.batch * conv.outputs * pixels; ++y) {
+    const int64_t image = y / pixels / conv.outputs;
+    const int64_t output = y / pixels % conv.outputs;
+    const int64_t first_plane =
+        image * conv.inputs + output / (conv.outputs / conv.groups) * inputs;
+    const auto out_row = static_cast<int32_t>(y % pixels / columns.output);
+    const auto out_column = static_cast<int32_t>(y % columns.output);
+    int64_t w = output * inputs * conv.window.taps();
+    for (int64_t plane = first_plane; plane < first_plane + inputs; ++plane) {
+      for (int32_t i = 0; i < rows.size; ++i) {
+        for (int32_t j = 0; j < columns.size; ++j, ++w) {
+          const int32_t row = rows.Source(out_row, i);
+          const int32_t column = columns.Source(out_column, j);
+          if (rows.Inside(row) && columns.Inside(column)) {
+            visit((plane * rows.input + row) * columns.input + column, w, y);
+          }
+        }
+      }
+    }
+  }
+}
+
+// An output that is summed in double precision.
+class Sums {
+ public:
+  explicit Sums(const TensorRef& target)
+      : target_(target.floats()), sums_(static_cast<size_t>(target.size())) {}
+
+  void Add(int64_t index, double term) { sums_[static_cast<size_t>(index)] += term; }
+  void Store() const {
+    std::transform(sums_.begin(), sums_.end(), target_,
+                   [](double sum) { return static_cast<float>(sum); });
+  }
+
+ private:
+  float* target_;
+  std::vector<double> sums_;
+};
+
+absl::Status RunConv(const Attributes& attributes, Refs in, Refs out) {
+  const ConvGeometry conv(attributes, in[0].shape, in[1].shape);
+  Sums sums(out[0]);
+  ForEachProduct(conv, [&](int64_t x, int64_t w, int64_t y) {
+    sums.Add(y, double{in[0].floats()[x]} * in[1].floats()[w]);
+  });
+  for (int64_t y = 0, size = in.size() == 3 ? out[0].size() : 0; y < size; ++y) {
+    sums.Add(y, in[2].floats()[y / conv.window.output_pixels() % conv.outputs]);
+  }
+  sums.Store();
+  return absl::OkStatus();
+}
+
+absl::Status RunInputGrad(const Attributes& attributes, Refs in, Refs out) {
+  Sums sums(out[0]);
+  ForEachProduct({attributes, out[0].shape, in[1].shape}, [&](int64_t x, int64_t w, int64_t y) {
+    sums.Add(x, double{in[0].floats()[y]} * in[1].floats()[w]);
+  });
+  sums.Store();
+  return absl::OkStatus();
+}
+
+absl::Status RunWeightGrad(const Attributes& attributes, Refs in, Refs out) {
+  const ConvGeometry conv(attributes, in[1].shape, out[0].shape);
+  Sums weights(out[0]);
+  ForEachProduct(conv, [&](int64_t x, int64_t w, int64_t y) {
+    weights.Add(w, double{in[0].floats()[y]} * in[1].floats()[x]);
+  });
+  weights.Store();
+  Sums bias(out[1]);
+  for (int64_t y = 0, size = in[0].size(); y < size; ++y) {
+    bias.Add(y / conv.window.output_pixels() % conv.outputs, in[0].floats()[y]);
+  }
+  bias.Store();
+  return absl::OkStatus();
+}
+
+void ConvGradient(Backward& b) {
+  if (b.Needs(1) || b.Needs(2)) {
+    const ValueIds gradients =
+        b.EmitAll("ConvWeightGrad", {b.gradient(), b.input(0)},
+                  Attributes(b.attributes()).Set("weight_shape", b.shape(b.input(1))));
+    b.Give(1, gradients[0]);
+    b.Give(2, gradients[1]);
+  }
+  if (b.Needs(0)) {
+    b.Give(0, b.Emit("ConvInputGrad", {b.gradient(), b.input(1)},
+                     Attributes(b.attributes()).Set("input_shape", b.shape(b.input(0)))));
+  }
+}
+
+}  // namespace
+
+std::vector<Op> ConvOps() {
+  const AttributeSpec group = {"group", Kind::kInt};
+  return {
+      {"Conv", "ff|f", WindowAttributes({group}), InferConv, RunConv, ConvGradient, kOnnx},
+      {"ConvInputGrad", "ff", WindowAttributes({group, {"input_shape", Kind::kInts}}),
+       InferInputGrad, RunInputGrad},
+      {"ConvWeightGrad", "ff", WindowAttributes({group, {"weight_shape", Kind::kInts}}),
+       InferWeightGrad, RunWeightGrad},
+  };
+}
+
+}  // namespace tinyrt

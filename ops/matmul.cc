@@ -1,0 +1,169 @@
+// Gemm, which is a dense layer, and MatMul, which is NumPy's.
+#include <numeric>
+#include <utility>
+
+#include "ops/broadcast.h"
+#include "ops/family.h"
+
+namespace tinyrt {
+namespace {
+
+// One row or column of a matrix.
+struct Line {
+  const float* first;
+  int64_t stride;
+};
+
+double Dot(Line a, Line b, int64_t length) {
+  double sum = 0;
+  for (int64_t k = 0; k < length; ++k) sum += double{a.first[k * a.stride]} * b.first[k * b.stride];
+  return sum;
+}
+
+absl::Status InnerMismatch(Operands in) {
+  return Invalid("the inner sizes differ: ", in[0].HasShape(), " and ", in[1].HasShape());
+}
+
+Op::Types InferGemm(const Attributes& attributes, Operands in) {
+  for (const Operand& matrix : in.first(2)) {
+    if (matrix.shape.size() != 2) {
+      return Invalid("expected a matrix, but ", matrix.HasShape(), "; flatten it first");
+    }
+  }
+  const size_t a_rows = attributes.Flag("transA") ? 1 : 0;
+  const size_t b_rows = attributes.Flag("transB") ? 1 : 0;
+  if (in[0].shape[1 - a_rows] != in[1].shape[b_rows]) return InnerMismatch(in);
+  const Shape shape = {in[0].shape[a_rows], in[1].shape[1 - b_rows]};
+  if (in.size() == 3 && Broadcast(in[2].shape, shape) != shape) {
+    return Invalid("the bias must broadcast to ", shape, ", but ", in[2].HasShape());
+  }
+  return Yields(shape);
+}
+
+absl::Status RunGemm(const Attributes& attributes, Refs in, Refs out) {
+  const bool trans_a = attributes.Flag("transA");
+  const bool trans_b = attributes.Flag("transB");
+  const double alpha = attributes.Float("alpha", 1);
+  const double beta = attributes.Float("beta", 1);
+  const int64_t rows = out[0].shape[0];
+  const int64_t columns = out[0].shape[1];
+  const int64_t depth = in[0].shape[trans_a ? 0 : 1];
+  const float* a = in[0].floats();
+  const float* b = in[1].floats();
+  for (int64_t i = 0; i < rows * columns; ++i) {
+    const int64_t m = i / columns;
+    const int64_t n = i % columns;
+    double sum = alpha * Dot(trans_a ? Line{a + m, rows} : Line{a + m * depth, 1},
+                             trans_b ? Line{b + n * depth, 1} : Line{b + n, columns}, depth);
+    if (in.size() == 3) sum += beta * in[2].floats()[SourceIndex(i, out[0].shape, in[2].shape)];
+    out[0].floats()[i] = static_cast<float>(sum);
+  }
+  return absl::OkStatus();
+}
+
+// Also MatMul's, for two matrices, where every attribute has its default.
+void GemmGradient(Backward& b) {
+  const auto product = [&](ValueId left, bool trans_left, ValueId right, bool trans_right) {
+    return b.Emit("Gemm", {left, right},
+                  Attributes()
+                      .SetInt("transA", trans_left ? 1 : 0)
+                      .SetInt("transB", trans_right ? 1 : 0)
+                      .SetFloat("alpha", b.attributes().Float("alpha", 1)));
+  };
+  const bool trans_a = b.attributes().Flag("transA");
+  const bool trans_b = b.attributes().Flag("transB");
+  const ValueId dy = b.gradient();
+  if (b.Needs(1)) {
+    b.Give(1, trans_b ? product(dy, true, b.input(0), trans_a)
+                      : product(b.input(0), !trans_a, dy, false));
+  }
+  if (b.Needs(2)) {
+    b.Give(2, b.Scale(b.SumTo(dy, b.shape(b.input(2))), b.attributes().Float("beta", 1)));
+  }
+  if (b.Needs(0)) {
+    b.Give(0, trans_a ? product(b.input(1), trans_b, dy, true)
+                      : product(dy, false, b.input(1), !trans_b));
+  }
+}
+
+// MatMul's operands and result as stacks of matrices: a vector on the left is a row, and one on the
+// right a column.
+struct Stacks {
+  Stacks(Shape left, Shape right) : a(std::move(left)), b(std::move(right)) {
+    if (a.size() == 1) a.insert(a.begin(), 1);
+    if (b.size() == 1) b.push_back(1);
+    if (const auto stack = Broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2})) {
+      y = *stack;
+      y.insert(y.end(), {a[a.size() - 2], b.back()});
+    }
+  }
+
+  Shape a;
+  Shape b;
+  Shape y;  // Empty if the stacks do not broadcast.
+};
+
+Op::Types InferMatMul(const Attributes& /*attributes*/, Operands in) {
+  if (in[0].shape.empty() || in[1].shape.empty()) return Invalid("it cannot take a scalar");
+  auto [a, b, y] = Stacks(in[0].shape, in[1].shape);
+  if (a.back() != b[b.size() - 2]) return InnerMismatch(in);
+  if (y.empty()) {
+    return Invalid("the stacks do not broadcast: ", in[0].HasShape(), " and ", in[1].HasShape());
+  }
+  if (in[0].shape.size() == 1) y.erase(y.end() - 2);
+  if (in[1].shape.size() == 1) y.pop_back();
+  return Yields(y);
+}
+
+absl::Status RunMatMul(const Attributes& /*attributes*/, Refs in, Refs out) {
+  const auto [a, b, y] = Stacks(in[0].shape, in[1].shape);
+  const int64_t rows = a[a.size() - 2];
+  const int64_t depth = a.back();
+  const int64_t columns = b.back();
+  for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
+    const int64_t matrix = i / columns / rows;
+    const int64_t row = SourceIndex(matrix, y, a, 2) * rows + i / columns % rows;
+    const int64_t column = SourceIndex(matrix, y, b, 2) * depth * columns + i % columns;
+    out[0].floats()[i] = static_cast<float>(
+        Dot({in[0].floats() + row * depth, 1}, {in[1].floats() + column, columns}, depth));
+  }
+  return absl::OkStatus();
+}
+
+void MatMulGradient(Backward& b) {
+  const Shape left = b.shape(b.input(0));
+  const Shape right = b.shape(b.input(1));
+  if (left.size() == 2 && right.size() == 2) {
+    GemmGradient(b);
+    return;
+  }
+  const auto transposed = [&](size_t i, const Shape& stack) {
+    Ints order(stack.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.back(), order[order.size() - 2]);
+    return b.Emit("Transpose", {b.Reshape(b.input(i), stack)}, Attributes().Set("perm", order));
+  };
+  const Stacks stacks(left, right);
+  const ValueId dy = b.Reshape(b.gradient(), stacks.y);
+  if (b.Needs(0)) {
+    b.Give(0, b.Reshape(b.SumTo(b.Emit("MatMul", {dy, transposed(1, stacks.b)}), stacks.a), left));
+  }
+  if (b.Needs(1)) {
+    b.Give(1, b.Reshape(b.SumTo(b.Emit("MatMul", {transposed(0, stacks.a), dy}), stacks.b), right));
+  }
+}
+
+}  // namespace
+
+std::vector<Op> MatMulOps() {
+  const std::vector<AttributeSpec> gemm = {{"alpha", Kind::kFloat},
+                                           {"beta", Kind::kFloat},
+                                           {"transA", Kind::kInt},
+                                           {"transB", Kind::kInt}};
+  return {
+      {"Gemm", "ff|f", gemm, InferGemm, RunGemm, GemmGradient, kOnnx},
+      {"MatMul", "ff", {}, InferMatMul, RunMatMul, MatMulGradient, kOnnx},
+  };
+}
+
+}  // namespace tinyrt

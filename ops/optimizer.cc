@@ -1,0 +1,87 @@
+// The optimizers. One node updates every weight, so that a device needs one pass or one launch.
+//
+//   Sgd:  (step, rate, then weight, gradient, velocity for each)      -> weight, velocity...
+//   Adam: (step, rate, then weight, gradient, first, second for each) -> weight, first, second...
+#include <cmath>
+
+#include "ops/family.h"
+
+namespace tinyrt {
+namespace {
+
+template <size_t kStates>
+Op::Types Infer(const Attributes& /*attributes*/, Operands in) {
+  RETURN_IF_ERROR(ExpectScalar(in[0]));
+  RETURN_IF_ERROR(ExpectScalar(in[1]));
+  constexpr size_t kGroup = 2 + kStates;
+  if ((in.size() - 2) % kGroup != 0) return Invalid("expected ", kGroup, " inputs per weight");
+  std::vector<TensorType> types;
+  for (Operands rest = in.subspan(2); !rest.empty(); rest = rest.subspan(kGroup)) {
+    for (const Operand& other : rest.first(kGroup)) {
+      RETURN_IF_ERROR(ExpectShape(other, rest[0].shape));
+    }
+    types.insert(types.end(), 1 + kStates, rest[0]);
+  }
+  return types;
+}
+
+absl::Status RunSgd(const Attributes& attributes, Refs in, Refs out) {
+  const double rate = *in[1].floats();
+  const double momentum = attributes.Float("momentum", 0);
+  const double decay = attributes.Float("weight_decay", 0);
+  const bool nesterov = attributes.Flag("nesterov");
+  for (in = in.subspan(2); !in.empty(); in = in.subspan(3), out = out.subspan(2)) {
+    for (int64_t i = 0, size = in[0].size(); i < size; ++i) {
+      const double weight = in[0].floats()[i];
+      const double gradient = in[1].floats()[i] + decay * weight;
+      const double velocity = momentum * in[2].floats()[i] + gradient;
+      const double direction = nesterov ? gradient + momentum * velocity : velocity;
+      out[0].floats()[i] = static_cast<float>(weight - rate * direction);
+      out[1].floats()[i] = static_cast<float>(velocity);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunAdam(const Attributes& attributes, Refs in, Refs out) {
+  const auto count = static_cast<double>(*in[0].as<int64_t>() + 1);
+  const double rate = *in[1].floats();
+  const double beta1 = attributes.Float("beta1", 0.9F);
+  const double beta2 = attributes.Float("beta2", 0.999F);
+  const double epsilon = attributes.Float("epsilon", 1e-8F);
+  const double decay = attributes.Float("weight_decay", 0);
+  const double shrink = 1 - rate * attributes.Float("decoupled_decay", 0);
+  for (in = in.subspan(2); !in.empty(); in = in.subspan(4), out = out.subspan(3)) {
+    for (int64_t i = 0, size = in[0].size(); i < size; ++i) {
+      const double weight = in[0].floats()[i];
+      const double gradient = in[1].floats()[i] + decay * weight;
+      const double first = beta1 * in[2].floats()[i] + (1 - beta1) * gradient;
+      const double second = beta2 * in[3].floats()[i] + (1 - beta2) * gradient * gradient;
+      const double direction = first / (1 - std::pow(beta1, count)) /
+                               (std::sqrt(second / (1 - std::pow(beta2, count))) + epsilon);
+      out[0].floats()[i] = static_cast<float>(weight * shrink - rate * direction);
+      out[1].floats()[i] = static_cast<float>(first);
+      out[2].floats()[i] = static_cast<float>(second);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Op> OptimizerOps() {
+  const AttributeSpec decay = {"weight_decay", Kind::kFloat};
+  const std::vector<AttributeSpec> sgd = {
+      decay, {"momentum", Kind::kFloat}, {"nesterov", Kind::kInt}};
+  const std::vector<AttributeSpec> adam = {decay,
+                                           {"decoupled_decay", Kind::kFloat},
+                                           {"beta1", Kind::kFloat},
+                                           {"beta2", Kind::kFloat},
+                                           {"epsilon", Kind::kFloat}};
+  return {
+      {"Sgd", "iffff*", sgd, Infer<1>, RunSgd},
+      {"Adam", "ifffff*", adam, Infer<2>, RunAdam},
+  };
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,157 @@
+// Max and average pooling, windowed and global. Of equal values, the first wins a max-pool.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "ops/family.h"
+#include "ops/window_rules.h"
+#include "plugin/geometry.h"
+
+namespace tinyrt {
+namespace {
+
+// A pool without "kernel_shape" is global.
+absl::StatusOr<Shape> PoolShape(const Attributes& attributes, const Operand& x) {
+  RETURN_IF_ERROR(CheckImage(x));
+  Shape kernel = attributes.ints("kernel_shape");
+  if (kernel.empty()) kernel.assign(x.shape.begin() + 2, x.shape.end());
+  ASSIGN_OR_RETURN(Shape shape, WindowedShape(attributes, x, kernel, x.shape[1]));
+  const Window window = ReadPoolWindow(attributes, x.shape);
+  for (const WindowAxis& axis : {window.y, window.x}) {
+    if (std::max(axis.pad_before, axis.pad_after) > (axis.size - 1) * axis.dilation) {
+      return Invalid("pads of ", attributes.ints("pads"), " hold a whole window of ", kernel);
+    }
+  }
+  return shape;
+}
+
+Op::Types InferGlobalPool(const Attributes& attributes, Operands in) {
+  ASSIGN_OR_RETURN(const Shape shape, PoolShape(attributes, in[0]));
+  return Yields(shape);
+}
+
+Op::Types InferPool(const Attributes& attributes, Operands in) {
+  if (attributes.ints("kernel_shape").empty()) return Invalid("kernel_shape is missing");
+  return InferGlobalPool(attributes, in);
+}
+
+Op::Types InferPoolGrad(const Attributes& attributes, Operands in) {
+  ASSIGN_OR_RETURN(const Operand x,
+                   in.size() == 2 ? in[1] : OperandFrom(attributes, "input_shape"));
+  ASSIGN_OR_RETURN(const Shape shape, PoolShape(attributes, x));
+  RETURN_IF_ERROR(ExpectShape(in[0], shape));
+  return Yields(x.shape);
+}
+
+// The window that makes one element of a pool's output.
+class Patch {
+ public:
+  Patch(const Window& window, int64_t output_index)
+      : window_(window),
+        plane_(output_index / window.output_pixels()),
+        row_(static_cast<int32_t>(output_index / window.x.output % window.y.output)),
+        column_(static_cast<int32_t>(output_index % window.x.output)) {}
+
+  // Calls `visit` with the index of each of its inputs.
+  template <typename Visit>
+  void ForEach(const Visit& visit) const {
+    for (int32_t i = 0; i < window_.y.size; ++i) {
+      for (int32_t j = 0; j < window_.x.size; ++j) {
+        const int32_t y = window_.y.Source(row_, i);
+        const int32_t x = window_.x.Source(column_, j);
+        if (window_.y.Inside(y) && window_.x.Inside(x)) {
+          visit((plane_ * window_.y.input + y) * window_.x.input + x);
+        }
+      }
+    }
+  }
+
+  // -1 if a dilated window steps over the whole input.
+  int64_t Winner(const float* x) const {
+    int64_t winner = -1;
+    ForEach([&](int64_t i) { winner = winner < 0 || x[i] > x[winner] ? i : winner; });
+    return winner;
+  }
+
+  double Divisor(const Attributes& attributes) const {
+    const bool padding = attributes.Flag("count_include_pad");
+    return static_cast<double>(window_.y.Taps(row_, padding)) * window_.x.Taps(column_, padding);
+  }
+
+ private:
+  const Window& window_;
+  int64_t plane_;
+  int32_t row_;
+  int32_t column_;
+};
+
+absl::Status RunMaxPool(const Attributes& attributes, Refs in, Refs out) {
+  const Window window = ReadPoolWindow(attributes, in[0].shape);
+  for (int64_t y = 0, size = out[0].size(); y < size; ++y) {
+    const int64_t winner = Patch(window, y).Winner(in[0].floats());
+    out[0].floats()[y] =
+        winner < 0 ? -std::numeric_limits<float>::infinity() : in[0].floats()[winner];
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunMaxPoolGrad(const Attributes& attributes, Refs in, Refs out) {
+  const Window window = ReadPoolWindow(attributes, out[0].shape);
+  std::fill_n(out[0].floats(), out[0].size(), 0.0F);
+  for (int64_t y = 0, size = in[0].size(); y < size; ++y) {
+    const int64_t winner = Patch(window, y).Winner(in[1].floats());
+    if (winner >= 0) out[0].floats()[winner] += in[0].floats()[y];
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunAveragePool(const Attributes& attributes, Refs in, Refs out) {
+  const Window window = ReadPoolWindow(attributes, in[0].shape);
+  for (int64_t y = 0, size = out[0].size(); y < size; ++y) {
+    const Patch patch(window, y);
+    double sum = 0;
+    patch.ForEach([&](int64_t x) { sum += in[0].floats()[x]; });
+    out[0].floats()[y] = static_cast<float>(sum / patch.Divisor(attributes));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunAveragePoolGrad(const Attributes& attributes, Refs in, Refs out) {
+  const Window window = ReadPoolWindow(attributes, out[0].shape);
+  std::fill_n(out[0].floats(), out[0].size(), 0.0F);
+  for (int64_t y = 0, size = in[0].size(); y < size; ++y) {
+    const Patch patch(window, y);
+    const auto share = static_cast<float>(in[0].floats()[y] / patch.Divisor(attributes));
+    patch.ForEach([&](int64_t x) { out[0].floats()[x] += share; });
+  }
+  return absl::OkStatus();
+}
+
+void MaxPoolGradient(Backward& b) {
+  b.Give(0, b.Emit("MaxPoolGrad", {b.gradient(), b.input(0)}, b.attributes()));
+}
+
+void AveragePoolGradient(Backward& b) {
+  b.Give(0, b.Emit("AveragePoolGrad", {b.gradient()},
+                   Attributes(b.attributes()).Set("input_shape", b.shape(b.input(0)))));
+}
+
+}  // namespace
+
+std::vector<Op> PoolOps() {
+  const AttributeSpec ceil_mode = {"ceil_mode", Kind::kInt};
+  const auto max = WindowAttributes({ceil_mode, {"storage_order", Kind::kInt}});
+  const auto average = WindowAttributes({ceil_mode, {"count_include_pad", Kind::kInt}});
+  auto average_grad = average;
+  average_grad.push_back({"input_shape", Kind::kInts});
+  return {
+      {"MaxPool", "f", max, InferPool, RunMaxPool, MaxPoolGradient, kOnnx},
+      {"GlobalMaxPool", "f", {}, InferGlobalPool, RunMaxPool, MaxPoolGradient, kOnnx},
+      {"MaxPoolGrad", "ff", max, InferPoolGrad, RunMaxPoolGrad},
+      {"AveragePool", "f", average, InferPool, RunAveragePool, AveragePoolGradient, kOnnx},
+      {"GlobalAveragePool", "f", {}, InferGlobalPool, RunAveragePool, AveragePoolGradient, kOnnx},
+      {"AveragePoolGrad", "f", average_grad, InferPoolGrad, RunAveragePoolGrad},
+  };
+}
+
+}  // namespace tinyrt

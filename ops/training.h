@@ -1,0 +1,43 @@
+// Turns a network's graph into the graph of a training step.
+#ifndef TINYRT_OPS_TRAINING_H_
+#define TINYRT_OPS_TRAINING_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "runtime/graph.h"
+#include "runtime/status.h"
+#include "tinyrt/trainer.h"
+
+namespace tinyrt {
+
+// What is drawn from a recipe's seed. Each use gets a key of its own.
+enum class RandomUse : uint64_t { kWeights, kShuffle, kAugmentation, kDropout };
+uint64_t KeyFor(uint64_t seed, RandomUse use, uint64_t index = 0);
+
+// The values of a step that come from outside the network.
+struct StepInputs {
+  ValueId examples;
+  ValueId labels;
+  ValueId step;  // int64: how many came before.
+  ValueId rate;  // float: the learning rate.
+};
+
+// By name, as "conv1.weight/first_moment". It outlives graphs: the steps for all batch sizes
+// share it. What is missing is added, as zeros.
+using OptimizerState = std::map<std::string, std::shared_ptr<Variable>>;
+
+// Adds `network` with dropout and batch norm in their training forms, the loss, its gradients and
+// the update of every weight. Returns the loss.
+absl::StatusOr<ValueId> AddTrainingStep(Graph& graph, const Graph& network,
+                                        const StepInputs& inputs, const Recipe& recipe,
+                                        OptimizerState& state);
+
+// The rate for `step`, counted from 0, of `total` steps.
+float LearningRate(const Recipe& recipe, int64_t step, int64_t total);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_OPS_TRAINING_H_
