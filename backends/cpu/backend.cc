@@ -1,0 +1,89 @@
+#include "backends/cpu/backend.h"
+
+#include <fstream>
+#include <string>
+
+#include "backends/cpu/kernels/product.h"
+#include "backends/cpu/lower/lower.h"
+#include "backends/cpu/parallel.h"
+#include "backends/cpu/program.h"
+#include "ops/registry.h"
+#include "plugin/guard.h"
+#include "runtime/machine.h"
+
+namespace tinyrt::cpu {
+namespace {
+
+struct CpuDevice {
+  int threads;
+};
+
+std::string CpuName() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+int Describe(int32_t /*index*/, tinyrt_device_info* info, tinyrt_message* why) {
+  return plugin::Guard(why, [&] {
+    CopyText(Cat(CpuName(), ", ", Products().instruction_set), info->description);
+    info->memory_bytes = UsableMemory();
+  });
+}
+
+int Open(int32_t /*index*/, const tinyrt_device_options* options, void** device,
+         tinyrt_message* why) {
+  return plugin::Guard(why, [&] { *device = new CpuDevice{options->threads}; });
+}
+
+void Close(void* device) { delete static_cast<CpuDevice*>(device); }
+
+int Supports(void* /*device*/, const tinyrt_node* node, tinyrt_message* why) {
+  return plugin::Guard(why, [&] {
+    if (FindOp(node->op) == nullptr) throw plugin::Failure("no such op", TINYRT_UNSUPPORTED);
+  });
+}
+
+int Compile(void* device, const tinyrt_graph* graph, const tinyrt_compiler* compiler,
+            void** program, size_t* workspace_bytes, tinyrt_message* why) {
+  return plugin::Guard(why, [&] {
+    const int threads = UsableThreads(static_cast<CpuDevice*>(device)->threads);
+    auto* compiled =
+        new Program(Lower(plugin::Subgraph(*graph), *compiler, threads), *compiler, threads);
+    *workspace_bytes = compiled->workspace_bytes();
+    *program = compiled;
+  });
+}
+
+int Run(void* program, const tinyrt_call* call, tinyrt_message* why) {
+  return plugin::Guard(why, [&] { static_cast<Program*>(program)->Run(*call); });
+}
+
+void Release(void* program) { delete static_cast<Program*>(program); }
+
+}  // namespace
+
+const tinyrt_backend& Backend() {
+  static constexpr tinyrt_backend kTable = {.size = sizeof(tinyrt_backend),
+                                            .abi_major = TINYRT_ABI_MAJOR,
+                                            .name = "cpu",
+                                            .device_type = "CPU",
+                                            .supports = Supports,
+                                            .compile = Compile,
+                                            .run = Run,
+                                            .release = Release,
+                                            .count_devices = nullptr,
+                                            .describe = Describe,
+                                            .open = Open,
+                                            .close = Close,
+                                            .allocate = nullptr,
+                                            .deallocate = nullptr,
+                                            .upload = nullptr,
+                                            .download = nullptr};
+  return kTable;
+}
+
+}  // namespace tinyrt::cpu

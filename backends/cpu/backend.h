@@ -1,0 +1,13 @@
+// The built-in CPU backend. It accepts every op: those without a fast kernel run the reference.
+#ifndef TINYRT_BACKENDS_CPU_BACKEND_H_
+#define TINYRT_BACKENDS_CPU_BACKEND_H_
+
+#include "tinyrt/plugin.h"
+
+namespace tinyrt::cpu {
+
+const tinyrt_backend& Backend();
+
+}  // namespace tinyrt::cpu
+
+#endif  // TINYRT_BACKENDS_CPU_BACKEND_H_

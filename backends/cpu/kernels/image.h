@@ -1,0 +1,59 @@
+// Kernels on one channels-last image: [height, width, channels].
+#ifndef TINYRT_BACKENDS_CPU_KERNELS_IMAGE_H_
+#define TINYRT_BACKENDS_CPU_KERNELS_IMAGE_H_
+
+#include <cstdint>
+
+#include "plugin/window.h"
+
+namespace tinyrt::cpu {
+
+struct Pool {
+  Window window;
+  int64_t channels;
+  bool count_padding;  // In an average's divisor.
+};
+
+struct ImageSize {
+  int64_t pixels;
+  int64_t channels;
+
+  int64_t size() const { return pixels * channels; }
+};
+
+// The per-channel numbers of y = (x - center) * slope + shift.
+struct Affine {
+  const float* center;
+  const float* slope;
+  const float* shift;
+};
+
+struct ImageKernels {
+  void (*max_pool)(const Pool& pool, const float* x, float* y);
+  // `scratch` holds four bytes per channel, twice.
+  void (*max_pool_gradient)(const Pool& pool, const float* dy, const float* x, void* scratch,
+                            float* dx);
+  void (*average_pool)(const Pool& pool, const float* x, float* y);
+  void (*average_pool_gradient)(const Pool& pool, const float* dy, float* dx);
+  // The gradient of a 2x2 max-pool whose winners were kept.
+  void (*unpool)(const Pool& pool, const float* dy, const uint8_t* winners, float* dx);
+
+  // Writes the channels' means, then their sums of squared distances from those.
+  void (*moments)(ImageSize size, const float* x, float* moments);
+  // Writes the channels' sums of dy, then those of dy * (x - center).
+  void (*gradient_sums)(ImageSize size, const float* dy, const float* x, const float* center,
+                        float* sums);
+  void (*affine)(ImageSize size, const float* x, Affine affine, bool relu, float* y);
+  // dx = dy * factor + the affine function of x.
+  void (*affine_gradient)(ImageSize size, const float* dy, const float* factor, const float* x,
+                          Affine affine, float* dx);
+
+  // y[column][row] = x[row][column]
+  void (*transpose)(const float* x, int64_t rows, int64_t columns, float* y);
+};
+
+const ImageKernels& Images();
+
+}  // namespace tinyrt::cpu
+
+#endif  // TINYRT_BACKENDS_CPU_KERNELS_IMAGE_H_

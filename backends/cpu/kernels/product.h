@@ -1,0 +1,58 @@
+// The matrix products behind the backend's own convolutions and dense layers.
+//
+// Each file of this folder is compiled once per instruction set, and gives a table of the kernels
+// for the best one that the CPU has. They all run on the calling thread.
+#ifndef TINYRT_BACKENDS_CPU_KERNELS_PRODUCT_H_
+#define TINYRT_BACKENDS_CPU_KERNELS_PRODUCT_H_
+
+#include <cstdint>
+#include <span>
+
+namespace tinyrt::cpu {
+
+// C = A B, where A[i][k] is a[a_rows[i] + a_columns[k]]. With the offsets of output pixels as rows
+// and those of a window's taps as columns, that is a convolution, with no copy of its patches;
+// with the two swapped, it is the gradient of its weights.
+struct MatrixProduct {
+  const float* a = nullptr;
+  std::span<const int32_t> a_rows = {};
+  std::span<const int32_t> a_columns = {};
+  const float* b = nullptr;
+  int64_t columns = 0;  // Of B and of C. The rows of C are this far apart.
+  // B is row-major, or else packed: panels of `panel_width` columns, each row-major and complete.
+  bool b_packed = false;
+  float* c = nullptr;
+  const float* bias = nullptr;  // One per column, to add.
+  bool accumulate = false;      // Adds to what C holds.
+  bool relu = false;
+};
+
+// The winner of a 2x2 pool is 0 to 3 in row-major order, or this if a ReLU stops its gradient.
+inline constexpr uint8_t kNoWinner = 4;
+
+// One non-zero of a sparse matrix, with the offset of the row of a dense one that it multiplies.
+struct Term {
+  int32_t offset;
+  float factor;
+};
+
+struct ProductKernels {
+  const char* instruction_set;
+  int64_t panel_width;
+
+  void (*multiply)(const MatrixProduct& product);
+
+  // Max-pools each four rows of the product into one row of C, and stores nothing else but which of
+  // them won. `winners` is shaped like C, and may be null.
+  void (*multiply_and_pool)(const MatrixProduct& product, uint8_t* winners);
+
+  // target[i] += the sum over the terms of factor * source[offset + i], for i below `length`.
+  void (*add_terms)(std::span<const Term> terms, const float* source, int64_t length,
+                    float* target);
+};
+
+const ProductKernels& Products();
+
+}  // namespace tinyrt::cpu
+
+#endif  // TINYRT_BACKENDS_CPU_KERNELS_PRODUCT_H_

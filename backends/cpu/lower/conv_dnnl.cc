@@ -1,0 +1,173 @@
+// Convolutions on oneDNN: untiled, on every thread, with channels-last images.
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "backends/cpu/lower/dnnl_versions.h"
+#include "backends/cpu/lower/lower.h"
+#include "backends/cpu/lower/patches.h"
+#include "backends/cpu/parallel.h"
+#include "plugin/guard.h"
+
+namespace tinyrt::cpu {
+namespace {
+
+using Desc = dnnl::memory::desc;
+using Tag = dnnl::memory::format_tag;
+constexpr auto kFloat = dnnl::memory::data_type::f32;
+constexpr Layout kLast = Layout::kChannelsLast;
+
+const dnnl::engine& Engine() {
+  static const auto* const kEngine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  return *kEngine;
+}
+
+// The program's memory plan then covers the scratch too.
+dnnl::primitive_attr WithOwnScratch() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return attributes;
+}
+
+struct Argument {
+  int role;  // DNNL_ARG_...
+  Desc desc;
+  BufferId buffer;
+};
+
+void AddPrimitive(Lowering& to, const dnnl::primitive_desc_base& description,
+                  const std::vector<Argument>& reads, const std::vector<Argument>& writes) {
+  Step step{.scratch_bytes = description.scratchpad_desc().get_size()};
+  std::vector<dnnl::memory> memories;
+  std::vector<dnnl_exec_arg_t> arguments;
+  const auto bind = [&](int role, const Desc& desc) {
+    arguments.push_back({role, memories.emplace_back(desc, Engine(), nullptr).get()});
+  };
+  for (const Argument& read : reads) {
+    step.reads.push_back(Whole(read.buffer));
+    bind(read.role, read.desc);
+  }
+  for (const Argument& write : writes) {
+    step.writes.push_back(Whole(write.buffer));
+    bind(write.role, write.desc);
+  }
+  bind(DNNL_ARG_SCRATCHPAD, description.scratchpad_desc());
+
+  step.run = [memories, arguments, primitive = dnnl::primitive(description.get()),
+              stream = dnnl::stream(Engine()), threads = to.threads(),
+              inputs = reads.size()](const Frame& f) {
+    // Given fewer threads than it was made for, a primitive leaves out their part in silence.
+    if (UsableThreads(threads) != threads) {
+      throw plugin::Failure(
+          "this plan was made for several threads, and now runs in a forked "
+          "child or an OpenMP region; make a new Session there");
+    }
+    for (size_t i = 0; i + 1 < memories.size(); ++i) {
+      memories[i].set_data_handle(i < inputs ? f.reads[i] : f.writes[i - inputs]);
+    }
+    memories.back().set_data_handle(f.scratch);
+    const ThreadScope scope(threads);
+    dnnl::error::wrap_c_api(
+        dnnl_primitive_execute(primitive.get(), stream.get(), static_cast<int>(arguments.size()),
+                               arguments.data()),
+        "oneDNN could not run a convolution");
+  };
+  to.Add(std::move(step));
+}
+
+void AddReorder(Lowering& to, const Desc& from, BufferId source, const Desc& into,
+                BufferId target) {
+  AddPrimitive(to, dnnl::reorder::primitive_desc(Engine(), from, Engine(), into, WithOwnScratch()),
+               {{DNNL_ARG_FROM, from, source}}, {{DNNL_ARG_TO, into, target}});
+}
+
+class DnnlConv {
+ public:
+  DnnlConv(Lowering& to, const Node& node) : to_(to), scope_(to.threads()) {
+    const ConvGeometry conv = GeometryOf(node);
+    const auto& [y, x] = conv.window;
+    dnnl::memory::dims filter = {conv.outputs / conv.groups, conv.inputs / conv.groups, y.size,
+                                 x.size};
+    if (conv.groups > 1) filter.insert(filter.begin(), conv.groups);
+    plain_weights_ = Desc(filter, kFloat, conv.groups > 1 ? Tag::goihw : Tag::oihw);
+    shapes = {.source = Desc({conv.batch, conv.inputs, y.input, x.input}, kFloat, Tag::nhwc),
+              .weights = Desc(filter, kFloat, Tag::any),
+              .bias = Desc({conv.outputs}, kFloat, Tag::x),
+              .target = Desc({conv.batch, conv.outputs, y.output, x.output}, kFloat, Tag::nhwc),
+              .strides = {y.stride, x.stride},
+              .gaps = {y.dilation - 1, x.dilation - 1},
+              .before = {y.pad_before, x.pad_before},
+              .after = {y.pad_after, x.pad_after}};
+  }
+
+  // The weights in the layout that a primitive has chosen.
+  Argument Weights(const Value& weights, const Desc& chosen) const {
+    const BufferId plain = to_.Read(weights);
+    if (chosen == plain_weights_) return {DNNL_ARG_WEIGHTS, chosen, plain};
+    const BufferId packed = to_.NewDerived(plain, chosen.get_size());
+    AddReorder(to_, plain_weights_, plain, chosen, packed);
+    return {DNNL_ARG_WEIGHTS, chosen, packed};
+  }
+
+  void Unpack(const Argument& packed, const Value& weights) const {
+    AddReorder(to_, packed.desc, packed.buffer, plain_weights_, to_.Write(weights));
+  }
+
+  ConvShapes shapes;
+
+ private:
+  Lowering& to_;
+  ThreadScope scope_;
+  Desc plain_weights_;
+};
+
+}  // namespace
+
+bool LowerDnnlConv(Lowering& to, const Node& node) {
+  DnnlConv conv(to, node);
+  const bool biased = node.inputs.size() == 3;
+  if (!biased) conv.shapes.bias = Desc();
+  dnnl::primitive_attr attributes = WithOwnScratch();
+  if (node.output().OnlyConsumer("Relu") != nullptr) AppendRelu(attributes);
+  const auto forward = DescribeForward(Engine(), conv.shapes, attributes);
+  if (!forward) return false;
+
+  std::vector<Argument> reads = {{DNNL_ARG_SRC, conv.shapes.source, to.Read(node.input(0), kLast)},
+                                 conv.Weights(node.input(1), forward.weights_desc())};
+  if (biased) reads.push_back({DNNL_ARG_BIAS, conv.shapes.bias, to.Read(node.input(2))});
+  const Value* rectified = to.FuseRelu(node);
+  const BufferId y = to.Write(rectified != nullptr ? *rectified : node.output(), kLast);
+  AddPrimitive(to, forward, reads, {{DNNL_ARG_DST, conv.shapes.target, y}});
+  return true;
+}
+
+bool LowerDnnlConvInputGrad(Lowering& to, const Node& node) {
+  const DnnlConv conv(to, node);
+  const auto backward = DescribeInputGradient(Engine(), conv.shapes, WithOwnScratch());
+  if (!backward) return false;
+  const Argument dy = {DNNL_ARG_DIFF_DST, conv.shapes.target, to.Read(node.input(0), kLast)};
+  const Argument weights = conv.Weights(node.input(1), backward.weights_desc());
+  AddPrimitive(to, backward, {dy, weights},
+               {{DNNL_ARG_DIFF_SRC, conv.shapes.source, to.Write(node.output(), kLast)}});
+  return true;
+}
+
+bool LowerDnnlConvWeightGrad(Lowering& to, const Node& node) {
+  DnnlConv conv(to, node);
+  const Value& dbias = node.output(1);
+  const bool biased = dbias.is_output() || !dbias.consumers.empty();
+  if (!biased) conv.shapes.bias = Desc();
+  const auto backward = DescribeWeightGradient(Engine(), conv.shapes, WithOwnScratch());
+  if (!backward) return false;
+  const std::vector<Argument> reads = {
+      {DNNL_ARG_DIFF_DST, conv.shapes.target, to.Read(node.input(0), kLast)},
+      {DNNL_ARG_SRC, conv.shapes.source, to.Read(node.input(1), kLast)}};
+  const Desc packed = backward.diff_weights_desc();
+  std::vector<Argument> writes = {{DNNL_ARG_DIFF_WEIGHTS, packed, to.NewBuffer(packed.get_size())}};
+  if (biased) writes.push_back({DNNL_ARG_DIFF_BIAS, conv.shapes.bias, to.Write(dbias)});
+  AddPrimitive(to, backward, reads, writes);
+  conv.Unpack(writes[0], node.output());
+  return true;
+}
+
+}  // namespace tinyrt::cpu

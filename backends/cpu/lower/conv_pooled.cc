@@ -1,0 +1,130 @@
+// Convolution, bias, ReLU and a 2x2 max-pool in one kernel. It stores only the pooled values and
+// the winners, and skips the border that the pool drops.
+#include <optional>
+
+#include "absl/algorithm/container.h"
+#include "backends/cpu/kernels/image.h"
+#include "backends/cpu/kernels/product.h"
+#include "backends/cpu/lower/conv_sparse.h"
+#include "backends/cpu/lower/lower.h"
+#include "backends/cpu/lower/patches.h"
+
+namespace tinyrt::cpu {
+namespace {
+
+struct Match {
+  const Node* relu = nullptr;
+  const Node* pool = nullptr;
+  const Node* pool_grad = nullptr;  // These two only in training.
+  const Node* relu_grad = nullptr;
+};
+
+bool Halves(const Node& pool, const Value& x) {
+  const Window window = ReadPoolWindow(pool.attributes, x.shape);
+  return absl::c_all_of(std::array{window.y, window.x}, [](const WindowAxis& axis) {
+    return axis.size == 2 && axis.stride == 2 && axis.dilation == 1 && axis.pad_before == 0 &&
+           axis.output == axis.input / 2;
+  });
+}
+
+// The pool's input is never stored, so all that read it must be part of the pattern.
+std::optional<Match> Find(const Node& conv) {
+  Match match{.relu = conv.output().OnlyConsumer("Relu")};
+  const Value& full = (match.relu != nullptr ? *match.relu : conv).output();
+  for (const Node* reader : full.consumers) {
+    const Node** role = nullptr;
+    if (reader->op == "MaxPool" && Halves(*reader, full)) role = &match.pool;
+    if (reader->inputs[0] != &full) {
+      if (reader->op == "MaxPoolGrad" && Halves(*reader, full)) role = &match.pool_grad;
+      if (reader->op == "ReluGrad") role = &match.relu_grad;
+    }
+    if (role == nullptr || *role != nullptr) return std::nullopt;
+    *role = reader;
+  }
+  if (match.pool == nullptr || full.is_output()) return std::nullopt;
+  // The winners record the ReLU's gradient too, so the two gradients come together or not at all.
+  if (match.relu == nullptr || match.pool_grad == nullptr) {
+    return match.relu_grad == nullptr ? std::optional(match) : std::nullopt;
+  }
+  const Node* next = match.pool_grad->output().OnlyConsumer("ReluGrad");
+  return next != nullptr && next == match.relu_grad ? std::optional(match) : std::nullopt;
+}
+
+void LowerPoolGradient(Lowering& to, const Match& match, BufferId winners) {
+  const Node& pool_grad = *match.pool_grad;
+  const Value& dense = (match.relu_grad != nullptr ? *match.relu_grad : pool_grad).output();
+  const PooledGradient pooled = {to.Read(pool_grad.input(0), Layout::kChannelsLast), winners};
+
+  const bool sparse =
+      !dense.is_output() && absl::c_all_of(dense.consumers, [&](const Node* reader) {
+        return SuitsSparse(*reader, dense, to.threads());
+      });
+  const Node& host = sparse ? *dense.consumers[0] : pool_grad;
+  if (sparse) to.Fuse(pool_grad, host);
+  if (match.relu_grad != nullptr) to.Fuse(*match.relu_grad, host);
+  if (sparse) {
+    for (const Node* reader : dense.consumers) {
+      to.Override(*reader, [&to, reader, pooled] { LowerSparse(to, *reader, pooled); });
+    }
+    return;
+  }
+  const Pool pool = {ReadPoolWindow(pool_grad.attributes, dense.shape), dense.shape[1], false};
+  to.Add({.rows = RowsOf(dense),
+          .reads = {Rows(pooled.values), Rows(winners)},
+          .writes = {Rows(to.Write(dense, Layout::kChannelsLast))},
+          .run = [pool, small = pool_grad.input(0).size(1), large = dense.size(1),
+                  unpool = Images().unpool](const Frame& f) {
+            for (int64_t i = 0; i < f.rows; ++i) {
+              unpool(pool, f.in(0) + i * small, f.in<uint8_t>(1) + i * small, f.out() + i * large);
+            }
+          }});
+}
+
+}  // namespace
+
+bool LowerPooledConv(Lowering& to, const Node& node) {
+  const ConvGeometry conv = GeometryOf(node);
+  const std::optional<Match> match = Find(node);
+  if (!match || !SuitsTiles(conv, to.threads())) return false;
+  const bool relu = match->relu != nullptr;
+  const bool biased = node.inputs.size() == 3;
+  const bool training = match->pool_grad != nullptr;
+  if (relu) to.Fuse(*match->relu, node);
+  to.Fuse(*match->pool, node);
+
+  const Patches patches(conv.window, conv.inputs);
+  const Value& y = match->pool->output();
+  const BufferId weights =
+      PackWeights(to, node.input(1), conv.inputs * conv.window.taps(), conv.outputs,
+                  [&](int64_t tap, int64_t output) { return WeightIndex(conv, tap, output); });
+  Step step = {.rows = conv.batch,
+               .reads = {Rows(patches.Pad(to, node.input(0))), Whole(weights)},
+               .writes = {Rows(to.Write(y, Layout::kChannelsLast))},
+               .multiplications = 4 * y.size() * conv.inputs * conv.window.taps()};
+  if (biased) step.reads.push_back(Whole(to.Read(node.input(2))));
+  if (training) {
+    const BufferId winners = to.NewBuffer(static_cast<size_t>(y.size()));
+    step.writes.push_back(Rows(winners));
+    to.Override(*match->pool_grad,
+                [&to, match, winners] { LowerPoolGradient(to, *match, winners); });
+  }
+  step.run = [=, corners = patches.PooledCorners(), taps = patches.Taps(), in = patches.size(),
+              out = y.size(1), kernel = Products().multiply_and_pool](const Frame& f) {
+    for (int64_t i = 0; i < f.rows; ++i) {
+      kernel({.a = f.in(0) + i * in,
+              .a_rows = corners,
+              .a_columns = taps,
+              .b = f.in(1),
+              .columns = conv.outputs,
+              .b_packed = true,
+              .c = f.out(0) + i * out,
+              .bias = biased ? f.in(2) : nullptr,
+              .relu = relu},
+             training ? f.out<uint8_t>(1) + i * out : nullptr);
+    }
+  };
+  to.Add(std::move(step));
+  return true;
+}
+
+}  // namespace tinyrt::cpu

@@ -1,0 +1,173 @@
+// Gemm and MatMul: tiled when the weights are small, and on oneDNN otherwise.
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/kernels/product.h"
+#include "backends/cpu/lower/lower.h"
+#include "backends/cpu/lower/patches.h"
+#include "backends/cpu/parallel.h"
+#include "oneapi/dnnl/dnnl.h"
+#include "ops/broadcast.h"
+#include "plugin/guard.h"
+
+namespace tinyrt::cpu {
+namespace {
+
+// A tile may have any number of rows, and the tables of offsets cover this many at a time.
+constexpr int64_t kRowsPerProduct = 96;
+
+std::vector<int32_t> Multiples(int64_t count, int64_t stride) {
+  std::vector<int32_t> offsets;
+  for (int64_t i = 0; i < count; ++i) offsets.push_back(static_cast<int32_t>(i * stride));
+  return offsets;
+}
+
+// y = x w + bias, where the rows of x are the examples.
+void AddDense(Lowering& to, const Node& node) {
+  const int64_t depth = node.input(0).shape[1];
+  const int64_t columns = node.output().shape[1];
+  const bool packed = node.attributes.Flag("transB");
+  const bool biased = node.inputs.size() == 3;
+  const BufferId weights = packed ? PackWeights(to, node.input(1), depth, columns,
+                                                [&](int64_t k, int64_t n) { return n * depth + k; })
+                                  : to.Read(node.input(1));
+  Step step = {.rows = RowsOf(node.output()),
+               .reads = {Rows(to.Read(node.input(0))), Whole(weights)}};
+  if (biased) step.reads.push_back(Whole(to.Read(node.input(2))));
+  const Value* rectified = to.FuseRelu(node);
+  step.writes = {Rows(to.Write(rectified != nullptr ? *rectified : node.output()))};
+  step.multiplications = node.output().size() * depth;
+  step.run = [=, relu = rectified != nullptr, rows = Multiples(kRowsPerProduct, depth),
+              inner = Multiples(depth, 1), multiply = Products().multiply](const Frame& f) {
+    for (int64_t row = 0; row < f.rows; row += kRowsPerProduct) {
+      multiply(
+          {.a = f.in(0) + row * depth,
+           .a_rows = {rows.data(), static_cast<size_t>(std::min(kRowsPerProduct, f.rows - row))},
+           .a_columns = inner,
+           .b = f.in(1),
+           .columns = columns,
+           .b_packed = packed,
+           .c = f.out() + row * columns,
+           .bias = biased ? f.in(2) : nullptr,
+           .relu = relu});
+    }
+  };
+  to.Add(std::move(step));
+}
+
+// y = transpose(a) b, a sum over the examples: the gradient of a dense layer's weights.
+void AddOuterProducts(Lowering& to, const Node& node) {
+  const int64_t height = node.output().shape[0];
+  const int64_t columns = node.output().shape[1];
+  to.Add({.rows = RowsOf(node.input(0)),
+          .reads = {Rows(to.Read(node.input(0))), Rows(to.Read(node.input(1)))},
+          .writes = {Sum(to.WriteSum(node.output()))},
+          .multiplications = node.input(0).size() * columns,
+          .run = [=, rows = Multiples(height, 1), inner = Multiples(kRowsPerProduct, height),
+                  multiply = Products().multiply](const Frame& f) {
+            for (int64_t row = 0; row < f.rows; row += kRowsPerProduct) {
+              const auto count = static_cast<size_t>(std::min(kRowsPerProduct, f.rows - row));
+              multiply({.a = f.in(0) + row * height,
+                        .a_rows = rows,
+                        .a_columns = {inner.data(), count},
+                        .b = f.in(1) + row * columns,
+                        .columns = columns,
+                        .c = f.out(),
+                        .accumulate = true});
+            }
+          }});
+}
+
+// One product, or a stack of them, on oneDNN.
+class LargeProduct {
+ public:
+  LargeProduct(const Node& node, int threads)
+      : a_(node.input(0).shape),
+        b_(node.input(1).shape),
+        y_(node.output().shape),
+        trans_a_(node.attributes.Flag("transA")),
+        trans_b_(node.attributes.Flag("transB")),
+        alpha_(node.attributes.Float("alpha", 1)),
+        beta_(node.attributes.Float("beta", 1)),
+        size_(node.output().size()),
+        threads_(threads) {
+    if (node.inputs.size() == 3) {
+      bias_ = node.input(2).shape;
+      bias_.insert(bias_.begin(), 2 - bias_.size(), 1);
+    }
+  }
+
+  void operator()(const Frame& f) const {
+    const int64_t rows = y_[y_.size() - 2];
+    const int64_t columns = y_.back();
+    const int64_t depth = a_[a_.size() - (trans_a_ ? 2 : 1)];
+    for (int64_t m = 0; !bias_.empty() && m < rows; ++m) {
+      const float* bias = f.in(2) + m % bias_[0] * bias_[1];
+      if (bias_[1] == 1) {
+        std::fill_n(f.out() + m * columns, columns, *bias);
+      } else {
+        std::copy_n(bias, columns, f.out() + m * columns);
+      }
+    }
+    const ThreadScope scope(UsableThreads(threads_));
+    for (int64_t i = 0; i < size_ / (rows * columns); ++i) {
+      const dnnl_status_t status =
+          dnnl_sgemm(trans_a_ ? 'T' : 'N', trans_b_ ? 'T' : 'N', rows, columns, depth, alpha_,
+                     f.in(0) + SourceIndex(i, y_, a_, 2) * rows * depth, a_.back(),
+                     f.in(1) + SourceIndex(i, y_, b_, 2) * depth * columns, b_.back(),
+                     bias_.empty() ? 0 : beta_, f.out() + i * rows * columns, columns);
+      if (status != dnnl_success) {
+        throw plugin::Failure(Cat("oneDNN's matrix product gave status ", static_cast<int>(status)),
+                              status == dnnl_out_of_memory ? TINYRT_OUT_OF_MEMORY : TINYRT_FAILED);
+      }
+    }
+  }
+
+ private:
+  Ints a_;
+  Ints b_;
+  Ints y_;
+  Ints bias_;  // As a matrix. Empty if there is none.
+  bool trans_a_;
+  bool trans_b_;
+  float alpha_;
+  float beta_;
+  int64_t size_;
+  int threads_;
+};
+
+}  // namespace
+
+bool LowerSmallProduct(Lowering& to, const Node& node) {
+  const Attributes& attributes = node.attributes;
+  if (node.input(0).shape.size() != 2 || node.input(1).shape.size() != 2 ||
+      attributes.Float("alpha", 1) != 1) {
+    return false;
+  }
+  const bool biased = node.inputs.size() == 3;
+  if (attributes.Flag("transA")) {
+    if (attributes.Flag("transB") || biased || node.output().size() > kMaxTiledWeights)
+      return false;
+    AddOuterProducts(to, node);
+    return true;
+  }
+  if (node.input(1).size() > kMaxTiledWeights) return false;
+  if (biased &&
+      (attributes.Float("beta", 1) != 1 || node.input(2).shape != Ints{node.output().shape[1]})) {
+    return false;
+  }
+  AddDense(to, node);
+  return true;
+}
+
+bool LowerDnnlProduct(Lowering& to, const Node& node) {
+  if (node.input(0).shape.size() < 2 || node.input(1).shape.size() < 2) return false;
+  Step step;
+  for (const Value* input : node.inputs) step.reads.push_back(Whole(to.Read(*input)));
+  step.writes = {Whole(to.Write(node.output()))};
+  step.run = LargeProduct(node, to.threads());
+  to.Add(std::move(step));
+  return true;
+}
+
+}  // namespace tinyrt::cpu

@@ -1,0 +1,67 @@
+// What the backend's own convolutions share: padded channels-last images, the offsets that turn
+// them into matrices, and weights in the order that the kernels read.
+#ifndef TINYRT_BACKENDS_CPU_LOWER_PATCHES_H_
+#define TINYRT_BACKENDS_CPU_LOWER_PATCHES_H_
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "backends/cpu/lower/lowering.h"
+#include "plugin/geometry.h"
+
+namespace tinyrt::cpu {
+
+// The geometry of a Conv, ConvInputGrad or ConvWeightGrad node.
+ConvGeometry GeometryOf(const Node& node);
+
+// Whether the tiled kernels suit this convolution better than oneDNN does.
+bool SuitsTiles(const ConvGeometry& conv, int threads);
+
+// The windows over one image, once that is padded and channels-last.
+class Patches {
+ public:
+  Patches(const Window& window, int64_t channels);
+
+  const Window& window() const { return window_; }
+  int64_t line() const { return line_; }  // Floats from one row of pixels to the next.
+  int64_t size() const { return size_; }  // Floats in the padded image.
+
+  // The offset of a window's first tap.
+  int32_t Corner(int32_t row, int32_t column) const;
+  // Those of all windows, row by row.
+  std::vector<int32_t> Corners() const;
+  // Those of the windows that a 2x2 pool reads, the four of each pooled pixel together.
+  std::vector<int32_t> PooledCorners() const;
+  // From a corner to each float of its window: by row, then column, then channel.
+  std::vector<int32_t> Taps() const;
+
+  // The padded images of `value`. Adds a step unless there is no padding.
+  BufferId Pad(Lowering& to, const Value& value) const;
+  // Copies one image out of its padded form.
+  void Crop(const float* padded, float* image) const;
+
+ private:
+  Window window_;
+  int64_t channels_;
+  int64_t line_;
+  int64_t size_;
+};
+
+// Adds the step that packs the matrix with B[k][n] = weights[index(k, n)] for a MatrixProduct.
+BufferId PackWeights(Lowering& to, const Value& weights, int64_t rows, int64_t columns,
+                     const std::function<int64_t(int64_t, int64_t)>& index);
+
+// Where the weight from float `tap` of Patches::Taps() to channel `output` is in ONNX's layout.
+inline int64_t WeightIndex(const ConvGeometry& conv, int64_t tap, int64_t output) {
+  return (output * conv.inputs + tap % conv.inputs) * conv.window.taps() + tap / conv.inputs;
+}
+
+// Adds the step that puts `sums` into ONNX's layout, as the value `gradient`. The strides are those
+// of a float of the taps and of an output channel in `sums`.
+void UnpackGradient(Lowering& to, const ConvGeometry& conv, BufferId sums, int64_t tap_stride,
+                    int64_t output_stride, const Value& gradient);
+
+}  // namespace tinyrt::cpu
+
+#endif  // TINYRT_BACKENDS_CPU_LOWER_PATCHES_H_

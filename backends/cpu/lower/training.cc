@@ -1,0 +1,183 @@
+// The two ends of a training step: the batch, and the loss with the update.
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "backends/cpu/kernels/pointwise.h"
+#include "backends/cpu/lower/lower.h"
+#include "backends/cpu/lower/lowering.h"
+#include "backends/cpu/parallel.h"
+
+namespace tinyrt::cpu {
+namespace {
+
+struct Loader {
+  // Writes one channels-last image. `columns` has room for its width.
+  void Load(const uint8_t* source, const Augmentation& move, int32_t* columns, float* image) const {
+    const int64_t channels = std::ssize(scale);
+    for (int32_t x = 0; x < width; ++x) columns[x] = move.SourceX(x, width);
+    for (int64_t c = 0; c < channels; ++c) {
+      const float slope = scale[static_cast<size_t>(c)];
+      const float shift = offset[static_cast<size_t>(c)];
+      for (int32_t y = 0; y < height; ++y) {
+        const uint8_t* from = source + (c * height + move.SourceY(y, height)) * width;
+        float* to = image + int64_t{y} * width * channels + c;
+        for (int32_t x = 0; x < width; ++x) {
+          to[x * channels] = static_cast<float>(from[columns[x]]) * slope + shift;
+        }
+      }
+    }
+  }
+
+  int32_t height;
+  int32_t width;
+  Floats scale;
+  Floats offset;
+};
+
+struct Loss {
+  explicit Loss(const Node& node)
+      : classes(node.input(0).shape[1]),
+        smoothing(node.attributes.Float("label_smoothing", 0)),
+        weight(1 / static_cast<float>(node.input(0).shape[0])) {}
+
+  // Calls `visit(index, log of the probability, target)` for each score of a tile.
+  template <typename Visit>
+  void ForEachScore(const Frame& f, const Visit& visit) const {
+    for (int64_t row = 0; row < f.rows; ++row) {
+      const float* scores = f.in(0) + row * classes;
+      const int64_t label = f.in<int64_t>(1)[row];
+      const float largest = *std::max_element(scores, scores + classes);
+      float sum = 0;
+      for (int64_t c = 0; c < classes; ++c) sum += std::exp(scores[c] - largest);
+      const float log_sum = std::log(sum);
+      const float floor =
+          label >= 0 && label < classes ? smoothing / static_cast<float>(classes) : std::nanf("");
+      for (int64_t c = 0; c < classes; ++c) {
+        visit(row * classes + c, scores[c] - largest - log_sum,
+              floor + (c == label ? 1 - smoothing : 0));
+      }
+    }
+  }
+
+  int64_t classes;
+  float smoothing;
+  float weight;  // Of one example.
+};
+
+struct Update {
+  explicit Update(const Node& node)
+      : states(node.op == "Adam" ? 2 : 1),
+        sgd{node.attributes.Float("momentum", 0), node.attributes.Float("weight_decay", 0),
+            node.attributes.Flag("nesterov")},
+        adam{node.attributes.Float("beta1", 0.9F), node.attributes.Float("beta2", 0.999F),
+             node.attributes.Float("epsilon", 1e-8F), node.attributes.Float("weight_decay", 0),
+             node.attributes.Float("decoupled_decay", 0)} {
+    for (size_t i = 2; i < node.inputs.size(); i += 2 + states)
+      sizes.push_back(node.input(i).size());
+  }
+
+  // Updates one share of each weight.
+  void Run(const Frame& f, int share, int shares) const {
+    const float rate = *f.in(1);
+    const AdamRule::Step step = adam.At(rate, *f.in<int64_t>(0));
+    for (size_t w = 0; w < sizes.size(); ++w) {
+      const Range range(sizes[w], share, shares);
+      const int64_t count = range.end - range.begin;
+      const auto in = [&](size_t i) { return f.in(2 + w * (2 + states) + i) + range.begin; };
+      const auto out = [&](size_t i) { return f.out(w * (1 + states) + i) + range.begin; };
+      // The kernels work in place, which is how a training step calls them.
+      for (size_t i = 0; i <= states; ++i) {
+        const float* old = in(i == 0 ? 0 : i + 1);
+        if (old != out(i)) std::copy_n(old, count, out(i));
+      }
+      if (states == 2) {
+        kernels->adam(adam, step, in(1), count, out(0), out(1), out(2));
+      } else {
+        kernels->sgd(sgd, rate, in(1), count, out(0), out(1));
+      }
+    }
+  }
+
+  size_t states;
+  SgdRule sgd;
+  AdamRule adam;
+  std::vector<int64_t> sizes;
+  const PointwiseKernels* kernels = &Pointwise();
+};
+
+}  // namespace
+
+bool LowerLoadBatch(Lowering& to, const Node& node) {
+  const Ints& shape = node.input(0).shape;
+  const Attributes& attributes = node.attributes;
+  const Loader loader = {static_cast<int32_t>(shape[2]), static_cast<int32_t>(shape[3]),
+                         attributes.floats("scale"), attributes.floats("offset")};
+  to.Add({.rows = RowsOf(node.output()),
+          .reads = {Whole(to.Read(node.input(0))), Whole(to.Read(node.input(1))),
+                    Rows(to.Read(node.input(2))), Whole(to.Read(node.input(3)))},
+          .writes = {Rows(to.Write(node.output(0), Layout::kChannelsLast)),
+                     Rows(to.Write(node.output(1)))},
+          .scratch_bytes = static_cast<size_t>(shape[3]) * sizeof(int32_t),
+          .run = [loader, last = shape[0] - 1, size = node.input(0).size(1),
+                  flip = attributes.Flag("flip"), key = attributes.Int("key", 0),
+                  shift = static_cast<int32_t>(attributes.Int("max_shift", 0))](const Frame& f) {
+            for (int64_t row = 0; row < f.rows; ++row) {
+              const int64_t example = std::clamp<int64_t>(f.in<int64_t>(2)[row], 0, last);
+              const Augmentation move(flip, shift, key, *f.in<int64_t>(3),
+                                      static_cast<uint32_t>(f.first_row + row));
+              loader.Load(f.in<uint8_t>(0) + example * size, move, static_cast<int32_t*>(f.scratch),
+                          f.out(0) + row * size);
+              f.out<int64_t>(1)[row] = f.in<int64_t>(1)[example];
+            }
+          }});
+  return true;
+}
+
+bool LowerCrossEntropy(Lowering& to, const Node& node) {
+  to.Add({.rows = RowsOf(node.input(0)),
+          .reads = {Rows(to.Read(node.input(0))), Rows(to.Read(node.input(1)))},
+          .writes = {Sum(to.WriteSum(node.output()))},
+          .run = [loss = Loss(node)](const Frame& f) {
+            double sum = 0;
+            loss.ForEachScore(f, [&](int64_t /*index*/, float log_probability, float target) {
+              if (target != 0) sum -= target * log_probability;
+            });
+            *f.out() += static_cast<float>(sum) * loss.weight;
+          }});
+  return true;
+}
+
+bool LowerCrossEntropyGrad(Lowering& to, const Node& node) {
+  to.Add({.rows = RowsOf(node.input(0)),
+          .reads = {Rows(to.Read(node.input(0))), Rows(to.Read(node.input(1))),
+                    Whole(to.Read(node.input(2)))},
+          .writes = {Rows(to.Write(node.output()))},
+          .run = [loss = Loss(node)](const Frame& f) {
+            const float scale = *f.in(2) * loss.weight;
+            loss.ForEachScore(f, [&](int64_t index, float log_probability, float target) {
+              f.out()[index] = scale * (std::exp(log_probability) - target);
+            });
+          }});
+  return true;
+}
+
+bool LowerOptimizer(Lowering& to, const Node& node) {
+  Step step;
+  int64_t size = 0;
+  for (const Value* input : node.inputs) step.reads.push_back(Whole(to.Read(*input)));
+  for (const Value* output : node.outputs) {
+    step.writes.push_back(Whole(to.Write(*output)));
+    size += output->size();
+  }
+  constexpr int64_t kFloatsPerShare = 16 * 1024;
+  const auto shares =
+      static_cast<int>(std::clamp<int64_t>(size / kFloatsPerShare, 1, to.threads()));
+  step.run = [shares, update = Update(node)](const Frame& f) {
+    ParallelFor(shares, [&](int share) { update.Run(f, share, shares); });
+  };
+  to.Add(std::move(step));
+  return true;
+}
+
+}  // namespace tinyrt::cpu

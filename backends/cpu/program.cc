@@ -1,0 +1,150 @@
+// Plans a program. program_run.cc runs one.
+#include "backends/cpu/program.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "backends/cpu/schedule.h"
+#include "plugin/guard.h"
+#include "runtime/host_memory.h"
+
+namespace tinyrt::cpu {
+namespace {
+
+// A tile's activations should stay near a core's second-level cache. More rows than that would
+// fall out of it; fewer would pay too often for a pass over the weights and their gradients.
+constexpr size_t kTileBytes = size_t{1} << 20;
+// Waking a thread takes about as long as moving this many bytes.
+constexpr int64_t kBytesPerShare = int64_t{1} << 16;
+constexpr int64_t kMultiplicationsPerByte = 2;
+
+size_t RoundUp(size_t bytes) { return (bytes + 255) / 256 * 256; }
+
+std::vector<Access> Accesses(const Step& step) {
+  std::vector<Access> accesses = step.reads;
+  accesses.insert(accesses.end(), step.writes.begin(), step.writes.end());
+  return accesses;
+}
+
+// Gathers lifetimes for the runtime's planner. A block is known by where its offset goes.
+class Blocks {
+ public:
+  void Use(size_t* offset, size_t bytes, size_t step) {
+    const auto [entry, added] = indices_.try_emplace(offset, blocks_.size());
+    if (added) blocks_.push_back({bytes, step, step, 0});
+    blocks_[entry->second].last_step = step;
+  }
+
+  size_t Plan(const tinyrt_compiler& compiler) {
+    const size_t total = compiler.plan_memory(blocks_.data(), blocks_.size());
+    for (const auto& [offset, index] : indices_) *offset = blocks_[index].offset;
+    return total;
+  }
+
+ private:
+  std::map<size_t*, size_t> indices_;
+  std::vector<tinyrt_block> blocks_;
+};
+
+}  // namespace
+
+Program::Program(StepList list, const tinyrt_compiler& compiler, int threads)
+    : list_(std::move(list)), places_(list_.buffers.size()) {
+  for (std::vector<size_t>& steps : Schedule(list_)) {
+    Stage& stage = stages_.emplace_back();
+    stage.rows = list_.steps[steps[0]].rows;
+    stage.steps = std::move(steps);
+  }
+  FindLocalBuffers();
+  for (Stage& stage : stages_) PlanTiles(stage, compiler, threads);
+  PlanWorkspace(compiler);
+
+  for (BufferId id = 0; id < places_.size(); ++id) {
+    if (list_.buffers[id].kind != Buffer::Kind::kCache) continue;
+    absl::StatusOr<std::shared_ptr<void>> memory = AllocateHostMemory(list_.buffers[id].bytes);
+    if (!memory.ok()) throw plugin::Failure(MessageOf(memory.status()), TINYRT_OUT_OF_MEMORY);
+    places_[id].cache = *std::move(memory);
+  }
+  size_t most = 0;
+  for (const Step& step : list_.steps) most = std::max(most, Accesses(step).size());
+  // The slack keeps two threads' pointers off one cache line.
+  pointers_.assign(static_cast<size_t>(threads), std::vector<void*>(most + 16));
+}
+
+void Program::FindLocalBuffers() {
+  std::map<BufferId, const Stage*> first_stage;
+  for (const Stage& stage : stages_) {
+    for (const size_t step : stage.steps) {
+      for (const Access& access : Accesses(list_.steps[step])) {
+        const auto [entry, added] = first_stage.try_emplace(access.buffer, &stage);
+        bool& local = places_[access.buffer].local;
+        if (added) local = list_.buffers[access.buffer].kind == Buffer::Kind::kTemporary;
+        local = local && entry->second == &stage && access.mode == Access::Mode::kRows;
+      }
+    }
+  }
+}
+
+size_t Program::PlanLocals(const Stage& stage, const tinyrt_compiler& compiler) {
+  Blocks blocks;
+  for (size_t i = 0; i < stage.steps.size(); ++i) {
+    for (const Access& access : Accesses(list_.steps[stage.steps[i]])) {
+      if (!places_[access.buffer].local) continue;
+      const size_t row_bytes = list_.buffers[access.buffer].bytes / static_cast<size_t>(stage.rows);
+      blocks.Use(&places_[access.buffer].offset, row_bytes * static_cast<size_t>(stage.tile_rows),
+                 i);
+    }
+  }
+  return blocks.Plan(compiler);
+}
+
+void Program::PlanTiles(Stage& stage, const tinyrt_compiler& compiler, int threads) {
+  size_t scratch_bytes = 0;
+  size_t written_bytes = 0;
+  int64_t multiplications = 0;
+  for (const size_t index : stage.steps) {
+    const Step& step = list_.steps[index];
+    scratch_bytes = std::max(scratch_bytes, step.scratch_bytes);
+    multiplications += step.multiplications;
+    for (const Access& write : step.writes) {
+      const size_t bytes = list_.buffers[write.buffer].bytes;
+      if (write.mode == Access::Mode::kRows) written_bytes += bytes;
+      if (write.mode == Access::Mode::kSum) {
+        stage.sums.push_back(write.buffer);
+        places_[write.buffer].share_stride = RoundUp(bytes);
+      }
+    }
+  }
+  if (stage.rows > 0) {
+    const int64_t cost =
+        static_cast<int64_t>(written_bytes) + multiplications / kMultiplicationsPerByte;
+    stage.shares = static_cast<int>(
+        std::clamp<int64_t>(cost / kBytesPerShare, 1, std::min<int64_t>(threads, stage.rows)));
+    const size_t row_bytes = written_bytes / static_cast<size_t>(stage.rows) + 1;
+    stage.tile_rows = std::clamp<int64_t>(static_cast<int64_t>(kTileBytes / row_bytes), 1,
+                                          (stage.rows + stage.shares - 1) / stage.shares);
+    stage.scratch_offset = PlanLocals(stage, compiler);
+  }
+  stage.share_bytes = stage.scratch_offset + RoundUp(scratch_bytes);
+}
+
+void Program::PlanWorkspace(const tinyrt_compiler& compiler) {
+  Blocks blocks;
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    Stage& stage = stages_[i];
+    const auto shares = static_cast<size_t>(stage.shares);
+    blocks.Use(&stage.offset, shares * stage.share_bytes, i);
+    for (const size_t step : stage.steps) {
+      for (const Access& access : Accesses(list_.steps[step])) {
+        const Buffer& buffer = list_.buffers[access.buffer];
+        Place& place = places_[access.buffer];
+        if (buffer.kind != Buffer::Kind::kTemporary || place.local) continue;
+        blocks.Use(&place.offset, std::max(buffer.bytes, shares * place.share_stride), i);
+      }
+    }
+  }
+  workspace_bytes_ = blocks.Plan(compiler);
+}
+
+}  // namespace tinyrt::cpu

@@ -1,0 +1,67 @@
+// A compiled subgraph: its steps in stages, with a place for every buffer.
+#ifndef TINYRT_BACKENDS_CPU_PROGRAM_H_
+#define TINYRT_BACKENDS_CPU_PROGRAM_H_
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "backends/cpu/step.h"
+#include "tinyrt/plugin.h"
+
+namespace tinyrt::cpu {
+
+class Program {
+ public:
+  Program(StepList list, const tinyrt_compiler& compiler, int threads);
+
+  size_t workspace_bytes() const { return workspace_bytes_; }
+  void Run(const tinyrt_call& call);
+
+ private:
+  struct Place {
+    // A local buffer lives and dies within one tile, so it holds only that tile's rows, in its
+    // thread's part of the stage's memory.
+    bool local = false;
+    size_t offset = 0;        // In the workspace, or in that part.
+    size_t share_stride = 0;  // Between the threads' copies of a sum.
+    std::shared_ptr<void> cache;
+    uint64_t cached_version = 0;
+  };
+  struct Stage {
+    std::vector<size_t> steps;
+    int64_t rows = 0;
+    int64_t tile_rows = 0;
+    int shares = 1;
+    // Each share has `share_bytes` from `offset` on: its local buffers, and the steps' scratch.
+    size_t offset = 0;
+    size_t share_bytes = 0;
+    size_t scratch_offset = 0;
+    std::vector<BufferId> sums;
+  };
+
+  void FindLocalBuffers();
+  void PlanTiles(Stage& stage, const tinyrt_compiler& compiler, int threads);
+  size_t PlanLocals(const Stage& stage, const tinyrt_compiler& compiler);
+  void PlanWorkspace(const tinyrt_compiler& compiler);
+
+  std::byte* Address(BufferId id, const tinyrt_call& call) const;
+  void RunStep(const Step& step, const Stage& stage, int share, int64_t first_row, int64_t rows,
+               const tinyrt_call& call);
+  void RunUntiled(const Stage& stage, const tinyrt_call& call);
+  void RunShare(const Stage& stage, int share, const tinyrt_call& call);
+  void AddUpSums(const Stage& stage, const tinyrt_call& call) const;
+
+  StepList list_;
+  std::vector<Place> places_;
+  std::vector<Stage> stages_;
+  size_t workspace_bytes_ = 0;
+  std::vector<std::vector<void*>> pointers_;  // Room for a frame's, per share.
+  std::chrono::steady_clock::time_point started_;
+};
+
+}  // namespace tinyrt::cpu
+
+#endif  // TINYRT_BACKENDS_CPU_PROGRAM_H_

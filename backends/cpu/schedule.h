@@ -1,0 +1,18 @@
+// Orders steps so that depth-first runs are as long as the dependencies allow.
+#ifndef TINYRT_BACKENDS_CPU_SCHEDULE_H_
+#define TINYRT_BACKENDS_CPU_SCHEDULE_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "backends/cpu/step.h"
+
+namespace tinyrt::cpu {
+
+// Groups the steps' indices into stages, which run one after another. A stage is one untiled step,
+// or tiled steps over the same rows.
+std::vector<std::vector<size_t>> Schedule(const StepList& list);
+
+}  // namespace tinyrt::cpu
+
+#endif  // TINYRT_BACKENDS_CPU_SCHEDULE_H_
