@@ -1,0 +1,2 @@
+add_executable(example_matmul matmul.cc)
+target_link_libraries(example_matmul PRIVATE tinyrt::tinyrt)

@@ -1,0 +1,32 @@
+// Fetches data sets. This is the only code in the project that opens a connection.
+#ifndef TINYRT_MODELS_DATA_DOWNLOAD_H_
+#define TINYRT_MODELS_DATA_DOWNLOAD_H_
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/status.h"
+#include "tinyrt/data.h"
+
+namespace tinyrt::data {
+
+// One file on a server, and the files in it with their SHA-256.
+struct Parcel {
+  std::string name;
+  std::map<std::string, std::string> files;
+};
+
+// In lower-case hexadecimal.
+std::string Sha256(std::string_view bytes);
+
+// Does nothing if `folder` holds the parcel's files already. Otherwise tries each base URL in turn,
+// and writes only once every file has been checked.
+absl::Status FetchParcel(const Parcel& parcel, const std::vector<std::string>& bases,
+                         const std::filesystem::path& folder, const DownloadProgress& on_progress);
+
+}  // namespace tinyrt::data
+
+#endif  // TINYRT_MODELS_DATA_DOWNLOAD_H_

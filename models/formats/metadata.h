@@ -1,0 +1,23 @@
+// A model's Metadata as the text properties of an ONNX file. Each value is JSON.
+#ifndef TINYRT_MODELS_FORMATS_METADATA_H_
+#define TINYRT_MODELS_FORMATS_METADATA_H_
+
+#include <map>
+#include <string>
+
+#include "runtime/status.h"
+#include "tinyrt/model.h"
+
+namespace tinyrt {
+
+using Properties = std::map<std::string, std::string>;
+
+absl::Status CheckMetadata(const Metadata& metadata);
+
+Properties MetadataToProperties(const Metadata& metadata);
+// Keys that are not ours are ignored, and ours that are absent leave their defaults.
+absl::StatusOr<Metadata> MetadataFromProperties(const Properties& properties);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_MODELS_FORMATS_METADATA_H_

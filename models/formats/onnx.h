@@ -1,0 +1,28 @@
+// ONNX models, for the ops that tinyrt has.
+#ifndef TINYRT_MODELS_FORMATS_ONNX_H_
+#define TINYRT_MODELS_FORMATS_ONNX_H_
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "models/internals.h"
+#include "runtime/status.h"
+
+namespace tinyrt {
+
+// Float initializers with at least one axis become variables, and the others constants. An input
+// that has an entry in `weights` becomes a variable with those elements.
+absl::StatusOr<Network> ReadOnnx(std::string_view bytes,
+                                 const std::map<std::string, Tensor>& weights = {});
+
+enum class OnnxWeights {
+  kInside,    // As initializers.
+  kAsInputs,  // Without their elements, which a checkpoint keeps beside the graph.
+};
+
+absl::StatusOr<std::string> WriteOnnx(const Network& network, OnnxWeights weights);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_MODELS_FORMATS_ONNX_H_

@@ -1,0 +1,179 @@
+#include <limits>
+#include <variant>
+#include <vector>
+
+#include "models/formats/metadata.h"
+#include "models/formats/onnx.h"
+#include "models/formats/onnx_fields.h"
+#include "protozero/pbf_writer.hpp"
+#include "runtime/signature.h"
+
+namespace tinyrt::onnx {
+namespace {
+
+using protozero::pbf_writer;
+
+constexpr int64_t kIrVersion = 9;
+constexpr int64_t kOpset = 19;  // The first in which AveragePool has dilations.
+
+void WriteTensor(pbf_writer proto, const std::string& name, const Tensor& tensor) {
+  for (const int64_t size : tensor.shape()) proto.add_int64(TensorProto::kDims, size);
+  proto.add_int32(TensorProto::kDataType, static_cast<int32_t>(tensor.dtype()));
+  proto.add_string(TensorProto::kName, name);
+  proto.add_bytes(TensorProto::kRawData, static_cast<const char*>(tensor.data()), tensor.bytes());
+}
+
+void WriteValueInfo(pbf_writer proto, const std::string& name, const TensorType& type) {
+  // A nested writer drops a message that stays empty, and a scalar's shape has to be there.
+  std::string shape;
+  for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+    pbf_writer list(shape);
+    pbf_writer size(list, ShapeProto::kDim);
+    if (type.shape[axis] == kFreeAxis) {
+      size.add_string(Dimension::kParam, axis == 0 ? "batch" : Cat(name, "_axis", axis));
+    } else {
+      size.add_int64(Dimension::kValue, type.shape[axis]);
+    }
+  }
+  proto.add_string(ValueInfoProto::kName, name);
+  pbf_writer kind(proto, ValueInfoProto::kType);
+  pbf_writer tensor(kind, TypeProto::kTensorType);
+  tensor.add_int32(TensorTypeProto::kElemType, static_cast<int32_t>(type.dtype));
+  tensor.add_message(TensorTypeProto::kShape, shape);
+}
+
+void WriteAttribute(pbf_writer proto, const AttributeSpec& spec, const Attributes& attributes) {
+  proto.add_string(AttributeProto::kName, std::string(spec.name));
+  int32_t type = AttributeType::kString;
+  switch (spec.kind) {
+    case AttributeSpec::Kind::kInt:
+      type = AttributeType::kInt;
+      proto.add_int64(AttributeProto::kI, attributes.Int(spec.name, 0));
+      break;
+    case AttributeSpec::Kind::kInts:
+      type = AttributeType::kInts;
+      for (const int64_t item : attributes.ints(spec.name))
+        proto.add_int64(AttributeProto::kInts, item);
+      break;
+    case AttributeSpec::Kind::kFloat:
+      type = AttributeType::kFloat;
+      proto.add_float(AttributeProto::kF, attributes.Float(spec.name, 0));
+      break;
+    case AttributeSpec::Kind::kFloats:
+      type = AttributeType::kFloats;
+      for (const float item : attributes.floats(spec.name))
+        proto.add_float(AttributeProto::kFloats, item);
+      break;
+    case AttributeSpec::Kind::kString:
+      proto.add_string(AttributeProto::kS, attributes.string(spec.name));
+      break;
+  }
+  proto.add_int32(AttributeProto::kType, type);
+}
+
+void WriteNode(pbf_writer proto, const Graph& graph, const Node& node) {
+  for (const ValueId id : node.inputs) proto.add_string(NodeProto::kInput, graph.value(id).name);
+  for (const ValueId id : node.outputs) proto.add_string(NodeProto::kOutput, graph.value(id).name);
+  proto.add_string(NodeProto::kName, node.name);
+  proto.add_string(NodeProto::kOpType, std::string(node.op->name));
+  for (const auto& [name, entry] : node.attributes.entries()) {
+    WriteAttribute({proto, NodeProto::kAttribute}, *FindAttribute(*node.op, name), node.attributes);
+  }
+}
+
+// As a node and not an initializer, so that it is not read back as a weight.
+void WriteConstant(pbf_writer proto, const GraphValue& value) {
+  proto.add_string(NodeProto::kOutput, value.name);
+  proto.add_string(NodeProto::kOpType, "Constant");
+  pbf_writer attribute(proto, NodeProto::kAttribute);
+  attribute.add_string(AttributeProto::kName, "value");
+  attribute.add_int32(AttributeProto::kType, AttributeType::kTensor);
+  WriteTensor({attribute, AttributeProto::kT}, value.name, value.storage->host());
+}
+
+// An output's axis is free if it changes when the inputs' free axes do.
+absl::StatusOr<std::vector<TensorType>> OutputTypes(const Graph& graph) {
+  std::vector<TensorType> outputs;
+  for (const int64_t scale : {1, 2}) {
+    std::vector<TensorType> inputs;
+    for (const GraphInput& input : graph.inputs()) {
+      Shape& shape = inputs.emplace_back(input.declared).shape;
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (shape[axis] == kFreeAxis) shape[axis] = scale * (axis == 0 ? 1 : 256);
+      }
+    }
+    const absl::StatusOr<Graph> fixed = FixShapes(graph, inputs);
+    if (!fixed.ok()) {
+      if (scale == 1) return fixed.status();
+      break;
+    }
+    for (size_t i = 0; i < graph.outputs().size(); ++i) {
+      const TensorType& type = *fixed->value(fixed->outputs()[i]).type;
+      if (scale == 1) outputs.push_back(type);
+      for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+        if (outputs[i].shape[axis] != type.shape[axis]) outputs[i].shape[axis] = kFreeAxis;
+      }
+    }
+  }
+  return outputs;
+}
+
+absl::Status WriteGraph(pbf_writer proto, const Graph& graph, OnnxWeights weights) {
+  ASSIGN_OR_RETURN(const std::vector<TensorType> output_types, OutputTypes(graph));
+  proto.add_string(GraphProto::kName, "model");
+  for (const auto& [id, declared] : graph.inputs()) {
+    WriteValueInfo({proto, GraphProto::kInput}, graph.value(id).name, declared);
+  }
+  for (const GraphValue& value : graph.values()) {
+    if (value.kind == GraphValue::Kind::kConstant) WriteConstant({proto, GraphProto::kNode}, value);
+    if (value.kind != GraphValue::Kind::kVariable) continue;
+    if (weights == OnnxWeights::kAsInputs) {
+      WriteValueInfo({proto, GraphProto::kInput}, value.name, *value.type);
+    } else {
+      ASSIGN_OR_RETURN(const Tensor tensor, value.storage->Read());
+      WriteTensor({proto, GraphProto::kInitializer}, value.name, tensor);
+    }
+  }
+  for (const Node* node : graph.LiveNodes()) WriteNode({proto, GraphProto::kNode}, graph, *node);
+  for (size_t i = 0; i < output_types.size(); ++i) {
+    WriteValueInfo({proto, GraphProto::kOutput}, graph.value(graph.outputs()[i]).name,
+                   output_types[i]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace tinyrt::onnx
+
+namespace tinyrt {
+
+absl::StatusOr<std::string> WriteOnnx(const Network& network, OnnxWeights weights) {
+  using onnx::ModelProto;
+  size_t tensor_bytes = 0;
+  for (const GraphValue& value : network.graph.values()) {
+    const bool outside =
+        value.kind == GraphValue::Kind::kVariable && weights == OnnxWeights::kAsInputs;
+    if (value.storage && !outside) tensor_bytes += value.type->bytes();
+  }
+  if (tensor_bytes >= std::numeric_limits<int32_t>::max()) {
+    return Unsupported("the model has ", FormatBytes(tensor_bytes),
+                       " of tensors, and an ONNX file holds less than 2 GiB");
+  }
+  std::string bytes;
+  protozero::pbf_writer model(bytes);
+  model.add_int64(ModelProto::kIrVersion, onnx::kIrVersion);
+  model.add_string(ModelProto::kProducerName, "tinyrt");
+  model.add_string(ModelProto::kProducerVersion, std::string(Version()));
+  RETURN_IF_ERROR(onnx::WriteGraph({model, ModelProto::kGraph}, network.graph, weights));
+  for (const auto& [key, value] : MetadataToProperties(network.metadata)) {
+    protozero::pbf_writer entry(model, ModelProto::kMetadataProps);
+    entry.add_string(onnx::StringEntry::kKey, key);
+    entry.add_string(onnx::StringEntry::kValue, value);
+  }
+  // Last, because the reader requires it: a file that is cut between two fields is then refused.
+  protozero::pbf_writer(model, ModelProto::kOpsetImport)
+      .add_int64(onnx::OperatorSetId::kVersion, onnx::kOpset);
+  return bytes;
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,31 @@
+#include "tinyrt/runtime.h"
+
+#include <utility>
+
+#include "backends/cpu/backend.h"
+#include "runtime/context.h"
+
+namespace tinyrt {
+namespace {
+
+const Profiler& ProfilerOf(const Context& context) {
+  if (context.profiler() == nullptr)
+    OrThrow(Invalid("set RuntimeOptions::profile to get a profile"));
+  return *context.profiler();
+}
+
+}  // namespace
+
+DeviceList ListDevices() { return SurveyDevices(cpu::Backend()); }
+
+std::string_view Version() { return TINYRT_VERSION; }
+
+Runtime::Runtime(RuntimeOptions options)
+    : context_(OrThrow(Context::Create(std::move(options), cpu::Backend()))) {}
+
+const DeviceInfo& Runtime::device() const { return context_->device().info(); }
+int Runtime::threads() const { return context_->threads(); }
+std::string Runtime::ProfileTable() const { return ProfilerOf(*context_).Table(); }
+std::string Runtime::ProfileTrace() const { return ProfilerOf(*context_).ChromeTrace(); }
+
+}  // namespace tinyrt

@@ -1,0 +1,38 @@
+// The sample networks and their recipes. They use the public API alone, and are not part of it.
+#ifndef TINYRT_MODELS_SAMPLES_H_
+#define TINYRT_MODELS_SAMPLES_H_
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "tinyrt/tinyrt.h"
+
+namespace tinyrt {
+
+struct Sample {
+  std::string_view name;
+  std::string_view data_set;  // As tinyrt::data names it.
+  // Takes images to scores. `dropout` scales every dropout ratio: 1 as published, 0 for none.
+  Value (*network)(Value x, int64_t classes, float dropout);
+  bool standardise;  // Whether pixels get the training set's mean and deviation.
+  Recipe recipe;
+  // The learning rate and weight decay for the other family of optimizers than the recipe's.
+  float other_rate;
+  float other_decay;
+
+  // A new model for images and classes like those of `data`.
+  Model Build(const Runtime& runtime, const Dataset& data, uint64_t seed) const;
+
+  // The recipe with this optimizer and schedule, and a learning rate that suits them.
+  Recipe RecipeFor(Optimizer optimizer, Schedule schedule) const;
+};
+
+std::span<const Sample> Samples();
+
+// Null if there is none.
+const Sample* FindSample(std::string_view name);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_MODELS_SAMPLES_H_

@@ -1,0 +1,242 @@
+#include "tinyrt/trainer.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <mutex>
+#include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "models/formats/checkpoint.h"
+#include "models/internals.h"
+#include "models/recipe.h"
+#include "models/resident_data.h"
+#include "ops/registry.h"
+#include "ops/training.h"
+#include "plugin/random.h"
+#include "runtime/files.h"
+#include "runtime/plan_cache.h"
+
+namespace tinyrt {
+namespace {
+
+// Reading the loss waits for a GPU, so between two readings this long passes.
+constexpr double kSecondsPerReading = 0.1;
+
+std::vector<int64_t> Shuffled(int64_t count, uint64_t key) {
+  std::vector<int64_t> order(static_cast<size_t>(count));
+  std::iota(order.begin(), order.end(), 0);
+  for (size_t i = order.size(); i > 1; --i) std::swap(order[i - 1], order[MixKey(key, i) % i]);
+  return order;
+}
+
+class Stopwatch {
+ public:
+  double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace
+
+struct Trainer::Impl {
+  Impl(const Model& trained, const Recipe& recipe)
+      : model(trained), state(*Internals::StateOf(model)), training{.recipe = recipe} {}
+
+  int64_t steps_per_epoch() const {
+    return (training.examples + training.recipe.batch_size - 1) / training.recipe.batch_size;
+  }
+
+  // The inputs are the step, the rate, and then either indices into `data` or examples and labels.
+  absl::StatusOr<Graph> StepGraph(std::span<const TensorType> types) {
+    Graph graph;
+    StepInputs in{};
+    ASSIGN_OR_RETURN(in.step, graph.AddInput("step", types[0]));
+    ASSIGN_OR_RETURN(in.rate, graph.AddInput("learning_rate", types[1]));
+    if (types.size() == 3) {
+      ASSIGN_OR_RETURN(const ValueId indices, graph.AddInput("indices", types[2]));
+      ASSIGN_OR_RETURN(
+          const ValueIds batch,
+          data->AddBatch(graph, indices, in.step, state.network.metadata, training.recipe));
+      in.examples = batch[0];
+      in.labels = batch[1];
+    } else {
+      ASSIGN_OR_RETURN(classes, CountClasses(state.network.graph, types[2]));
+      ASSIGN_OR_RETURN(in.examples, graph.AddInput("examples", types[2]));
+      ASSIGN_OR_RETURN(in.labels, graph.AddInput("labels", types[3]));
+    }
+    ASSIGN_OR_RETURN(const ValueId loss, AddTrainingStep(graph, state.network.graph, in,
+                                                         training.recipe, training.optimizer));
+    // The total stays on the device, so that a step returns nothing and need not be waited for.
+    const auto rows = static_cast<float>(types[2].shape[0]);
+    const ValueId total = graph.AddVariable("loss/sum", loss_sum);
+    ASSIGN_OR_RETURN(const ValueIds weighted,
+                     graph.AddNode("loss/weighted", GetOp("Mul"),
+                                   {loss, graph.AddConstant("loss/rows", Tensor::Of({rows}, {}))}));
+    ASSIGN_OR_RETURN(const ValueIds sum,
+                     graph.AddNode("loss/total", GetOp("Add"), {total, weighted[0]}));
+    RETURN_IF_ERROR(graph.AddUpdate(total, sum[0]));
+    return graph;
+  }
+
+  void ForgetPlans() {
+    plans.emplace(state.context,
+                  [this](std::span<const TensorType> types) { return StepGraph(types); });
+  }
+
+  absl::Status UseData(const Dataset& given) {
+    if (data && data->Holds(given)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(ResidentData resident, ResidentData::Create(given, state.network.graph));
+    if (training.examples != 0 && training.examples != given.size()) {
+      return Invalid("this run began on ", training.examples, " examples, and cannot go on with ",
+                     given.size());
+    }
+    training.examples = given.size();
+    data = std::move(resident);
+    ForgetPlans();
+    return absl::OkStatus();
+  }
+
+  absl::Status RunStep(std::span<Tensor> inputs, float rate) {
+    inputs[0].mutable_values<int64_t>()[0] = training.step;
+    inputs[1].mutable_values<float>()[0] = rate;
+    const std::unique_lock lock(state.weights_mutex);
+    ASSIGN_OR_RETURN(Plan * plan, plans->For(inputs));
+    if (inputs.size() == 4) RETURN_IF_ERROR(CheckLabels(inputs[3], classes));
+    RETURN_IF_ERROR(plan->Run(inputs, {}));
+    ++training.step;
+    return absl::OkStatus();
+  }
+
+  // The mean since the sum was last cleared. It waits for the device.
+  absl::StatusOr<double> ReadLoss(int64_t examples) const {
+    ASSIGN_OR_RETURN(const tinyrt_buffer buffer, loss_sum->On(state.context->cpu()));
+    const float sum = *static_cast<const float*>(buffer.data);
+    if (std::isfinite(sum)) return sum / static_cast<double>(examples);
+    return Fail(ErrorCode::kDiverged, "the loss became ", std::isnan(sum) ? "NaN" : "infinite",
+                " by step ", training.step, ": training diverged. Try a learning rate below ",
+                training.recipe.learning_rate, ", and check the data for NaN");
+  }
+
+  absl::StatusOr<Progress> TrainEpoch(const Dataset& given,
+                                      const std::function<bool(const Progress&)>& on_step) {
+    const Stopwatch watch;
+    RETURN_IF_ERROR(UseData(given));
+    const Recipe& recipe = training.recipe;
+    const int64_t steps = steps_per_epoch();
+    const int64_t epoch = training.step / steps;
+    if (epoch >= recipe.epochs)
+      return Invalid("all ", recipe.epochs, " epochs of the recipe are done");
+    const std::vector<int64_t> order = Shuffled(
+        training.examples, KeyFor(recipe.seed, RandomUse::kShuffle, static_cast<uint64_t>(epoch)));
+    RETURN_IF_ERROR(loss_sum->Write(Tensor(DType::kFloat32, {})));
+    step_seconds.reserve(step_seconds.size() + static_cast<size_t>(steps));
+
+    Progress progress = {
+        .epoch = static_cast<int>(epoch + 1), .step = training.step % steps, .steps = steps};
+    std::array inputs = {Tensor(DType::kInt64, {}), Tensor(DType::kFloat32, {}), Tensor()};
+    const double interval = state.context->device().has_memory() ? kSecondsPerReading : 0;
+    int64_t examples = 0;
+    size_t unread_steps = 0;
+    double read_at = watch.seconds();
+    const auto read = [&]() -> absl::Status {
+      ASSIGN_OR_RETURN(progress.loss, ReadLoss(examples));
+      progress.seconds = watch.seconds();
+      const double each = (progress.seconds - read_at) / static_cast<double>(unread_steps);
+      step_seconds.insert(step_seconds.end(), std::exchange(unread_steps, 0),
+                          static_cast<float>(each));
+      read_at = progress.seconds;
+      return absl::OkStatus();
+    };
+    for (bool go_on = true; go_on && progress.step < steps;) {
+      const int64_t first = progress.step * recipe.batch_size;
+      const int64_t rows = std::min<int64_t>(recipe.batch_size, training.examples - first);
+      if (std::cmp_not_equal(inputs[2].size(), rows)) inputs[2] = Tensor(DType::kInt64, {rows});
+      std::copy_n(order.begin() + first, rows, inputs[2].mutable_values<int64_t>().begin());
+      RETURN_IF_ERROR(RunStep(inputs, LearningRate(recipe, training.step, steps * recipe.epochs)));
+      ++progress.step;
+      ++unread_steps;
+      // The first step also makes the plan, so it is always timed alone.
+      const bool first_step = std::exchange(examples, examples + rows) == 0;
+      if (first_step || progress.step == steps || watch.seconds() - read_at >= interval) {
+        RETURN_IF_ERROR(read());
+      }
+      go_on = !on_step || on_step(progress);
+    }
+    if (unread_steps > 0) RETURN_IF_ERROR(read());
+    return progress;
+  }
+
+  Model model;
+  ModelState& state;
+  TrainingState training;
+  std::shared_ptr<Variable> loss_sum = std::make_shared<Variable>(Tensor(DType::kFloat32, {}));
+  std::optional<ResidentData> data;
+  int64_t classes = 0;  // Known once Step() has made a plan.
+  std::optional<PlanCache> plans;
+  std::vector<float> step_seconds;
+};
+
+Trainer::Trainer(const Model& model, const Recipe& recipe)
+    : impl_(std::make_unique<Impl>(model, recipe)) {
+  OrThrow(CheckRecipe(recipe));
+  impl_->ForgetPlans();
+}
+Trainer::Trainer(Trainer&&) noexcept = default;
+Trainer& Trainer::operator=(Trainer&&) noexcept = default;
+Trainer::~Trainer() = default;
+
+Trainer Trainer::Resume(const Runtime& runtime, const std::filesystem::path& checkpoint) {
+  auto [network, training] = OrThrow(
+      About(checkpoint.string(), ReadCheckpoint(OrThrow(ReadFile(checkpoint, kMaxModelBytes)))));
+  if (!training) OrThrow(BadFile(checkpoint.string(), ": it holds a model, but no run to resume"));
+  Trainer trainer(Internals::MakeModel(runtime, std::move(network)), training->recipe);
+  trainer.impl_->training = *std::move(training);
+  return trainer;
+}
+
+Progress Trainer::TrainEpoch(const Dataset& data,
+                             const std::function<bool(const Progress&)>& on_step) {
+  return OrThrow(impl_->TrainEpoch(data, on_step));
+}
+
+float Trainer::Step(const Tensor& inputs, const Tensor& labels) {
+  std::array tensors = {Tensor(DType::kInt64, {}), Tensor(DType::kFloat32, {}), inputs, labels};
+  OrThrow(impl_->loss_sum->Write(Tensor(DType::kFloat32, {})));
+  OrThrow(impl_->RunStep(tensors, recipe().learning_rate));
+  return static_cast<float>(OrThrow(impl_->ReadLoss(inputs.shape()[0])));
+}
+
+void Trainer::Save(const std::filesystem::path& path) const {
+  std::shared_lock lock(impl_->state.weights_mutex);
+  const std::string bytes = OrThrow(WriteCheckpoint({impl_->state.network, impl_->training}));
+  lock.unlock();
+  OrThrow(ReplaceFile(path, bytes));
+}
+
+const Model& Trainer::model() const { return impl_->model; }
+const Recipe& Trainer::recipe() const { return impl_->training.recipe; }
+int64_t Trainer::steps_done() const { return impl_->training.step; }
+
+int Trainer::epochs_done() const {
+  const int64_t steps = impl_->steps_per_epoch();
+  return steps == 0 ? 0
+                    : static_cast<int>(std::min<int64_t>(steps_done() / steps, recipe().epochs));
+}
+
+double Trainer::images_per_second() const {
+  std::vector<float> seconds = impl_->step_seconds;
+  if (seconds.empty()) return 0;
+  const auto median = seconds.begin() + std::ssize(seconds) / 2;
+  std::nth_element(seconds.begin(), median, seconds.end());
+  return static_cast<double>(std::min<int64_t>(recipe().batch_size, impl_->training.examples)) /
+         *median;
+}
+
+}  // namespace tinyrt

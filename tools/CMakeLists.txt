@@ -1,0 +1,5 @@
+add_executable(tinyrt_command command.cc console.cc devices.cc eval.cc main.cc train.cc
+                              training_data.cc)
+set_target_properties(tinyrt_command PROPERTIES OUTPUT_NAME tinyrt)
+target_link_libraries(tinyrt_command PRIVATE tinyrt_samples tinyrt::tinyrt tinyrt::data
+                      absl::str_format CLI11::CLI11 nlohmann_json::nlohmann_json)

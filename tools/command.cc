@@ -1,0 +1,62 @@
+#include "tools/command.h"
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+#include "plugin/text.h"
+#include "tools/console.h"
+
+namespace tinyrt::tools {
+namespace {
+
+Runtime Open(const ComputeFlags& flags) {
+  try {
+    return Runtime({.device = flags.device,
+                    .threads = flags.threads,
+                    .log_device_placement = flags.log_device_placement,
+                    .profile = !flags.profile.empty(),
+                    .log = Say});
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kInvalidArgument) throw UsageError(error.what());
+    throw;
+  }
+}
+
+[[noreturn]] void CannotWrite(const std::string& flag, const std::string& path, int number) {
+  throw Error(ErrorCode::kIo,
+              Cat(flag, " ", path, ": cannot write it: ", std::generic_category().message(number)));
+}
+
+}  // namespace
+
+void CheckWritable(const std::string& flag, const std::string& path) {
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) CannotWrite(flag, path, EISDIR);
+  const bool existed = std::filesystem::exists(std::filesystem::symlink_status(path, error));
+  if (!std::ofstream(path, std::ios::app)) CannotWrite(flag, path, errno);
+  if (!existed) std::filesystem::remove(path, error);
+}
+
+Report WithRuntime(const ComputeFlags& flags, const std::function<Report(const Runtime&)>& work) {
+  if (!flags.profile.empty()) CheckWritable("--profile", flags.profile);
+  const Runtime runtime = Open(flags);
+  const DeviceInfo& device = runtime.device();
+  const std::string threads =
+      Cat(", ", runtime.threads(), runtime.threads() == 1 ? " thread" : " threads");
+  Say(Cat("tinyrt: using ", device.name, " (", device.description,
+          device.type == "CPU" ? threads : "", ")"));
+
+  Report report = work(runtime);
+  if (!flags.profile.empty()) {
+    std::ofstream file(flags.profile, std::ios::binary);
+    if (!(file << runtime.ProfileTrace() << std::flush))
+      CannotWrite("--profile", flags.profile, errno);
+    Say(Cat(runtime.ProfileTable(), "tinyrt: the timeline is in ", flags.profile,
+            "; open it in Perfetto or chrome://tracing"));
+  }
+  return report;
+}
+
+}  // namespace tinyrt::tools

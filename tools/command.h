@@ -1,0 +1,75 @@
+// What the subcommands have in common. Each has its own file, and computes through the public API.
+#ifndef TINYRT_TOOLS_COMMAND_H_
+#define TINYRT_TOOLS_COMMAND_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "nlohmann/json.hpp"
+#include "tinyrt/tinyrt.h"
+
+namespace tinyrt::tools {
+
+using Json = nlohmann::ordered_json;
+
+enum ExitCode { kDone = 0, kFailed = 1, kWrongUsage = 2, kNoDevice = 3, kInterrupted = 130 };
+
+// A mistake on the command line.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A command's result, in both forms. main() prints the one that was asked for.
+struct Report {
+  Json json;
+  std::string text;
+  ExitCode exit_code = kDone;
+};
+
+// The flags of every command that computes.
+struct ComputeFlags {
+  std::string device;
+  int threads = 0;
+  bool log_device_placement = false;
+  std::string profile;
+};
+
+struct TrainFlags {
+  ComputeFlags compute;
+  std::string model;
+  std::optional<std::string> data;
+  bool download = false;
+  std::optional<int> epochs;
+  std::optional<int> batch_size;
+  std::optional<int64_t> max_steps;
+  std::optional<Optimizer> optimizer;
+  std::optional<float> learning_rate;
+  std::optional<Schedule> schedule;
+  std::optional<uint64_t> seed;
+  std::string out;
+  bool resume = false;
+};
+
+struct EvalFlags {
+  ComputeFlags compute;
+  std::string model;
+  std::string data;
+};
+
+Report RunDevices();
+Report RunTrain(const TrainFlags& flags);
+Report RunEval(const EvalFlags& flags);
+
+// Opens the device, says which it is, runs `work`, and then writes the profile if one is wanted.
+Report WithRuntime(const ComputeFlags& flags, const std::function<Report(const Runtime&)>& work);
+
+// Fails now if `path` could not be written later.
+void CheckWritable(const std::string& flag, const std::string& path);
+
+}  // namespace tinyrt::tools
+
+#endif  // TINYRT_TOOLS_COMMAND_H_

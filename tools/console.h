@@ -1,0 +1,42 @@
+// Standard error: messages, and progress that suits a terminal or a log.
+#ifndef TINYRT_TOOLS_CONSOLE_H_
+#define TINYRT_TOOLS_CONSOLE_H_
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace tinyrt::tools {
+
+// Replaces control characters other than newlines: names from files must not steer the terminal.
+std::string Printable(std::string_view text);
+
+// Writes a line, over the progress bar if one is showing.
+void Say(std::string_view message);
+
+// "42s", "3m05s", "2h10m"
+std::string FormatDuration(double seconds);
+
+// On a terminal, one line with a bar that is redrawn. In a log, a plain line now and then.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  // Whether enough time has passed to show it again.
+  bool Due() const;
+  void Show(const std::string& title, double share, const std::string& details);
+
+ private:
+  std::chrono::steady_clock::time_point shown_ = std::chrono::steady_clock::now();
+};
+
+// After this, the first Ctrl-C or SIGTERM only sets a flag, and a second one ends the process.
+void CatchInterrupts();
+bool Interrupted();
+
+}  // namespace tinyrt::tools
+
+#endif  // TINYRT_TOOLS_CONSOLE_H_

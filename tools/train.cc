@@ -1,0 +1,156 @@
+// tinyrt train
+#include <filesystem>
+#include <optional>
+
+#include "absl/strings/str_format.h"
+#include "models/samples.h"
+#include "plugin/text.h"
+#include "tools/command.h"
+#include "tools/console.h"
+#include "tools/training_data.h"
+
+namespace tinyrt::tools {
+namespace {
+
+const Sample& ChooseSample(const std::string& name) {
+  if (const Sample* sample = FindSample(name)) return *sample;
+  std::string names;
+  for (const Sample& sample : Samples()) names += Cat(names.empty() ? "" : ", ", sample.name);
+  throw UsageError(Cat("there is no model ", Quote(name), " to train; choose one of ", names));
+}
+
+Recipe ChooseRecipe(const Sample& sample, const TrainFlags& flags) {
+  Recipe recipe = sample.RecipeFor(flags.optimizer.value_or(sample.recipe.optimizer),
+                                   flags.schedule.value_or(sample.recipe.schedule));
+  recipe.epochs = flags.epochs.value_or(recipe.epochs);
+  recipe.batch_size = flags.batch_size.value_or(recipe.batch_size);
+  recipe.learning_rate = flags.learning_rate.value_or(recipe.learning_rate);
+  recipe.seed = flags.seed.value_or(recipe.seed);
+  return recipe;
+}
+
+Trainer Resume(const Runtime& runtime, const Model& fresh, const TrainFlags& flags) {
+  Trainer trainer = Trainer::Resume(runtime, flags.out);
+  const auto check = [&](const std::string& flag, const auto& given, const auto& saved) {
+    if (given && *given != saved) {
+      throw UsageError(Cat(flag, " contradicts the run in ", flags.out,
+                           "; leave it out, or start anew without --resume"));
+    }
+  };
+  const Recipe& recipe = trainer.recipe();
+  check("the model " + flags.model, std::optional(fresh.weight_names()),
+        trainer.model().weight_names());
+  check("--epochs", flags.epochs, recipe.epochs);
+  check("--batch-size", flags.batch_size, recipe.batch_size);
+  check("--optimizer", flags.optimizer, recipe.optimizer);
+  check("--lr", flags.learning_rate, recipe.learning_rate);
+  check("--schedule", flags.schedule, recipe.schedule);
+  check("--seed", flags.seed, recipe.seed);
+  Say(Cat("tinyrt: resuming ", flags.out, " after step ", trainer.steps_done()));
+  return trainer;
+}
+
+class Run {
+ public:
+  Run(Trainer trainer, const TrainingData& data, const TrainFlags& flags)
+      : trainer_(std::move(trainer)), data_(data), flags_(flags) {}
+
+  Report Train(const Runtime& runtime) {
+    Json epochs = Json::array();
+    std::optional<Progress> last;
+    std::optional<double> accuracy;
+    while (trainer_.epochs_done() < trainer_.recipe().epochs && !MustStop()) {
+      last = TrainEpoch();
+      accuracy.reset();
+      // Evaluating first keeps weights that have just diverged from replacing a good checkpoint.
+      if (!MustStop()) accuracy = Evaluate(trainer_.model(), data_.test).accuracy;
+      if (!flags_.out.empty()) trainer_.Save(flags_.out);
+      if (!accuracy) break;
+      epochs.push_back(
+          {{"loss", last->loss}, {"test_accuracy", *accuracy}, {"seconds", last->seconds}});
+      Say(absl::StrFormat("%s  loss %.4f  test accuracy %.2f%%  %.1fs  %.0f images/s", Title(*last),
+                          last->loss, 100 * *accuracy, last->seconds,
+                          trainer_.images_per_second()));
+    }
+
+    Report report = {{{"device", runtime.device().name},
+                      {"dataset", data_.name},
+                      {"train_examples", data_.train.size()},
+                      {"steps", trainer_.steps_done()},
+                      {"images_per_second", trainer_.images_per_second()},
+                      {"loss", last ? Json(last->loss) : Json()},
+                      {"epochs", epochs}},
+                     Summary(runtime, last, accuracy),
+                     Interrupted() ? kInterrupted : kDone};
+    return report;
+  }
+
+ private:
+  bool MustStop() const {
+    return Interrupted() || (flags_.max_steps && trainer_.steps_done() >= *flags_.max_steps);
+  }
+
+  std::string Title(const Progress& progress) const {
+    return Cat("epoch ", progress.epoch, "/", trainer_.recipe().epochs);
+  }
+
+  Progress TrainEpoch() {
+    ProgressLine line;
+    const int64_t first_step = trainer_.steps_done();
+    return trainer_.TrainEpoch(data_.train, [&](const Progress& progress) {
+      if (line.Due()) Show(line, progress, trainer_.steps_done() - first_step);
+      return !MustStop();
+    });
+  }
+
+  void Show(ProgressLine& line, const Progress& progress, int64_t steps_timed) const {
+    const Recipe& recipe = trainer_.recipe();
+    const double step_seconds = progress.seconds / static_cast<double>(steps_timed);
+    const int64_t all_steps = progress.steps * recipe.epochs;
+    const int64_t left =
+        std::min(all_steps, flags_.max_steps.value_or(all_steps)) - trainer_.steps_done();
+    line.Show(Title(progress),
+              static_cast<double>(progress.step) / static_cast<double>(progress.steps),
+              absl::StrFormat("loss %.4f  %.0f images/s  %s left", progress.loss,
+                              recipe.batch_size / step_seconds,
+                              FormatDuration(step_seconds * static_cast<double>(left))));
+  }
+
+  std::string Summary(const Runtime& runtime, const std::optional<Progress>& last,
+                      std::optional<double> accuracy) const {
+    if (!last)
+      return Cat("nothing to do: the run is at step ", trainer_.steps_done(), " already\n");
+    std::string text = accuracy
+                           ? absl::StrFormat("test accuracy %.2f%% on %s after %d steps",
+                                             100 * *accuracy, data_.name, trainer_.steps_done())
+                           : absl::StrFormat("%s after %d steps with loss %.4f",
+                                             Interrupted() ? "interrupted" : "stopped",
+                                             trainer_.steps_done(), last->loss);
+    absl::StrAppendFormat(&text, ", at %.0f images/s on %s\n", trainer_.images_per_second(),
+                          runtime.device().name);
+    if (flags_.out.empty()) return text + "not saved; --out FILE.safetensors keeps the model\n";
+    return Cat(text, "saved to ", flags_.out, accuracy ? "" : "; --resume goes on from there",
+               "\n");
+  }
+
+  Trainer trainer_;
+  const TrainingData& data_;
+  const TrainFlags& flags_;
+};
+
+}  // namespace
+
+Report RunTrain(const TrainFlags& flags) {
+  const Sample& sample = ChooseSample(flags.model);
+  if (!flags.out.empty()) CheckWritable("--out", flags.out);
+  return WithRuntime(flags.compute, [&](const Runtime& runtime) {
+    const TrainingData data = FindTrainingData(std::string(sample.data_set), flags);
+    const Recipe recipe = ChooseRecipe(sample, flags);
+    const Model model = sample.Build(runtime, data.train, recipe.seed);
+    Run run(flags.resume ? Resume(runtime, model, flags) : Trainer(model, recipe), data, flags);
+    CatchInterrupts();
+    return run.Train(runtime);
+  });
+}
+
+}  // namespace tinyrt::tools

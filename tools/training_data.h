@@ -1,0 +1,24 @@
+// Decides which data `tinyrt train` uses, and says so.
+#ifndef TINYRT_TOOLS_TRAINING_DATA_H_
+#define TINYRT_TOOLS_TRAINING_DATA_H_
+
+#include <string>
+
+#include "tinyrt/dataset.h"
+#include "tools/command.h"
+
+namespace tinyrt::tools {
+
+struct TrainingData {
+  std::string name;  // "mnist", "mnist-sample", "cifar10", or the path that --data gave.
+  Dataset train;
+  Dataset test;
+};
+
+// --data if it is given, with no fallback. Otherwise the cache's copy of `data_set`; if there is
+// none, a download if that is allowed, and else for MNIST the built-in sample.
+TrainingData FindTrainingData(const std::string& data_set, const TrainFlags& flags);
+
+}  // namespace tinyrt::tools
+
+#endif  // TINYRT_TOOLS_TRAINING_DATA_H_
