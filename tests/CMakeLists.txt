@@ -1,1 +1,43 @@
+include(GoogleTest)
 
+# The tests link the layers themselves, so that they can reach below the public API.
+tinyrt_layer(tinyrt_fuzz_targets SOURCES fuzz/targets.cc USES tinyrt_datasets tinyrt_models)
+if(TINYRT_SANITIZE MATCHES fuzzer)
+  add_executable(fuzz_files fuzz/main.cc)
+  target_link_libraries(fuzz_files PRIVATE tinyrt_fuzz_targets)
+  target_link_options(fuzz_files PRIVATE -fsanitize=fuzzer)
+endif()
+
+tinyrt_layer(tinyrt_test_support
+  SOURCES ops/case_graph.cc ops/cases.cc support/data_files.cc support/helpers.cc
+          support/http_server.cc support/process.cc
+  USES tinyrt_samples tinyrt_fuzz_targets GTest::gmock GTest::gtest_main)
+target_compile_definitions(tinyrt_test_support PUBLIC TINYRT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                      TINYRT_BINARY_DIR="${PROJECT_BINARY_DIR}")
+# Tests take longer to optimise than to run.
+target_compile_options(tinyrt_test_support PUBLIC -O0)
+
+function(tinyrt_test name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE tinyrt_test_support)
+  # Tests run side by side with more threads than there are cores, so waiting must not spin.
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
+endfunction()
+
+add_library(tinyrt_toy MODULE runtime/toy_plugin.c)
+target_link_libraries(tinyrt_toy PRIVATE tinyrt_headers)
+set_target_properties(tinyrt_toy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/toy)
+
+tinyrt_test(tinyrt_tests
+  backends/cpu_test.cc models/data_test.cc models/formats_test.cc models/pytorch_test.cc
+  models/trainer_test.cc ops/gradient_test.cc ops/reference_test.cc runtime/plugin_test.cc
+  runtime/runtime_test.cc tools/command_test.cc)
+target_compile_definitions(tinyrt_tests PRIVATE
+                           TINYRT_TOY_PLUGIN_DIR="$<TARGET_FILE_DIR:tinyrt_toy>")
+add_dependencies(tinyrt_tests tinyrt_toy tinyrt_command example_matmul)
+
+if(NOT TINYRT_SANITIZE)  # The sanitizers bring their own operator new, and their own exports.
+  tinyrt_test(tinyrt_allocation_test models/allocation_test.cc)
+  add_test(NAME Layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering.sh $<TARGET_FILE:tinyrt>)
+endif()

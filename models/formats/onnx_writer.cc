@@ -126,6 +126,8 @@ absl::Status WriteGraph(pbf_writer proto, const Graph& graph, OnnxWeights weight
   }
   for (const GraphValue& value : graph.values()) {
     if (value.kind == GraphValue::Kind::kConstant) WriteConstant({proto, GraphProto::kNode}, value);
+  }
+  for (const GraphValue& value : graph.values()) {
     if (value.kind != GraphValue::Kind::kVariable) continue;
     if (weights == OnnxWeights::kAsInputs) {
       WriteValueInfo({proto, GraphProto::kInput}, value.name, *value.type);

@@ -53,8 +53,7 @@ std::vector<std::string_view> ProtoMessage::AllBytes(uint32_t field) const {
 
 std::vector<ProtoMessage> ProtoMessage::Messages(uint32_t field) const {
   const std::vector<std::string_view> views = AllBytes(field);
-  return std::vector<ProtoMessage>(views.begin(),
-                                   views.end());  // NOLINT(modernize-return-braced-init-list)
+  return std::vector<ProtoMessage>(views.begin(), views.end());
 }
 
 int64_t ProtoMessage::Int(uint32_t field, int64_t fallback) const {

@@ -1,0 +1,114 @@
+#include <omp.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "hwy/targets.h"
+#include "plugin/random.h"
+#include "tests/ops/cases.h"
+
+namespace tinyrt::test {
+namespace {
+
+class Cpu : public ::testing::TestWithParam<OpCase> {
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+
+TEST_P(Cpu, MatchesTheReferenceAtEachVectorWidth) {
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (const int threads : {1, 3}) {
+      const Runtime runtime({.device = "cpu", .threads = threads});
+      SCOPED_TRACE(Cat(threads, " threads on ", runtime.device().description));
+      ASSERT_THAT(runtime.device().description, ::testing::EndsWith(hwy::TargetName(target)));
+      ExpectMatchesReference(GetParam(), runtime);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, Cpu, ::testing::ValuesIn(OpCases()), CaseName);
+
+// A convolution of random geometry, and some of a ReLU and a pool after it.
+ValueIds RandomBlock(CaseGraph& g, uint64_t seed) {
+  uint32_t draws = 0;
+  const auto pick = [&](uint32_t least, uint32_t most) -> int64_t {
+    return least + RandomBelow(MixKey(seed, 1), draws++, most - least + 1);
+  };
+  const int64_t groups = pick(0, 4) == 0 ? 2 : 1;
+  const Shape w = {groups * pick(1, 20), pick(1, 14), pick(1, 4), pick(1, 4)};
+  const Shape x = {pick(1, 7), groups * w[1], pick(10, 14), pick(10, 14)};
+  ValueIds inputs = {g.In(x), g.In(w)};
+  if (pick(0, 1) == 1) inputs.push_back(g.In({w[0]}));
+  ValueId y = g.Apply("Conv", inputs,
+                      {{"group", Ints{groups}},
+                       {"strides", Ints{pick(2, 4) / 2, pick(2, 4) / 2}},
+                       {"dilations", Ints{pick(2, 4) / 2, pick(2, 4) / 2}},
+                       {"pads", Ints{pick(0, 2), pick(0, 2), pick(0, 2), pick(0, 2)}}});
+  if (pick(0, 2) > 0) y = g.Apply("Relu", {y});
+  if (pick(0, 2) > 0) {
+    y = g.Apply("MaxPool", {y},
+                {{"kernel_shape", Ints{2, 2}},
+                 {"strides", Ints{2, 2}},
+                 {"ceil_mode", Ints{pick(0, 4) / 4}}});
+  }
+  return {y};
+}
+
+TEST(CpuBackend, MatchesTheReferenceOnRandomConvolutions) {
+  const Runtime runtime({.device = "cpu", .threads = 2});
+  for (uint64_t seed = 0; seed < 120; ++seed) {
+    SCOPED_TRACE(seed);
+    ExpectMatchesReference(
+        {Cat("random", seed), [=](CaseGraph& g) { return RandomBlock(g, seed); }}, runtime);
+  }
+}
+
+TEST(CpuBackend, LogsWhatItFuses) {
+  std::string log;
+  const Runtime runtime({.device = "cpu",
+                         .threads = 2,
+                         .log_device_placement = true,
+                         .log = [&](std::string_view line) { log += Cat(line, "\n"); }});
+  Trainer(ToyModel(runtime), {}).Step(Random({4, 1, 12, 12}, 0), Tensor(DType::kInt64, {4}));
+  EXPECT_THAT(log, HasSubstr("norm1: (BatchNormTraining): /device:CPU:0  [fused with relu1]\n"));
+  EXPECT_THAT(log, HasSubstr("conv2: (Conv): /device:CPU:0  [fused with relu2, pool1]\n"));
+  EXPECT_THAT(
+      log,
+      HasSubstr(
+          "pool1/MaxPoolGrad: (MaxPoolGrad): /device:CPU:0  [fused into conv2/ConvWeightGrad]"));
+}
+
+TEST(CpuBackend, LeavesTheHostsThreadsAsItFoundThem) {
+  omp_set_num_threads(5);
+  Session session(ToyModel(Runtime({.device = "cpu", .threads = 2})));
+  session.Run({Random({64, 1, 12, 12}, 0)});
+  session.Run({Random({1, 1, 12, 12}, 0)});  // One image goes to oneDNN.
+  EXPECT_EQ(omp_get_max_threads(), 5);
+  int flushing = 0;
+#pragma omp parallel num_threads(2) reduction(+ : flushing)
+  {
+    const volatile float denormal = 1e-40F;
+    flushing += denormal * 2 == 0 ? 1 : 0;
+  }
+  EXPECT_EQ(flushing, 0);
+}
+
+TEST(CpuBackend, ComputesInAForkedChild) {
+  const Model model = ToyModel(Runtime({.device = "cpu", .threads = 2}));
+  const Tensor input = Random({64, 1, 12, 12}, 0);
+  Session session(model);
+  const Tensor expected = session.Run({input})[0];
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    _exit(Close(session.Run({input})[0], expected, 0) &&
+                  Close(Session(model).Run({input})[0], expected, 1e-5)
+              ? 0
+              : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+}  // namespace
+}  // namespace tinyrt::test

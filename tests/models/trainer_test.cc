@@ -1,0 +1,208 @@
+#include <atomic>
+#include <numeric>
+#include <thread>
+
+#include "tests/support/helpers.h"
+
+namespace tinyrt::test {
+namespace {
+
+constexpr Recipe kRecipe = {.epochs = 3,
+                            .batch_size = 32,
+                            .learning_rate = 0.01F,
+                            .schedule = Schedule::kOneCycle,
+                            .flip = true,
+                            .max_shift = 1,
+                            .seed = 5};
+
+Runtime Cpu(int threads = 2) { return Runtime({.device = "cpu", .threads = threads}); }
+
+// As the model's metadata asks.
+Tensor Preprocessed(const Dataset& data) {
+  std::vector<float> pixels;
+  for (const uint8_t pixel : data.images.values<uint8_t>())
+    pixels.push_back((static_cast<float>(pixel) / 255 - 0.4F) / 0.3F);
+  return Tensor::Of(pixels, data.images.shape());
+}
+
+std::vector<std::vector<float>> TrainedWeights(int threads, uint64_t seed) {
+  Recipe recipe = kRecipe;
+  recipe.seed = seed;
+  Trainer trainer(ToyModel(Cpu(threads)), recipe);
+  const Dataset data = ToyDataset(100);
+  while (trainer.epochs_done() < recipe.epochs) trainer.TrainEpoch(data);
+  return WeightsOf(trainer.model());
+}
+
+TEST(Trainer, GivesTheSameBitsForTheSameSeedAndThreads) {
+  for (const int threads : {1, 2, 3})
+    EXPECT_EQ(TrainedWeights(threads, 1), TrainedWeights(threads, 1));
+  EXPECT_NE(TrainedWeights(2, 1), TrainedWeights(2, 2));
+}
+
+TEST(Trainer, LearnsWithEachOptimizer) {
+  const Dataset data = ToyDataset(200);
+  for (const Optimizer optimizer : {Optimizer::kSgd, Optimizer::kAdam, Optimizer::kAdamW}) {
+    Recipe recipe = kRecipe;
+    recipe.optimizer = optimizer;
+    Trainer trainer(ToyModel(Cpu()), recipe);
+    ASSERT_LT(Evaluate(trainer.model(), data).accuracy, 0.7);
+    while (trainer.epochs_done() < recipe.epochs) trainer.TrainEpoch(data);
+    EXPECT_GT(Evaluate(trainer.model(), data).accuracy, 0.95);
+    EXPECT_GT(trainer.images_per_second(), 0);
+    EXPECT_THAT(ErrorOf(ErrorCode::kInvalidArgument, [&] { trainer.TrainEpoch(data); }),
+                HasSubstr("are done"));
+  }
+}
+
+// The old session holds packed weights, at a batch for our kernels and at one for oneDNN's.
+TEST(Trainer, IsSeenByASessionThatRanBefore) {
+  const Dataset data = ToyDataset(64);
+  Model model = ToyModel(Cpu());
+  Trainer trainer(model, kRecipe);
+  Session old(model);
+  std::vector<float> last;
+  for (int round = 0; round < 4; ++round) {
+    for (const Tensor& input : {Random({1, 1, 12, 12}, 0), Preprocessed(data)}) {
+      const std::vector<float> scores = FloatsOf(old.Run({input})[0]);
+      EXPECT_EQ(scores, FloatsOf(Session(model).Run({input})[0]));
+      if (input.shape()[0] == 1) {
+        EXPECT_NE(scores, std::exchange(last, scores));
+      }
+    }
+    if (round == 2) model.SetWeight("conv2.weight", Random({16, 8, 3, 3}, 3));
+    if (round < 2) trainer.TrainEpoch(data);
+  }
+}
+
+TEST(Trainer, CountsAShortLastBatchByItsExamples) {
+  const Dataset data = ToyDataset(70);
+  GraphBuilder graph;
+  const Model model =
+      graph.Build(Cpu(), {Dense(Flatten(graph.Input("x", {kFreeAxis, 1, 12, 12})), 3)},
+                  {.mean = {0.4F}, .deviation = {0.3F}});
+  Trainer trainer(model, {.batch_size = 32, .learning_rate = 0});
+  const Progress progress = trainer.TrainEpoch(data);
+  EXPECT_EQ(progress.steps, 3);
+  EXPECT_EQ(trainer.steps_done(), 3);
+  EXPECT_NEAR(progress.loss, trainer.Step(Preprocessed(data), data.labels), 1e-5);
+}
+
+TEST(Evaluate, CountsEveryExampleOnce) {
+  const Model model = ToyModel(Cpu(), 3);
+  for (const int64_t count : {1, 128, 129, 300}) {
+    const Dataset data = ToyDataset(count);
+    const std::vector<float> scores = FloatsOf(Session(model).Run({Preprocessed(data)})[0]);
+    std::vector confusion(3, std::vector<int64_t>(3));
+    for (size_t i = 0; i < data.labels.size(); ++i) {
+      const float* row = &scores[3 * i];
+      ++confusion[i % 3][static_cast<size_t>(std::max_element(row, row + 3) - row)];
+    }
+    const Evaluation result = Evaluate(model, data);
+    EXPECT_EQ(result.examples, count);
+    EXPECT_EQ(result.confusion, confusion);
+    EXPECT_EQ(result.accuracy,
+              static_cast<double>(confusion[0][0] + confusion[1][1] + confusion[2][2]) /
+                  static_cast<double>(count));
+  }
+}
+
+TEST(Trainer, ResumesToTheSameBits) {
+  const TempFolder folder;
+  const Dataset data = ToyDataset(100);
+  Trainer first(ToyModel(Cpu()), kRecipe);
+  first.TrainEpoch(data);
+  EXPECT_EQ(first.TrainEpoch(data, [](const Progress& at) { return at.step < 2; }).step, 2);
+  first.Save(folder / "run.safetensors");
+
+  Trainer second = Trainer::Resume(Cpu(), folder / "run.safetensors");
+  EXPECT_EQ(second.steps_done(), 6);
+  EXPECT_THAT(ErrorOf(ErrorCode::kInvalidArgument, [&] { second.TrainEpoch(ToyDataset(99)); }),
+              HasSubstr("began on 100"));
+  while (second.epochs_done() < kRecipe.epochs) second.TrainEpoch(data);
+  EXPECT_EQ(WeightsOf(second.model()), TrainedWeights(2, kRecipe.seed));
+}
+
+TEST(Trainer, LetsOtherThreadsRunTheModelMeanwhile) {
+  const Model model = ToyModel(Cpu(1));
+  const Dataset data = ToyDataset(200);
+  const Tensor probe = Random({2, 1, 12, 12}, 0);
+  std::atomic<bool> done = false;
+  std::set<std::vector<float>> seen;
+  std::thread reader([&] {
+    Session session(model);
+    do {
+      seen.insert(FloatsOf(session.Run({probe})[0]));
+      std::this_thread::yield();
+    } while (!done);
+  });
+  Session session(model);
+  std::set<std::vector<float>> between_steps;
+  const auto record = [&](const Progress& /*at*/) {
+    between_steps.insert(FloatsOf(session.Run({probe})[0]));
+    return true;
+  };
+  record({});
+  Trainer(model, kRecipe).TrainEpoch(data, record);
+  done = true;
+  reader.join();
+  EXPECT_THAT(seen, ::testing::IsSubsetOf(between_steps));
+}
+
+TEST(Trainer, NamesWhatIsWrong) {
+  constexpr ErrorCode kInvalid = ErrorCode::kInvalidArgument;
+  const Model model = ToyModel(Cpu());
+  Trainer trainer(model, kRecipe);
+  EXPECT_THAT(ErrorOf(kInvalid, [&] { Trainer(model, {.batch_size = 0}); }),
+              HasSubstr("batch_size"));
+  EXPECT_THAT(ErrorOf(kInvalid,
+                      [&] {
+                        trainer.TrainEpoch(ToyDataset(8, {1, 12, 12}, 4));
+                      }),
+              HasSubstr("label of example 3 is 3"));
+  EXPECT_THAT(ErrorOf(kInvalid,
+                      [&] {
+                        trainer.TrainEpoch(ToyDataset(8, {3, 12, 12}));
+                      }),
+              HasSubstr("takes float32 [?, 1, 12, 12]"));
+  EXPECT_THAT(ErrorOf(kInvalid,
+                      [&] {
+                        trainer.TrainEpoch({ToyDataset(8).images, ToyDataset(7).labels});
+                      }),
+              HasSubstr("8 images"));
+  EXPECT_THAT(ErrorOf(kInvalid,
+                      [&] {
+                        trainer.Step(Random({1, 1, 12, 12}, 0), Tensor::Of<int64_t>({-1}, {1}));
+                      }),
+              HasSubstr("out of range"));
+  EXPECT_EQ(trainer.steps_done(), 0);
+  EXPECT_THAT(
+      ErrorOf(
+          ErrorCode::kDiverged,
+          [&] {
+            Trainer(model, {.batch_size = 4, .learning_rate = 1e30F}).TrainEpoch(ToyDataset(40));
+          }),
+      HasSubstr("training diverged"));
+}
+
+TEST(Layers, NameTheirMistakes) {
+  constexpr ErrorCode kInvalid = ErrorCode::kInvalidArgument;
+  GraphBuilder graph;
+  const Value x = graph.Input("x", {kFreeAxis, 3, 8, 8});
+  EXPECT_EQ(Conv(x, 6, 3, {.stride = 2, .padding = 2, .dilation = 2, .groups = 3}).shape(),
+            (Shape{1, 6, 4, 4}));
+  EXPECT_THAT(ErrorOf(kInvalid, [&] { Dense(x, 10); }), HasSubstr("Flatten()"));
+  EXPECT_THAT(ErrorOf(kInvalid, [&] { Conv(x, 4, 9); }), HasSubstr("does not fit"));
+  EXPECT_THAT(ErrorOf(kInvalid, [&] { Dropout(x, 1); }), HasSubstr("below 1"));
+  EXPECT_THAT(ErrorOf(kInvalid, [&] { Reshape(x, {-1, 5}); }), HasSubstr("cannot reshape"));
+  EXPECT_THAT(ErrorOf(kInvalid, [&] { x + GraphBuilder().Input("y", {1}); }),
+              HasSubstr("another GraphBuilder"));
+  EXPECT_THAT(ErrorOf(ErrorCode::kUnsupported,
+                      [&] {
+                        graph.Op("ReluGrad", {x, x});
+                      }),
+              HasSubstr("no op"));
+}
+
+}  // namespace
+}  // namespace tinyrt::test

@@ -1,0 +1,64 @@
+// The one list of op cases. Each is a small graph, so fused patterns are cases like any other.
+// Every case is run on every backend against the reference kernels, forward and backward, and the
+// reference gradients are checked by finite differences.
+#ifndef TINYRT_TESTS_OPS_CASES_H_
+#define TINYRT_TESTS_OPS_CASES_H_
+
+#include <functional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "runtime/context.h"
+#include "runtime/graph.h"
+#include "tests/support/helpers.h"
+
+namespace tinyrt::test {
+
+// Attributes as {{"strides", Ints{2, 2}}, ...}.
+using Given = Attributes::Map;
+
+// A graph with values for its inputs.
+class CaseGraph {
+ public:
+  // A random input. Gradients are taken with respect to these.
+  ValueId In(const Shape& shape, float low = -1, float high = 1);
+  // An input that gets no gradient.
+  ValueId Fixed(const Tensor& value);
+  ValueId Constant(const Tensor& value) { return graph.AddConstant("constant", value); }
+
+  ValueIds ApplyAll(const std::string& op, const ValueIds& inputs, const Given& attributes = {});
+  ValueId Apply(const std::string& op, const ValueIds& inputs, const Given& attributes = {});
+
+  // Adds a random gradient for the first output as a last input, and the gradients of the sources
+  // as further outputs.
+  void AddBackward();
+
+  // Each node by its reference kernel, with no backend and no plan.
+  std::vector<Tensor> RunReference() const;
+
+  Graph graph;
+  std::vector<Tensor> inputs;
+  std::vector<size_t> sources;  // Indices into `inputs`.
+};
+
+struct OpCase {
+  std::string name;
+  std::function<ValueIds(CaseGraph&)> build;  // Returns the outputs.
+
+  CaseGraph Make() const;
+};
+
+inline void PrintTo(const OpCase& c, std::ostream* out) { *out << c.name; }
+inline std::string CaseName(const ::testing::TestParamInfo<OpCase>& info) {
+  return info.param.name;
+}
+
+const std::vector<OpCase>& OpCases();
+
+// Runs the case on the runtime's device, without and with its gradients, against the reference.
+void ExpectMatchesReference(const OpCase& c, const Runtime& runtime);
+
+}  // namespace tinyrt::test
+
+#endif  // TINYRT_TESTS_OPS_CASES_H_

@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "ops/registry.h"
+#include "plugin/random.h"
+#include "tests/ops/cases.h"
+
+namespace tinyrt::test {
+namespace {
+
+// The inner product of the first output with `weights`: the function whose gradient AddBackward()
+// computes.
+double Objective(const CaseGraph& made, const Tensor& weights) {
+  const Tensor output = made.RunReference()[0];
+  double sum = 0;
+  for (size_t i = 0; i < output.size(); ++i)
+    sum += double{output.values<float>()[i]} * weights.values<float>()[i];
+  return sum;
+}
+
+class Gradient : public ::testing::TestWithParam<OpCase> {};
+
+TEST_P(Gradient, MatchesFiniteDifferences) {
+  CaseGraph backward = GetParam().Make();
+  const size_t first_gradient = backward.graph.outputs().size();
+  backward.AddBackward();
+  const std::vector<Tensor> outputs = backward.RunReference();
+  const Tensor& weights = backward.inputs.back();
+
+  CaseGraph forward = GetParam().Make();
+  for (size_t s = 0; s < forward.sources.size(); ++s) {
+    const std::span<float> source = forward.inputs[forward.sources[s]].mutable_values<float>();
+    const Tensor& gradient = outputs[first_gradient + s];
+    ASSERT_EQ(gradient.shape(), forward.inputs[forward.sources[s]].shape());
+    for (uint32_t draw = 0; draw < std::min<size_t>(4, source.size()); ++draw) {
+      const size_t i = RandomBelow(s, draw, static_cast<uint32_t>(source.size()));
+      const double expected = gradient.values<float>()[i];
+      const double allowed = 5e-3 * std::max(1.0, std::abs(expected));
+      const float original = source[i];
+      // A long step may cross a ReLU's or a pool's kink, and a short one drowns in rounding. A
+      // wrong gradient agrees with none of them.
+      double slope = NAN;
+      for (const float step : {1e-2F, 2e-3F, 4e-4F}) {
+        const float high = source[i] = original + step;
+        const double above = Objective(forward, weights);
+        const float low = source[i] = original - step;
+        slope = (above - Objective(forward, weights)) / (double{high} - low);
+        if (std::abs(slope - expected) <= allowed) break;
+      }
+      source[i] = original;
+      EXPECT_NEAR(slope, expected, allowed) << "input " << forward.sources[s] << ", element " << i;
+    }
+  }
+}
+
+std::vector<OpCase> Differentiable() {
+  std::vector<OpCase> cases = OpCases();
+  std::erase_if(cases, [](const OpCase& c) { return c.Make().sources.empty(); });
+  return cases;
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, Gradient, ::testing::ValuesIn(Differentiable()), CaseName);
+
+TEST(OpCases, CoverEveryOp) {
+  std::set<std::string_view> used;
+  for (const OpCase& c : OpCases()) {
+    CaseGraph made = c.Make();
+    if (!made.sources.empty()) made.AddBackward();
+    for (const Node* node : made.graph.LiveNodes()) used.insert(node->op->name);
+  }
+  for (const Op& op : AllOps()) EXPECT_TRUE(used.contains(op.name)) << op.name;
+}
+
+}  // namespace
+}  // namespace tinyrt::test

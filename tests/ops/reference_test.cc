@@ -1,0 +1,153 @@
+// The reference kernels against values worked out by hand, and the shape rules' refusals.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "ops/registry.h"
+#include "ops/training.h"
+#include "runtime/files.h"
+#include "tests/ops/cases.h"
+
+namespace tinyrt::test {
+namespace {
+
+using ::testing::FloatNear;
+
+Tensor Counting(const Shape& shape) {
+  Tensor tensor(DType::kFloat32, shape);
+  std::iota(tensor.mutable_values<float>().begin(), tensor.mutable_values<float>().end(), 1.0F);
+  return tensor;
+}
+
+std::vector<float> Compute(const std::string& op, const std::vector<Tensor>& inputs,
+                           const Given& attributes = {}) {
+  CaseGraph g;
+  ValueIds ids;
+  for (const Tensor& input : inputs) ids.push_back(g.Fixed(input));
+  g.graph.AddOutput(g.Apply(op, ids, attributes));
+  return FloatsOf(g.RunReference()[0]);
+}
+
+std::string Refusal(const std::string& op, const std::vector<Shape>& shapes,
+                    const Given& attributes = {}, ErrorCode code = ErrorCode::kInvalidArgument) {
+  CaseGraph g;
+  ValueIds ids;
+  for (const Shape& shape : shapes) ids.push_back(g.In(shape));
+  return ErrorOf(code, [&] { g.Apply(op, ids, attributes); });
+}
+
+TEST(Reference, ConvCorrelatesAndPadsEachSideAsAsked) {
+  const Tensor weights = Tensor::Of({1, 0, 0, 10}, {1, 1, 2, 2});
+  EXPECT_THAT(Compute("Conv", {Counting({1, 1, 2, 3}), weights}), ElementsAre(51, 62));
+  EXPECT_THAT(Compute("Conv", {Counting({1, 1, 2, 2}), weights}, {{"auto_pad", "SAME_UPPER"}}),
+              ElementsAre(41, 2, 3, 4));
+  EXPECT_THAT(Compute("Conv", {Counting({1, 1, 2, 2}), weights}, {{"auto_pad", "SAME_LOWER"}}),
+              ElementsAre(10, 20, 30, 41));
+}
+
+TEST(Reference, GroupsSeeOnlyTheirOwnChannels) {
+  EXPECT_THAT(Compute("Conv", {Counting({1, 4, 1}), Tensor::Of({1, 10, 100, 1000}, {2, 2, 1})},
+                      {{"group", Ints{2}}}),
+              ElementsAre(21, 4300));
+}
+
+TEST(Reference, CeilModeAddsOnlyWindowsThatStartInside) {
+  Given attributes = {{"kernel_shape", Ints{2}}, {"strides", Ints{2}}, {"ceil_mode", Ints{1}}};
+  EXPECT_THAT(Compute("MaxPool", {Counting({1, 1, 5})}, attributes), ElementsAre(2, 4, 5));
+  attributes["pads"] = Ints{0, 1};
+  EXPECT_THAT(Compute("MaxPool", {Counting({1, 1, 4})}, attributes), ElementsAre(2, 4));
+}
+
+TEST(Reference, AverageCountsPaddingOnlyWhenAsked) {
+  Given attributes = {{"kernel_shape", Ints{2}}, {"pads", Ints{1, 0}}};
+  EXPECT_THAT(Compute("AveragePool", {Counting({1, 1, 2})}, attributes), ElementsAre(1, 1.5));
+  attributes["count_include_pad"] = Ints{1};
+  EXPECT_THAT(Compute("AveragePool", {Counting({1, 1, 2})}, attributes), ElementsAre(0.5, 1.5));
+}
+
+TEST(Reference, BroadcastsAndTransposes) {
+  EXPECT_THAT(Compute("Sub", {Counting({2, 1}), Counting({3})}), ElementsAre(0, -1, -2, 1, 0, -1));
+  EXPECT_THAT(Compute("Transpose", {Counting({2, 3})}), ElementsAre(1, 4, 2, 5, 3, 6));
+  EXPECT_THAT(Compute("MatMul", {Counting({2}), Counting({2, 2, 1})}), ElementsAre(5, 11));
+}
+
+TEST(Reference, SoftmaxAndLossSurviveLargeScores) {
+  const Tensor scores = Tensor::Of({1000, 1000 + std::log(3.0F)}, {1, 2});
+  EXPECT_THAT(Compute("Softmax", {scores}),
+              ElementsAre(FloatNear(0.25, 1e-4F), FloatNear(0.75, 1e-4F)));
+  const float expected = -0.9F * std::log(0.75F) - 0.1F * std::log(0.25F);
+  EXPECT_THAT(Compute("CrossEntropy", {scores, Tensor::Of<int64_t>({1}, {1})},
+                      {{"label_smoothing", Floats{0.2F}}}),
+              ElementsAre(FloatNear(expected, 1e-4F)));
+}
+
+TEST(Reference, DropoutZeroesItsShareAndDrawsAfreshEachStep) {
+  const auto mask = [](int64_t step) {
+    return Compute("RandomDropout",
+                   {Tensor::Of(Floats(20000, 3), {20000}), Tensor::Of<int64_t>({step}, {})},
+                   {{"ratio", Floats{0.25F}}});
+  };
+  const Floats first = mask(0);
+  const Floats second = mask(1);
+  const auto zeros = std::count(first.begin(), first.end(), 0.0F);
+  EXPECT_NEAR(static_cast<double>(zeros), 5000, 250);
+  EXPECT_EQ(zeros + std::count(first.begin(), first.end(), 4.0F), 20000);
+  const int both = std::inner_product(first.begin(), first.end(), second.begin(), 0, std::plus<>(),
+                                      [](float a, float b) { return a == 0 && b == 0 ? 1 : 0; });
+  EXPECT_NEAR(both, 1250, 150);  // As for independent draws.
+}
+
+TEST(Reference, AugmentationGivesEveryFlipAndShift) {
+  std::set<Floats> seen;
+  const Tensor image = Tensor::Of<uint8_t>({1, 2, 3}, {1, 1, 1, 3});
+  const Tensor zero(DType::kInt64, {1});
+  for (int64_t step = 0; step < 100; ++step) {
+    seen.insert(Compute(
+        "LoadBatch", {image, zero, zero, Tensor::Of<int64_t>({step}, {})},
+        {{"scale", Floats{1}}, {"offset", Floats{0}}, {"flip", Ints{1}}, {"max_shift", Ints{1}}}));
+  }
+  EXPECT_EQ(seen,
+            (std::set<Floats>{{1, 1, 2}, {1, 2, 3}, {2, 3, 3}, {2, 1, 1}, {3, 2, 1}, {3, 3, 2}}));
+}
+
+TEST(Schedule, OneCycleRisesThenFalls) {
+  const Recipe recipe = {.learning_rate = 1, .schedule = Schedule::kOneCycle};
+  EXPECT_FLOAT_EQ(LearningRate(recipe, 0, 100), 0.04F);
+  EXPECT_FLOAT_EQ(LearningRate(recipe, 25, 100), 1);
+  EXPECT_FLOAT_EQ(LearningRate(recipe, 85, 100), 0.2F);
+  EXPECT_FLOAT_EQ(LearningRate({.learning_rate = 1}, 85, 100), 1);
+}
+
+TEST(ShapeRules, NameTheNodeAndTheBadValue) {
+  EXPECT_EQ(
+      Refusal("Conv", {{8, 16, 13, 13}, {4, 32, 3, 3}}),
+      "Conv (Conv): the weights expect 32 input channels, but \"input\" has shape [8, 16, 13, 13]");
+  EXPECT_THAT(Refusal("Conv", {{1, 1, 2, 2}, {1, 1, 3, 3}}), HasSubstr("does not fit"));
+  EXPECT_THAT(Refusal("Conv", {{1, 1, 4, 4}, {1, 1, 3, 3}}, {{"strides", Ints{0, 1}}}),
+              HasSubstr("strides"));
+  EXPECT_THAT(Refusal("Conv", {{1, 1, 4, 4}, {1, 1, 3, 3}}, {{"pads", Ints{1, 1}}}),
+              HasSubstr("pads must be 4"));
+  EXPECT_THAT(Refusal("Conv", {{1, 1, 4, 4}, {1, 1, 3, 3}}, {{"group", Ints{0}}}),
+              HasSubstr("0 groups"));
+  EXPECT_THAT(Refusal("Conv", {{1, 1, 4, 4}}), HasSubstr("2 to 3 input(s), but got 1"));
+  EXPECT_THAT(Refusal("MaxPool", {{1, 1, 4, 4}}), HasSubstr("kernel_shape is missing"));
+  EXPECT_THAT(Refusal("Gemm", {{2, 3}, {4, 5}}), HasSubstr("inner sizes differ"));
+  EXPECT_THAT(Refusal("Add", {{2, 3}, {2}}), HasSubstr("do not broadcast"));
+  EXPECT_THAT(Refusal("Softmax", {{2, 3}}, {{"axis", Ints{-3}}}), HasSubstr("no axis -3"));
+  EXPECT_THAT(Refusal("Softmax", {{2, 3}}, {{"axis", Floats{1}}}), HasSubstr("must be an integer"));
+  EXPECT_THAT(Refusal("Transpose", {{2, 3}}, {{"perm", Ints{0, 0}}}), HasSubstr("perm is [0, 0]"));
+  EXPECT_THAT(Refusal("Relu", {{2}}, {{"alpha", Floats{1}}}, ErrorCode::kUnsupported),
+              HasSubstr("\"alpha\""));
+}
+
+TEST(Docs, ListEveryOpAndItsAttributes) {
+  const std::string page = OrThrow(ReadFile(TINYRT_SOURCE_DIR "/docs/ops.md", 1 << 20));
+  for (const Op& op : AllOps()) {
+    EXPECT_THAT(page, HasSubstr(Cat("`", op.name, "`")));
+    for (const AttributeSpec& spec : op.attributes)
+      EXPECT_THAT(page, HasSubstr(Cat("`", spec.name, "`")));
+  }
+}
+
+}  // namespace
+}  // namespace tinyrt::test

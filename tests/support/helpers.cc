@@ -1,0 +1,133 @@
+#include "tests/support/helpers.h"
+
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <utility>
+
+#include "plugin/random.h"
+#include "runtime/files.h"
+#include "runtime/platform.h"
+#include "runtime/tensor_type.h"
+
+namespace tinyrt::test {
+
+Tensor Random(const Shape& shape, uint64_t key, float low, float high) {
+  Tensor tensor(DType::kFloat32, shape);
+  uint64_t index = 0;
+  for (float& value : tensor.mutable_values<float>()) {
+    const double unit = static_cast<double>(MixKey(MixKey(key, 0), index++) >> 40) * 0x1p-24;
+    value = static_cast<float>(low + (double{high} - low) * unit);
+  }
+  return tensor;
+}
+
+Dataset ToyDataset(int64_t count, const Shape& image, int64_t classes) {
+  Dataset data = {Tensor(DType::kUint8, {count, image[0], image[1], image[2]}),
+                  Tensor(DType::kInt64, {count})};
+  const std::span<uint8_t> pixels = data.images.mutable_values<uint8_t>();
+  for (int64_t i = 0; i < std::ssize(pixels); ++i) {
+    const int64_t example = i / Product(image);
+    const bool band = i / image[2] % image[1] * classes / image[1] == example % classes;
+    pixels[static_cast<size_t>(i)] =
+        static_cast<uint8_t>(RandomBelow(7, static_cast<uint32_t>(i), 128) + (band ? 100 : 0));
+    data.labels.mutable_values<int64_t>()[static_cast<size_t>(example)] = example % classes;
+  }
+  for (int64_t c = 0; c < classes; ++c) data.class_names.push_back(Cat("class ", c));
+  return data;
+}
+
+Model ToyModel(const Runtime& runtime, uint64_t seed) {
+  GraphBuilder graph(seed);
+  Value x = graph.Input("image", {kFreeAxis, 1, 12, 12});
+  x = Relu(BatchNorm(Conv(x, 8, 3, {.padding = 1, .bias = false})));
+  x = MaxPool(Relu(Conv(x, 16, 3)), 2);
+  return graph.Build(
+      runtime, {Dense(Dropout(Flatten(x), 0.25F), 3)},
+      {.mean = {0.4F}, .deviation = {0.3F}, .class_names = {"top", "mitté", "\"low\""}});
+}
+
+std::vector<float> FloatsOf(const Tensor& tensor) {
+  return {tensor.values<float>().begin(), tensor.values<float>().end()};
+}
+
+std::vector<std::vector<float>> WeightsOf(const Model& model) {
+  std::vector<std::vector<float>> weights;
+  for (const std::string& name : model.weight_names())
+    weights.push_back(FloatsOf(model.GetWeight(name)));
+  return weights;
+}
+
+::testing::AssertionResult Close(const Tensor& actual, const Tensor& expected, double tolerance) {
+  if (!TensorType::Of(expected).Matches(actual)) {
+    return ::testing::AssertionFailure() << "got " << TensorType::Of(actual).ToString() << " for "
+                                         << TensorType::Of(expected).ToString();
+  }
+  if (expected.dtype() != DType::kFloat32) {
+    return ::testing::AssertionResult(std::memcmp(actual.data(), expected.data(), actual.bytes()) ==
+                                      0);
+  }
+  const std::span<const float> got = actual.values<float>();
+  const std::span<const float> wanted = expected.values<float>();
+  double scale = 1;
+  for (const float value : wanted) scale = std::fmax(scale, std::abs(value));
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (!(std::abs(double{got[i]} - wanted[i]) <= tolerance * scale)) {
+      return ::testing::AssertionFailure() << "element " << i << " of " << Cat(actual.shape())
+                                           << " is " << got[i] << ", not " << wanted[i];
+    }
+  }
+  return ::testing::AssertionSuccess();
+}
+
+std::string ErrorOf(ErrorCode code, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), code) << error.what();
+    return error.what();
+  }
+  ADD_FAILURE() << "nothing was thrown";
+  return "";
+}
+
+TempFolder::TempFolder() {
+  std::string name = (std::filesystem::temp_directory_path() / "tinyrt test é XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
+  path_ = name;
+}
+
+TempFolder::~TempFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::filesystem::path TempFolder::Write(const std::string& name,
+                                        const std::string& contents) const {
+  std::filesystem::path file = path_ / name;
+  std::filesystem::create_directories(file.parent_path());
+  std::ofstream(file, std::ios::binary) << contents;
+  return file;
+}
+
+std::string TempFolder::Read(const std::string& name) const {
+  return OrThrow(ReadFile(path_ / name, 1 << 30));
+}
+
+ScopedEnv::ScopedEnv(std::string name, const std::optional<std::string>& value)
+    : name_(std::move(name)), before_(GetEnv(name_.c_str())) {
+  Set(value);
+}
+
+ScopedEnv::~ScopedEnv() { Set(before_); }
+
+void ScopedEnv::Set(const std::optional<std::string>& value) const {
+  if (value) {
+    setenv(name_.c_str(), value->c_str(), 1);
+  } else {
+    unsetenv(name_.c_str());
+  }
+}
+
+}  // namespace tinyrt::test

@@ -1,0 +1,77 @@
+// Small tools that many tests use.
+#ifndef TINYRT_TESTS_SUPPORT_HELPERS_H_
+#define TINYRT_TESTS_SUPPORT_HELPERS_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tinyrt/tinyrt.h"
+
+namespace tinyrt::test {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+// Uniform from `low` up to `high`. tests/models/make_expected.py draws the same numbers.
+Tensor Random(const Shape& shape, uint64_t key, float low = -1, float high = 1);
+
+// Noise with a brighter band whose place gives the class away.
+Dataset ToyDataset(int64_t count, const Shape& image = {1, 12, 12}, int64_t classes = 3);
+
+// A small network with every kind of state: weights, running statistics and dropout.
+Model ToyModel(const Runtime& runtime, uint64_t seed = 0);
+
+std::vector<float> FloatsOf(const Tensor& tensor);
+std::vector<std::vector<float>> WeightsOf(const Model& model);
+
+// No element may be further off than `tolerance` times the largest expected magnitude, or than
+// `tolerance` itself if that magnitude is below 1. Other element types must be equal.
+::testing::AssertionResult Close(const Tensor& actual, const Tensor& expected, double tolerance);
+
+// The message of the Error that `work` must throw with this code.
+std::string ErrorOf(ErrorCode code, const std::function<void()>& work);
+
+class TempFolder {
+ public:
+  TempFolder();
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+
+  // Makes the folders on the way too.
+  std::filesystem::path Write(const std::string& name, const std::string& contents) const;
+  std::string Read(const std::string& name) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+// Sets a variable, or with nothing unsets it, for as long as it lives.
+class ScopedEnv {
+ public:
+  ScopedEnv(std::string name, const std::optional<std::string>& value);
+  ScopedEnv(const ScopedEnv&) = delete;
+  ScopedEnv& operator=(const ScopedEnv&) = delete;
+  ~ScopedEnv();
+
+ private:
+  void Set(const std::optional<std::string>& value) const;
+
+  std::string name_;
+  std::optional<std::string> before_;
+};
+
+}  // namespace tinyrt::test
+
+#endif  // TINYRT_TESTS_SUPPORT_HELPERS_H_
