@@ -11,7 +11,7 @@
 #ifndef TINYRT_PLUGIN_H_
 #define TINYRT_PLUGIN_H_
 
-/* NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C. */
+/* NOLINTBEGIN(modernize-*): this is C. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -180,6 +180,6 @@ __attribute__((visibility("default"))) const tinyrt_backend* tinyrt_get_backend(
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*,readability-identifier-naming) */
+/* NOLINTEND(modernize-*) */
 
 #endif /* TINYRT_PLUGIN_H_ */

@@ -1,0 +1,67 @@
+#!/usr/bin/env python3
+"""Times training beside PyTorch, in turns, with the same threads and batch size.
+
+The peer is a script that takes MODEL --data DIR --mode MODE --max-steps N --batch-size N
+--threads N --device NAME, and prints JSON with "images_per_second". Each round runs tinyrt and
+every mode once; its ratio is tinyrt's speed over that of the round's fastest mode.
+"""
+
+import argparse
+import statistics
+import sys
+from pathlib import Path
+
+from measure import TINYRT, run, verdict
+
+# The data set, the steps to time on a CPU, and the least ratio there.
+MODELS = {
+    "mnist": ("mnist", 200, 3.0),
+    "cifar10": ("cifar10", 40, 1.2),
+    "resnet9": ("cifar10", 4, 0),
+}
+
+
+def compare(model: str, options: argparse.Namespace) -> bool:
+    data_set, steps, least = MODELS[model]
+    flags = [
+        *(model, "--data", options.data / data_set, "--max-steps", options.steps or steps),
+        *("--batch-size", options.batch_size, "--threads", options.threads),
+        *("--device", options.device),
+    ]
+    commands = {"tinyrt": [options.tinyrt, "train", *flags, "--json"]}
+    for mode in options.modes:
+        commands[mode] = [options.python, options.peer, *flags, "--mode", mode]
+    speeds: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(options.rounds):
+        for name, command in commands.items():
+            speeds[name].append(run(*command).result["images_per_second"])
+
+    ratios = [ours / max(theirs) for ours, *theirs in zip(*speeds.values(), strict=True)]
+    medians = ", ".join(f"{name} {statistics.median(row):.0f}" for name, row in speeds.items())
+    ratio = statistics.median(ratios)
+    return verdict(
+        options.device != "cpu" or ratio >= least,
+        f"{model}: {ratio:.2f} times ({min(ratios):.2f} to {max(ratios):.2f}); images/s: {medians}",
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", type=Path, required=True)
+    parser.add_argument("--python", default=sys.executable, help="one that has PyTorch")
+    parser.add_argument("--tinyrt", type=Path, default=TINYRT)
+    parser.add_argument("--data", type=Path, required=True, help="holds mnist/ and cifar10/")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=["mnist", "cifar10"])
+    parser.add_argument("--modes", nargs="+", default=["eager", "channels_last", "compile"])
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--steps", type=int)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--batch-size", type=int, default=128)
+    options = parser.parse_args()
+    passed = [compare(model, options) for model in options.models]
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
