@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kBatchSize = 128;
 // The confusion matrix then takes at most 2 GiB.
-constexpr int64_t kMaxClasses = 16 * 1024;
+constexpr int64_t kMaxClasses = 16384;
 
 // indices -> scores
 absl::StatusOr<Graph> ScoringGraph(const Network& network, const ResidentData& data,

@@ -141,9 +141,11 @@ struct Trainer::Impl {
     Progress progress = {
         .epoch = static_cast<int>(epoch + 1), .step = training.step % steps, .steps = steps};
     std::array inputs = {Tensor(DType::kInt64, {}), Tensor(DType::kFloat32, {}), Tensor()};
-    const double interval = state.context->device().has_memory() ? kSecondsPerReading : 0;
     int64_t examples = 0;
     size_t unread_steps = 0;
+    // Counted in steps, since the host can queue them far faster than a GPU does them. The first
+    // step also makes the plan, so it is timed alone.
+    size_t steps_per_reading = 1;
     double read_at = watch.seconds();
     const auto read = [&]() -> absl::Status {
       ASSIGN_OR_RETURN(progress.loss, ReadLoss(examples));
@@ -152,6 +154,9 @@ struct Trainer::Impl {
       step_seconds.insert(step_seconds.end(), std::exchange(unread_steps, 0),
                           static_cast<float>(each));
       read_at = progress.seconds;
+      if (state.context->device().has_memory()) {
+        steps_per_reading = static_cast<size_t>(std::clamp(kSecondsPerReading / each, 1.0, 1e4));
+      }
       return absl::OkStatus();
     };
     for (bool go_on = true; go_on && progress.step < steps;) {
@@ -162,11 +167,8 @@ struct Trainer::Impl {
       RETURN_IF_ERROR(RunStep(inputs, LearningRate(recipe, training.step, steps * recipe.epochs)));
       ++progress.step;
       ++unread_steps;
-      // The first step also makes the plan, so it is always timed alone.
-      const bool first_step = std::exchange(examples, examples + rows) == 0;
-      if (first_step || progress.step == steps || watch.seconds() - read_at >= interval) {
-        RETURN_IF_ERROR(read());
-      }
+      examples += rows;
+      if (progress.step == steps || unread_steps >= steps_per_reading) RETURN_IF_ERROR(read());
       go_on = !on_step || on_step(progress);
     }
     if (unread_steps > 0) RETURN_IF_ERROR(read());

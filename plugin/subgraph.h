@@ -53,6 +53,8 @@ struct Node {
   std::vector<const Value*> inputs;
   std::vector<const Value*> outputs;
 
+  // "conv2 (Conv)"
+  std::string title() const { return name + " (" + op + ")"; }
   const Value& input(size_t i) const { return *inputs[i]; }
   const Value& output(size_t i = 0) const { return *outputs[i]; }
 };

@@ -8,4 +8,5 @@ tinyrt_layer(tinyrt_runtime
           memory_planner.cc placer.cc plan.cc plan_cache.cc plan_run.cc profiler.cc registry.cc
           signature.cc tensor.cc tensor_type.cc variable.cc
   USES tinyrt_system nlohmann_json::nlohmann_json Threads::Threads)
-set_source_files_properties(cuda/probe.cc PROPERTIES COMPILE_DEFINITIONS TINYRT_BUILT_CUDA_MAJOR=0)
+set_source_files_properties(cuda/probe.cc PROPERTIES COMPILE_DEFINITIONS
+                            TINYRT_BUILT_CUDA_MAJOR=${TINYRT_CUDA_MAJOR})

@@ -74,8 +74,7 @@ absl::StatusOr<std::shared_ptr<Device>> OpenFirst(const Inventory& inventory,
     if (any_gpu ? entry.info.type != "GPU" : entry.info.backend != request.backend) continue;
     ++count;
     if (entry.index != request.index.value_or(entry.index)) continue;
-    absl::StatusOr<std::shared_ptr<Device>> device =
-        Device::Open(entry, options.threads, options.log);
+    absl::StatusOr<std::shared_ptr<Device>> device = Device::Open(entry, options);
     if (device.ok()) {
       if (!reason.empty()) options.log(Cat("tinyrt: skipping ", reason));
       return device;
@@ -106,7 +105,13 @@ DeviceList SurveyDevices(const tinyrt_backend& cpu) {
   AddCuda(inventory);
   AddOtherPlugins(inventory);
   DeviceList list{{}, std::move(inventory.findings)};
-  for (DeviceEntry& entry : inventory.devices) list.devices.push_back(std::move(entry.info));
+  for (DeviceEntry& entry : inventory.devices) {
+    if (const absl::Status status = entry.Describe(); status.ok()) {
+      list.devices.push_back(std::move(entry.info));
+    } else {
+      list.unavailable.push_back({entry.info.backend, "device_error", MessageOf(status), ""});
+    }
+  }
   return list;
 }
 
@@ -137,14 +142,30 @@ absl::StatusOr<std::shared_ptr<Context>> Context::Create(RuntimeOptions options,
       return device.status();
     }
   }
+  context->current_ = context->device_.get();
+  context->on_trial_ = automatic && context->device_ != context->cpu_;
   if (options.profile) context->profiler_ = std::make_unique<Profiler>();
   context->options_ = std::move(options);
   return context;
 }
 
 std::vector<const Device*> Context::devices() const {
-  if (device_ == cpu_) return {cpu_.get()};
-  return {device_.get(), cpu_.get()};
+  if (&device() == &cpu()) return {&cpu()};
+  return {&device(), &cpu()};
+}
+
+absl::Status Context::MakePlan(const std::function<absl::Status()>& make) {
+  std::unique_lock lock(trial_mutex_);
+  if (!on_trial_) {
+    lock.unlock();
+    return make();
+  }
+  on_trial_ = false;
+  const absl::Status status = make();
+  if (status.ok()) return status;
+  Log(Cat("tinyrt: not using the GPU: ", MessageOf(status)));
+  current_ = cpu_.get();
+  return make();
 }
 
 }  // namespace tinyrt

@@ -2,7 +2,10 @@
 #ifndef TINYRT_RUNTIME_CONTEXT_H_
 #define TINYRT_RUNTIME_CONTEXT_H_
 
+#include <atomic>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -23,10 +26,14 @@ class Context {
   static absl::StatusOr<std::shared_ptr<Context>> Create(RuntimeOptions options,
                                                          const tinyrt_backend& cpu);
 
-  const Device& device() const { return *device_; }
+  const Device& device() const { return *current_; }
   const Device& cpu() const { return *cpu_; }
   // In order of preference.
   std::vector<const Device*> devices() const;
+
+  // Calls `make`. If this is the first plan on a GPU that "auto" chose, and it fails, the CPU takes
+  // over for good and `make` is called again. Once anything has run, nothing falls back.
+  absl::Status MakePlan(const std::function<absl::Status()>& make);
 
   int threads() const { return options_.threads; }
   bool log_placement() const { return options_.log_device_placement; }
@@ -37,6 +44,9 @@ class Context {
   RuntimeOptions options_;  // With every default filled in.
   std::shared_ptr<Device> cpu_;
   std::shared_ptr<Device> device_;
+  std::atomic<const Device*> current_ = nullptr;  // One of those two.
+  std::mutex trial_mutex_;
+  bool on_trial_ = false;
   std::unique_ptr<Profiler> profiler_;
 };
 

@@ -16,6 +16,18 @@ absl::Status FromAbi(int code, const tinyrt_message& why) {
   return Fail(code == TINYRT_OUT_OF_MEMORY ? ErrorCode::kOutOfMemory : ErrorCode::kInternal, text);
 }
 
+absl::Status DeviceEntry::Describe() {
+  if (backend.describe == nullptr) return absl::OkStatus();
+  tinyrt_message why = {};
+  tinyrt_device_info given = {};
+  given.size = sizeof(given);
+  const int code = backend.describe(index, &given, &why);
+  RETURN_IF_ERROR(About(info.name, FromAbi(code, why)));
+  info.description.assign(given.description, strnlen(given.description, sizeof(given.description)));
+  info.memory_bytes = given.memory_bytes;
+  return absl::OkStatus();
+}
+
 Device::Device(DeviceEntry entry, LogSink log) : entry_(std::move(entry)), log_(std::move(log)) {}
 
 template <typename Slot, typename... Arguments>
@@ -26,19 +38,22 @@ absl::Status Device::Call(Slot slot, Arguments... arguments) const {
   return About(info().name, FromAbi(code, why));
 }
 
-absl::StatusOr<std::shared_ptr<Device>> Device::Open(const DeviceEntry& entry, int threads,
-                                                     LogSink log) {
-  std::shared_ptr<Device> device(new Device(entry, std::move(log)));
+absl::StatusOr<std::shared_ptr<Device>> Device::Open(const DeviceEntry& entry,
+                                                     const RuntimeOptions& options) {
+  std::shared_ptr<Device> device(new Device(entry, options.log));
   if (entry.backend.open != nullptr) {
-    const tinyrt_device_options options = {
-        .size = sizeof(options),
-        .threads = threads,
+    const tinyrt_device_options given = {
+        .size = sizeof(given),
+        .threads = options.threads,
+        .allow_tf32 = options.precision == Precision::kTf32 ? 1 : 0,
+        .autotune = options.autotune ? 1 : 0,
         .log = [](void* self,
                   const char* text) { static_cast<Device*>(self)->log_(Cat("tinyrt: ", text)); },
         .log_context = device.get()};
-    RETURN_IF_ERROR(device->Call(entry.backend.open, entry.index, &options, &device->handle_));
+    RETURN_IF_ERROR(device->Call(entry.backend.open, entry.index, &given, &device->handle_));
     device->opened_ = true;
   }
+  RETURN_IF_ERROR(device->entry_.Describe());
   return device;
 }
 

@@ -19,6 +19,9 @@ using LogSink = std::function<void(std::string_view)>;
 
 // One device of a loaded backend, not yet opened.
 struct DeviceEntry {
+  // Fills in the description and the memory, for which a backend may have to start the device.
+  absl::Status Describe();
+
   tinyrt_backend backend;  // Slots that the plugin's table is too short to have are null.
   int index = 0;
   DeviceInfo info;
@@ -40,8 +43,9 @@ absl::Status FromAbi(int code, const tinyrt_message& why);
 
 class Device : public std::enable_shared_from_this<Device> {
  public:
-  static absl::StatusOr<std::shared_ptr<Device>> Open(const DeviceEntry& entry, int threads,
-                                                      LogSink log);
+  // `options` must have its defaults filled in.
+  static absl::StatusOr<std::shared_ptr<Device>> Open(const DeviceEntry& entry,
+                                                      const RuntimeOptions& options);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();

@@ -145,11 +145,12 @@ absl::StatusOr<ValueIds> Graph::Inline(const Graph& other, const ValueIds& input
 std::vector<const Node*> Graph::LiveNodes() const {
   std::set<ValueId> needed(outputs_.begin(), outputs_.end());
   std::vector<const Node*> live;
-  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+  for (size_t i = nodes_.size(); i-- > 0;) {
+    const Node* node = &nodes_[i];
     if (absl::c_any_of(node->outputs,
                        [&](ValueId id) { return needed.contains(id) || value(id).storage; })) {
       needed.insert(node->inputs.begin(), node->inputs.end());
-      live.push_back(&*node);
+      live.push_back(node);
     }
   }
   absl::c_reverse(live);

@@ -16,10 +16,15 @@ absl::StatusOr<Plan*> PlanCache::For(std::span<const Tensor> inputs) {
   }
   std::vector<TensorType> types;
   for (const Tensor& input : inputs) types.push_back(TensorType::Of(input));
-  ASSIGN_OR_RETURN(Graph graph, make_graph_(types));
+  ASSIGN_OR_RETURN(const Graph graph, make_graph_(types));
   if (plans_.size() == kCapacity) plans_.pop_back();
-  ASSIGN_OR_RETURN(std::unique_ptr<Plan> plan, Plan::Create(*context_, std::move(graph), arena_));
-  return plans_.emplace_front(std::move(plan)).get();
+  RETURN_IF_ERROR(context_->MakePlan([&]() -> absl::Status {
+    if (plans_.empty()) arena_ = {};  // A failed attempt may have left memory in it.
+    ASSIGN_OR_RETURN(std::unique_ptr<Plan> plan, Plan::Create(*context_, graph, arena_));
+    plans_.push_front(std::move(plan));
+    return absl::OkStatus();
+  }));
+  return plans_.front().get();
 }
 
 }  // namespace tinyrt

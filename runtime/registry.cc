@@ -46,22 +46,15 @@ absl::Status AddDevices(const tinyrt_backend& backend, Inventory& inventory) {
   }
   if (count < 1) return Invalid("it found no device");
   for (int32_t index = 0; index < count; ++index) {
-    tinyrt_device_info info = {};
-    info.size = sizeof(info);
-    if (backend.describe != nullptr) {
-      RETURN_IF_ERROR(FromAbi(backend.describe(index, &info, &why), why));
-    }
     const auto ordinal = absl::c_count_if(inventory.devices, [&](const DeviceEntry& other) {
       return other.info.type == backend.device_type;
     });
     inventory.devices.push_back(
         {backend, index,
-         DeviceInfo{
-             .name = Cat("/device:", backend.device_type, ":", ordinal),
-             .type = backend.device_type,
-             .backend = backend.name,
-             .description = {info.description, strnlen(info.description, sizeof(info.description))},
-             .memory_bytes = info.memory_bytes}});
+         DeviceInfo{.name = Cat("/device:", backend.device_type, ":", ordinal),
+                    .type = backend.device_type,
+                    .backend = backend.name,
+                    .description = {}}});
   }
   return absl::OkStatus();
 }

@@ -15,6 +15,8 @@ Runtime Open(const ComputeFlags& flags) {
   try {
     return Runtime({.device = flags.device,
                     .threads = flags.threads,
+                    .precision = flags.precision.value_or(Precision::kFp32),
+                    .autotune = flags.autotune,
                     .log_device_placement = flags.log_device_placement,
                     .profile = !flags.profile.empty(),
                     .log = Say});

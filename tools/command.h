@@ -34,6 +34,8 @@ struct Report {
 struct ComputeFlags {
   std::string device;
   int threads = 0;
+  std::optional<Precision> precision;
+  bool autotune = false;
   bool log_device_placement = false;
   std::string profile;
 };

@@ -13,9 +13,9 @@ Report RunDevices() {
                                       {"backend", device.backend},
                                       {"description", device.description},
                                       {"memory_bytes", device.memory_bytes}});
-    report.text +=
-        Cat(device.name, "  ", device.description,
-            device.memory_bytes > 0 ? ", " + FormatBytes(device.memory_bytes) : "", "\n");
+    report.text += Cat(
+        device.name, "  ", device.description,
+        device.memory_bytes > 0 ? ", " + FormatBytes(device.memory_bytes) + " in all" : "", "\n");
   }
   for (const Finding& finding : list.unavailable) {
     report.json["unavailable"].push_back({{"backend", finding.backend},

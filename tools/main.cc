@@ -65,6 +65,11 @@ void AddComputeFlags(CLI::App& app, ComputeFlags& flags) {
           "auto, the default, takes a GPU that works or says why not");
   AddNumber(app, "--threads", flags.threads, 1, 1024,
             "CPU threads; by default all that are allowed");
+  AddChoice(app, "--precision", flags.precision,
+            {{"fp32", Precision::kFp32}, {"tf32", Precision::kTf32}},
+            "tf32 uses a GPU's tensor cores; fp32 by default");
+  app.add_flag("--autotune", flags.autotune,
+               "Time the GPU's convolution algorithms, and take the fastest");
   app.add_flag("--log-device-placement", flags.log_device_placement, "Log where each op runs");
   AddText(app, "--profile", flags.profile, "FILE",
           "Print each op's time, and write a Chrome trace");

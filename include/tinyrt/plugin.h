@@ -130,7 +130,9 @@ typedef struct tinyrt_device_info {
 
 typedef struct tinyrt_device_options {
   size_t size;
-  int32_t threads; /* At least 1. */
+  int32_t threads;    /* At least 1. */
+  int32_t allow_tf32; /* Whether products may round their factors to 10 bits of mantissa. */
+  int32_t autotune;   /* Whether compile() may time kernels to choose among them. */
   /* Tells the user something. Good until the device is closed, from any thread. */
   void (*log)(void* context, const char* message);
   void* log_context;
@@ -157,6 +159,7 @@ typedef struct tinyrt_backend {
   /* Optional. Without them there is one device, and its handle is NULL. */
 
   int (*count_devices)(int32_t* count, tinyrt_message* why);
+  /* Asked only to list the devices, and of one that has been opened. */
   int (*describe)(int32_t index, tinyrt_device_info* info, tinyrt_message* why);
   /* Should fail if the device cannot compute: this is where "auto" can still fall back. */
   int (*open)(int32_t index, const tinyrt_device_options* options, void** device,
@@ -165,6 +168,7 @@ typedef struct tinyrt_backend {
 
   /* Optional, all four or none. Without them the backend computes on host memory. */
 
+  /* The runtime keeps every buffer and workspace at a multiple of 256 bytes from such a block. */
   int (*allocate)(void* device, size_t bytes, void** data, tinyrt_message* why);
   void (*deallocate)(void* device, void* data); /* Queued work may still be using `data`. */
   /* May be queued, but `source` is the caller's again on return. */

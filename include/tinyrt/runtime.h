@@ -42,6 +42,10 @@ TINYRT_API DeviceList ListDevices();
 // "major.minor.patch"
 TINYRT_API std::string_view Version();
 
+// kTf32 lets a GPU's tensor cores round the factors of convolutions and matrix products to 10 bits
+// of mantissa. The CPU ignores it.
+enum class Precision { kFp32, kTf32 };
+
 struct RuntimeOptions {
   // "auto", "cpu", "cuda" (or "gpu"), "cuda:N", or a plugin's name. "auto" takes a GPU that works,
   // or else logs why not and takes the CPU. A device given by name never falls back.
@@ -51,6 +55,12 @@ struct RuntimeOptions {
   // CPU threads. 0 means OMP_NUM_THREADS, or else as many as the affinity mask and the cgroup's
   // quota allow.
   int threads = 0;
+
+  Precision precision = Precision::kFp32;
+
+  // Has a GPU time its convolution algorithms when it makes a plan, in place of guessing. Results
+  // may then differ slightly from one process to the next.
+  bool autotune = false;
 
   // Logs each node's device, once per plan. TINYRT_LOG_DEVICE_PLACEMENT=1 turns it on too.
   bool log_device_placement = false;
@@ -68,6 +78,8 @@ class TINYRT_API Runtime {
  public:
   explicit Runtime(RuntimeOptions options = {});
 
+  // With "auto", this changes to the CPU if the GPU cannot make the runtime's first plan, as for
+  // want of memory. It never changes after that plan.
   const DeviceInfo& device() const;
   int threads() const;
 

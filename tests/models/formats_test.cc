@@ -79,10 +79,10 @@ TEST_F(Formats, RefuseEveryTruncation) {
 TEST_F(Formats, DetectAnyFlippedByteOfACheckpoint) {
   std::string bytes = Saved("m.safetensors");
   for (size_t i = 0; i < bytes.size(); ++i) {
-    const auto bit = static_cast<char>(1 << i % 8);
-    bytes[i] ^= bit;
+    const char good = bytes[i];
+    bytes[i] = static_cast<char>(good ^ 1 << i % 8);
     ASSERT_FALSE(ReadCheckpoint(bytes).ok()) << i;
-    bytes[i] ^= bit;
+    bytes[i] = good;
   }
 }
 

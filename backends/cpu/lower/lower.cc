@@ -70,8 +70,8 @@ void LowerReference(Lowering& to, const Node& node) {
     step.writes.push_back(Whole(to.Write(*value)));
     outputs.push_back({{static_cast<DType>(value->dtype), value->shape}});
   }
-  step.run = [run = GetOp(node.op).run, title = Cat(node.name, " (", node.op, ")"),
-              attributes = node.attributes, inputs, outputs](const Frame& frame) mutable {
+  step.run = [run = GetOp(node.op).run, title = node.title(), attributes = node.attributes, inputs,
+              outputs](const Frame& frame) mutable {
     for (size_t i = 0; i < inputs.size(); ++i) inputs[i].data = frame.reads[i];
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i].data = frame.writes[i];
     const absl::Status status = About(title, run(attributes, inputs, outputs));

@@ -6,12 +6,6 @@
 
 namespace tinyrt::cpu {
 
-// With one channel or one pixel the layouts are the same, and go by the name of the plain one.
-Lowering::Key Lowering::KeyOf(const Value& value, Layout layout) {
-  const bool same = value.shape.size() < 3 || value.shape[1] == 1 || value.size(2) == 1;
-  return {&value, same ? Layout::kPlain : layout};
-}
-
 Layout Lowering::LayoutOf(const Value& value) const {
   return buffers_.contains({&value, Layout::kChannelsLast}) ? Layout::kChannelsLast
                                                             : Layout::kPlain;

@@ -10,20 +10,19 @@
 #include <vector>
 
 #include "backends/cpu/step.h"
+#include "plugin/layout.h"
 #include "plugin/subgraph.h"
 #include "tinyrt/plugin.h"
 
 namespace tinyrt::cpu {
 
+using plugin::Layout;
 using plugin::Node;
 using plugin::Value;
 
-// Image kernels take channels last, so between them nothing is reordered.
-enum class Layout { kPlain, kChannelsLast };
-
 // Layers with no more weights than this are tiled, on the backend's own kernels: their weights and
 // a thread's gradients stay in its cache beside a tile. Larger ones go to oneDNN.
-inline constexpr int64_t kMaxTiledWeights = 64 * 1024;
+inline constexpr int64_t kMaxTiledWeights = 65536;
 
 inline size_t FloatBytes(int64_t count) { return static_cast<size_t>(count) * sizeof(float); }
 inline int64_t RowsOf(const Value& value) { return value.shape.empty() ? 1 : value.shape[0]; }
@@ -69,7 +68,9 @@ class Lowering {
  private:
   using Key = std::pair<const Value*, Layout>;
 
-  static Key KeyOf(const Value& value, Layout layout);
+  static Key KeyOf(const Value& value, Layout layout) {
+    return {&value, plugin::Canonical(value, layout)};
+  }
   BufferId OutputBuffer(const Value& value);
   void Reorder(const Value& value, BufferId source, Layout from, BufferId target);
 

@@ -14,13 +14,6 @@ int64_t Padded(const WindowAxis& axis) {
 
 }  // namespace
 
-ConvGeometry GeometryOf(const Node& node) {
-  if (node.op == "Conv") return {node.attributes, node.input(0).shape, node.input(1).shape};
-  if (node.op == "ConvInputGrad")
-    return {node.attributes, node.output().shape, node.input(1).shape};
-  return {node.attributes, node.input(1).shape, node.output().shape};
-}
-
 bool SuitsTiles(const ConvGeometry& conv, int threads) {
   // A thread takes whole images, each as one product, which needs rows enough for a block. The
   // bound on an image keeps the offsets of a tile within 32 bits.

@@ -8,12 +8,9 @@
 #include <vector>
 
 #include "backends/cpu/lower/lowering.h"
-#include "plugin/geometry.h"
+#include "plugin/rules.h"
 
 namespace tinyrt::cpu {
-
-// The geometry of a Conv, ConvInputGrad or ConvWeightGrad node.
-ConvGeometry GeometryOf(const Node& node);
 
 // Whether the tiled kernels suit this convolution better than oneDNN does.
 bool SuitsTiles(const ConvGeometry& conv, int threads);

@@ -7,6 +7,7 @@
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
 #include "backends/cpu/parallel.h"
+#include "plugin/rules.h"
 
 namespace tinyrt::cpu {
 namespace {
@@ -67,12 +68,7 @@ struct Loss {
 
 struct Update {
   explicit Update(const Node& node)
-      : states(node.op == "Adam" ? 2 : 1),
-        sgd{node.attributes.Float("momentum", 0), node.attributes.Float("weight_decay", 0),
-            node.attributes.Flag("nesterov")},
-        adam{node.attributes.Float("beta1", 0.9F), node.attributes.Float("beta2", 0.999F),
-             node.attributes.Float("epsilon", 1e-8F), node.attributes.Float("weight_decay", 0),
-             node.attributes.Float("decoupled_decay", 0)} {
+      : states(node.op == "Adam" ? 2 : 1), sgd(SgdRuleOf(node)), adam(AdamRuleOf(node)) {
     for (size_t i = 2; i < node.inputs.size(); i += 2 + states)
       sizes.push_back(node.input(i).size());
   }
@@ -170,7 +166,7 @@ bool LowerOptimizer(Lowering& to, const Node& node) {
     step.writes.push_back(Whole(to.Write(*output)));
     size += output->size();
   }
-  constexpr int64_t kFloatsPerShare = 16 * 1024;
+  constexpr int64_t kFloatsPerShare = 16384;
   const auto shares =
       static_cast<int>(std::clamp<int64_t>(size / kFloatsPerShare, 1, to.threads()));
   step.run = [shares, update = Update(node)](const Frame& f) {
