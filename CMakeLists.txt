@@ -8,12 +8,17 @@ set(TINYRT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 include(cmake/Settings.cmake)
 include(cmake/Embed.cmake)
 include(third_party/Dependencies.cmake)
+include(third_party/Cuda.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(ops)
 add_subdirectory(backends/cpu)
 add_subdirectory(models)
 add_subdirectory(tools)
+if(TINYRT_CUDA_MAJOR)
+  add_subdirectory(backends/cuda)
+  add_dependencies(tinyrt_command tinyrt_cuda)
+endif()
 
 if(TINYRT_BUILD_TESTS)
   find_package(GTest CONFIG)

@@ -1,0 +1,28 @@
+# The plugin for the toolkit that third_party/Cuda.cmake found: libtinyrt_cuda12 or 13.
+
+# Native code for each major architecture, and PTX of the newest for those still to come.
+set(TINYRT_CUDA_ARCH all-major CACHE STRING "The GPUs to compile for, as nvcc's -arch")
+set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
+add_custom_command(
+  OUTPUT ${fatbin}
+  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin -arch=${TINYRT_CUDA_ARCH} -std=c++17 -O3
+          -ccbin ${CMAKE_CXX_COMPILER} -Wno-deprecated-gpu-targets -Xfatbin=-compress-all
+          "$<$<BOOL:${TINYRT_WERROR}>:-Werror=all-warnings>" -I${PROJECT_SOURCE_DIR}
+          -MD -MF ${fatbin}.d ${CMAKE_CURRENT_SOURCE_DIR}/kernels/kernels.cu -o ${fatbin}
+  DEPENDS kernels/kernels.cu
+  DEPFILE ${fatbin}.d
+  COMMAND_EXPAND_LISTS VERBATIM)
+
+add_library(tinyrt_cuda MODULE
+  backend.cc check.cc convolution.cc current_device.cc descriptors.cc gpu.cc program.cc
+  self_test.cc uploader.cc lower/channels.cc lower/conv.cc lower/lower.cc lower/lowering.cc
+  lower/matmul.cc lower/pointwise.cc lower/training.cc)
+tinyrt_embed(tinyrt_cuda kFatbin ${fatbin})
+target_link_libraries(tinyrt_cuda PRIVATE tinyrt_headers tinyrt_cuda_libraries)
+target_link_options(tinyrt_cuda PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+if(NOT TINYRT_SANITIZE)
+  target_link_options(tinyrt_cuda PRIVATE LINKER:--no-undefined)
+endif()
+set_target_properties(tinyrt_cuda PROPERTIES
+  OUTPUT_NAME tinyrt_cuda${TINYRT_CUDA_MAJOR}
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tinyrt)
