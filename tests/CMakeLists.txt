@@ -41,3 +41,7 @@ if(NOT TINYRT_SANITIZE)  # The sanitizers bring their own operator new, and thei
   tinyrt_test(tinyrt_allocation_test models/allocation_test.cc)
   add_test(NAME Layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering.sh $<TARGET_FILE:tinyrt>)
 endif()
+
+if(TINYRT_CUDA_MAJOR)
+  add_subdirectory(cuda)
+endif()

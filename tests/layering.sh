@@ -17,6 +17,7 @@ forbid plugin "runtime/|ops/|backends/|models/|tools/|absl|$vendors"
 forbid runtime "ops/|backends/|models/|tools/|$vendors"
 forbid ops "backends/|models/|tools/|$vendors"
 forbid backends "models/|tools/"
+forbid backends/cuda "runtime/|ops/|backends/cpu|absl"
 forbid models "tools/|$vendors"
 forbid tools "runtime/|ops/|backends/|models/(internals|formats|data)"
 

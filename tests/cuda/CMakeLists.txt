@@ -1,0 +1,25 @@
+add_subdirectory(simulator)
+
+add_library(tinyrt_device_tests OBJECT device_test.cc)
+target_link_libraries(tinyrt_device_tests PUBLIC tinyrt_test_support)
+add_dependencies(tinyrt_device_tests tinyrt_cuda)
+
+# For scripts/test-gpu; ctest leaves it out.
+add_executable(tinyrt_hardware_tests hardware.cc)
+target_link_libraries(tinyrt_hardware_tests PRIVATE tinyrt_device_tests)
+
+# Once the stand-ins are loaded, the probe and the plugin find them by their names. An RPATH, unlike
+# a RUNPATH, wins over a real library on LD_LIBRARY_PATH.
+tinyrt_test(tinyrt_simulator_tests planted_test.cc simulator_test.cc)
+target_link_options(tinyrt_simulator_tests PRIVATE LINKER:--no-as-needed LINKER:--disable-new-dtags)
+target_link_libraries(tinyrt_simulator_tests PRIVATE tinyrt_device_tests cudasim_cudart cudasim_cublas
+                                                     cudasim_cudnn)
+target_compile_definitions(tinyrt_simulator_tests PRIVATE
+                           TINYRT_SIMULATOR_DIR="$<TARGET_FILE_DIR:cudasim>")
+add_dependencies(tinyrt_simulator_tests tinyrt_command)
+
+if(NOT TINYRT_SANITIZE)  # NVIDIA's libraries keep memory to the end, which is not ours to check.
+  tinyrt_test(tinyrt_cudnn_tests descriptors_test.cc ${PROJECT_SOURCE_DIR}/backends/cuda/check.cc
+                                 ${PROJECT_SOURCE_DIR}/backends/cuda/descriptors.cc)
+  target_link_libraries(tinyrt_cudnn_tests PRIVATE tinyrt_cuda_libraries)
+endif()

@@ -1,0 +1,230 @@
+// What only a simulator can show of the plugin: its calls, and its answer to each failure.
+#include "tests/cuda/gpu_test.h"
+#include "tests/cuda/simulator/core.h"
+#include "tests/support/process.h"
+
+namespace tinyrt::test {
+
+std::vector<bool> ThreadOrders() { return {false, true}; }
+void SetThreadOrder(bool reversed) { cudasim::settings().reverse_threads = reversed; }
+
+namespace {
+
+using cudasim::counters;
+using cudasim::settings;
+
+class Simulated : public GpuTest {
+ protected:
+  void SetUp() override { counters() = {}; }
+  void TearDown() override {
+    settings() = {};
+    EXPECT_EQ(counters().live_objects, 0);
+  }
+
+  static int64_t Calls(const std::string& name) { return counters().calls_by_name[name]; }
+
+  // Long enough to capture and replay.
+  static std::vector<std::vector<float>> Train(const Runtime& runtime, int batch_size = 2) {
+    Trainer trainer(ToyModel(runtime), {.batch_size = batch_size});
+    trainer.TrainEpoch(ToyDataset(int64_t{3} * batch_size));
+    return WeightsOf(trainer.model());
+  }
+
+ private:
+  ScopedEnv visible_{"CUDA_VISIBLE_DEVICES", std::nullopt};
+};
+
+TEST_F(Simulated, AWarmStepIsThreeUploadsAndOneGraph) {
+  Trainer trainer(ToyModel(Open("cuda")), {.batch_size = 2});
+  constexpr int64_t kSteps = 40;
+  trainer.TrainEpoch(ToyDataset(2 * (3 + kSteps)), [](const Progress& at) {
+    if (at.step == 3) counters().calls_by_name.clear();
+    return true;
+  });
+  // The loss is read by the clock, so how often depends on the machine.
+  const int64_t readings = Calls("cudaStreamSynchronize");
+  const int64_t entries = 4 * kSteps + readings;
+  EXPECT_LT(readings, kSteps);
+  EXPECT_EQ(counters().calls_by_name,
+            (std::map<std::string, int64_t>{{"cudaGraphLaunch", kSteps},
+                                            {"cudaMemcpyAsync", 3 * kSteps + readings},
+                                            {"cudaStreamSynchronize", readings},
+                                            {"cuCtxGetCurrent", entries},
+                                            {"cudaSetDevice", entries},
+                                            {"cuCtxSetCurrent", entries}}));
+}
+
+TEST_F(Simulated, RunsUncapturedAndSaysSo) {
+  const auto captured = Train(Open("cuda"));
+  EXPECT_EQ(Calls("cudaGraphLaunch"), 2);
+  for (const char* function :
+       {"cudaStreamBeginCapture", "cudaStreamEndCapture", "cudaGraphInstantiate"}) {
+    ClearLog();
+    settings().failing_function = function;
+    EXPECT_EQ(Train(Open("cuda")), captured);
+    EXPECT_THAT(log(), HasSubstr(Cat("running without a CUDA graph, which is slower: ", function)));
+  }
+  EXPECT_EQ(Calls("cudaGraphLaunch"), 2);
+}
+
+TEST_F(Simulated, UsesTensorCoresAndSearchesOnlyWhenAsked) {
+  Train(Open("cuda"));
+  EXPECT_EQ(counters().tf32_calls, 0);
+  EXPECT_EQ(Calls("cudnnFindConvolutionForwardAlgorithm"), 0);
+  counters().calls_by_name.clear();
+  Train(Runtime({.device = "cuda", .precision = Precision::kTf32, .autotune = true}));
+  int64_t products = 0;
+  for (const char* name : {"cublasSgemm_v2", "cudnnConvolutionForward",
+                           "cudnnConvolutionBackwardData", "cudnnConvolutionBackwardFilter"}) {
+    products += Calls(name);
+  }
+  EXPECT_EQ(counters().tf32_calls, products);
+  EXPECT_GT(Calls("cudnnFindConvolutionBackwardFilterAlgorithm"), 0);
+  EXPECT_EQ(Calls("cudnnGetConvolutionForwardAlgorithm_v7"), 0);
+}
+
+TEST_F(Simulated, TouchesOnlyTheChosenGpuAndRestoresTheHosts) {
+  settings().devices = 3;
+  for (const int hosts : {-1, 2}) {
+    cudasim::CurrentDevice() = hosts;
+    const Runtime runtime = Open("cuda:1");
+    Train(runtime);
+    EXPECT_EQ(runtime.device().name, "/device:GPU:1");
+    EXPECT_EQ(cudasim::CurrentDevice(), hosts);
+  }
+  cudasim::CurrentDevice() = -1;
+  EXPECT_EQ(counters().contexts, 1 << 1);
+  EXPECT_THAT(counters().launches, ElementsAre(::testing::Key(1)));
+}
+
+TEST_F(Simulated, TakesOnlyTheMemoryThatThePlanNeeds) {
+  Trainer trainer(ToyModel(Open("cuda")), {.batch_size = 8});
+  trainer.TrainEpoch(ToyDataset(16));
+  constexpr size_t kBlasWorkspace = 4 << 20;
+  EXPECT_LT(counters().bytes_in_use[0], kBlasWorkspace + (1 << 20));
+}
+
+TEST_F(Simulated, FallsBackBeforeTrainingWhenThePlanDoesNotFit) {
+  settings().memory = 5 << 20;
+  EXPECT_THAT(
+      ErrorOf(ErrorCode::kOutOfMemory, [&] { Train(Open("cuda"), 256); }),
+      ::testing::ContainsRegex(
+          "needs [0-9.]+ MiB, and [0-9.]+ KiB are free|needs [0-9.]+ MiB, and 1.0 MiB are free"));
+  {
+    const Runtime automatic = Open("auto");
+    EXPECT_EQ(automatic.device().type, "GPU");
+    EXPECT_EQ(Train(automatic, 256), Train(Open("cpu"), 256));
+    EXPECT_EQ(automatic.device().type, "CPU");
+  }
+  EXPECT_THAT(log(), HasSubstr("not using the GPU: /device:GPU:0: out of GPU memory"));
+
+  const Runtime committed = Open("auto");
+  Train(committed);
+  ErrorOf(ErrorCode::kOutOfMemory, [&] { Train(committed, 256); });
+  EXPECT_EQ(committed.device().type, "GPU");
+}
+
+TEST_F(Simulated, GathersOnTheCpuFromADataSetThatDoesNotFit) {
+  const Dataset data = ToyDataset(12000);
+  const auto train = [&] {
+    Trainer trainer(ToyModel(Open("cuda")), {.batch_size = 4, .flip = true});
+    return trainer.TrainEpoch(data, [](const Progress& at) { return at.step < 5; }).loss;
+  };
+  const double resident = train();
+  EXPECT_THAT(log(), HasSubstr("batch: (LoadBatch): /device:GPU:0"));
+  settings().memory = 5 << 20;
+  EXPECT_NEAR(train(), resident, 1e-5);
+  EXPECT_THAT(
+      log(),
+      HasSubstr(
+          "batch: (LoadBatch): /device:CPU:0  [/device:GPU:0 declined: the data set's 1.6 MiB"));
+}
+
+TEST_F(Simulated, NamesTheCallAndTheNode) {
+  const Runtime runtime = Open("cuda");
+  settings().failing_function = "cudnnConvolutionBackwardData";
+  EXPECT_THAT(
+      ErrorOf(ErrorCode::kInternal, [&] { Train(runtime); }),
+      HasSubstr(
+          "/device:GPU:0: conv2/ConvInputGrad (ConvInputGrad): cudnnConvolutionBackwardData gave"));
+}
+
+class Injected : public Simulated, public ::testing::WithParamInterface<bool> {};
+
+TEST_P(Injected, EachCallMayFail) {
+  const auto on_cpu = Train(Open("cpu"));
+  const auto on_gpu = Train(Open("auto"));
+  const int64_t first = counters().calls;
+  Train(Open("auto"));
+  const int64_t calls = counters().calls - first;
+  ASSERT_GT(calls, 300);
+
+  std::map<std::string, int> endings;
+  settings().keep_failing = GetParam();
+  for (int64_t number = 0; number < calls; ++number) {
+    SCOPED_TRACE(number);
+    ClearLog();
+    settings().failing_number = counters().calls + number;
+    try {
+      const auto weights = Train(Open("auto"));
+      const bool fell_back = log().find("not using the GPU") != std::string::npos;
+      ASSERT_EQ(weights, fell_back ? on_cpu : on_gpu) << log();
+      ++endings[fell_back ? "fell back" : "went on"];
+    } catch (const Error& error) {
+      ASSERT_THAT(error.what(),
+                  ::testing::ContainsRegex("^/device:GPU:0: .*cu[a-zA-Z_0-9]+ (gave|needs)"));
+      ++endings["failed"];
+    }
+    ASSERT_EQ(counters().live_objects, 0) << log();
+    cudasim::CurrentDevice() = -1;
+  }
+  EXPECT_EQ(endings.size(), 3);
+  RecordProperty("calls", static_cast<int>(calls));
+}
+
+INSTANTIATE_TEST_SUITE_P(Errors, Injected, ::testing::Bool(),
+                         [](const auto& info) { return info.param ? "ForGood" : "Once"; });
+
+// The command, in a process of its own, with the simulator on the loader's path.
+class SimulatedCommand : public ::testing::Test {
+  ScopedEnv loader_{"LD_LIBRARY_PATH", TINYRT_SIMULATOR_DIR};
+  ScopedEnv visible_{"CUDA_VISIBLE_DEVICES", std::nullopt};
+  ScopedEnv device_{"TINYRT_DEVICE", std::nullopt};
+  TempFolder cache_;
+  ScopedEnv data_{"TINYRT_DATA_DIR", cache_.path()};
+};
+
+TEST_F(SimulatedCommand, PutsEveryNodeOnTheGpu) {
+  const Outcome outcome =
+      Tinyrt({"train", "mnist", "--max-steps", "3", "--log-device-placement", "--json"});
+  EXPECT_EQ(outcome.json()["device"], "/device:GPU:0");
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("batch: (LoadBatch): /device:GPU:0"),
+                                 HasSubstr("optimizer: (Adam): /device:GPU:0"),
+                                 HasSubstr("conv1: (Conv): /device:GPU:0  [fused with relu1]"),
+                                 Not(HasSubstr("CPU"))));
+}
+
+TEST_F(SimulatedCommand, ListsAndChoosesAmongTwoGpus) {
+  const ScopedEnv two("CUDASIM_DEVICES", "2");
+  const nlohmann::json devices = Tinyrt({"devices", "--json"}).json()["devices"];
+  ASSERT_EQ(devices.size(), 3);
+  EXPECT_EQ(devices[2]["name"], "/device:GPU:1");
+  EXPECT_EQ(devices[2]["memory_bytes"], int64_t{2} << 30);
+  EXPECT_THAT(
+      devices[2]["description"],
+      ::testing::MatchesRegex(
+          "Simulated GPU 1, PCI 0000:02:00.0, compute capability 8.6, driver for CUDA 13.0, "
+          "runtime [0-9.]+, cuBLAS [0-9.]+, cuDNN 9[0-9.]+, 2.0 GiB free"));
+
+  const auto train = [](const char* device) {
+    return std::vector<std::string>{"train",        "mnist", "--max-steps", "1",
+                                    "--batch-size", "2",     "--device",    device};
+  };
+  EXPECT_THAT(Tinyrt(train("cuda:1")).err, HasSubstr("using /device:GPU:1 (Simulated GPU 1"));
+  EXPECT_THAT(FailureOf(3, train("cuda:2")), HasSubstr("the last device is cuda:1"));
+  const ScopedEnv second("CUDA_VISIBLE_DEVICES", "1");
+  EXPECT_THAT(Tinyrt(train("gpu")).err, HasSubstr("using /device:GPU:0 (Simulated GPU 1"));
+}
+
+}  // namespace
+}  // namespace tinyrt::test
