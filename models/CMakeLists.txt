@@ -1,6 +1,6 @@
 tinyrt_layer(tinyrt_models
-  SOURCES builder.cc evaluate.cc layers.cc model.cc recipe.cc resident_data.cc runtime.cc
-          trainer.cc formats/checkpoint.cc formats/metadata.cc formats/onnx_reader.cc
+  SOURCES builder.cc diagnosis.cc evaluate.cc layers.cc model.cc recipe.cc resident_data.cc
+          runtime.cc trainer.cc formats/checkpoint.cc formats/metadata.cc formats/onnx_reader.cc
           formats/onnx_writer.cc formats/proto_message.cc formats/safetensors.cc
   USES tinyrt_cpu tinyrt_protozero)
 set_source_files_properties(runtime.cc PROPERTIES COMPILE_DEFINITIONS

@@ -1,12 +1,15 @@
 # What tinyrt::data needs too.
 tinyrt_layer(tinyrt_system
-  SOURCES files.cc files_posix.cc platform_posix.cc
+  SOURCES child_posix.cc files.cc files_posix.cc platform_posix.cc
   USES absl::status absl::statusor absl::strings absl::str_format ${CMAKE_DL_LIBS})
 
 tinyrt_layer(tinyrt_runtime
-  SOURCES abi_graph.cc context.cc cuda/probe.cc device.cc graph.cc host_memory.cc machine.cc
+  SOURCES abi_graph.cc context.cc device.cc graph.cc host_memory.cc machine.cc
           memory_planner.cc placer.cc plan.cc plan_cache.cc plan_run.cc profiler.cc registry.cc
           signature.cc tensor.cc tensor_type.cc variable.cc
+          cuda/advice.cc cuda/binary.cc cuda/candidates.cc cuda/chain.cc cuda/driver.cc
+          cuda/loader.cc cuda/locations.cc cuda/other_program.cc cuda/probe.cc cuda/resolver.cc
+          cuda/system.cc
   USES tinyrt_system nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(cuda/probe.cc PROPERTIES COMPILE_DEFINITIONS
                             TINYRT_BUILT_CUDA_MAJOR=${TINYRT_CUDA_MAJOR})

@@ -58,9 +58,15 @@ absl::Status FillDefaults(RuntimeOptions& options) {
   return absl::OkStatus();
 }
 
+Finding ExplainFailure(const DeviceEntry& entry, const absl::Status& status) {
+  if (entry.info.backend == "cuda") return ExplainGpuFailure(status);
+  return {entry.info.backend, "device_error", MessageOf(status), ""};
+}
+
 std::string Explain(const Finding& finding) {
-  return finding.fix.empty() ? finding.message
-                             : Cat(finding.message, ".\n        Fix: ", finding.fix);
+  if (finding.fix.empty()) return finding.message;
+  return Cat(finding.message, ".\n        Fix: ", finding.fix,
+             finding.backend == "cuda" ? "\n        Details: tinyrt doctor" : "");
 }
 
 // The first device of the wanted backend that opens. For "auto", any GPU is wanted.
@@ -79,7 +85,7 @@ absl::StatusOr<std::shared_ptr<Device>> OpenFirst(const Inventory& inventory,
       if (!reason.empty()) options.log(Cat("tinyrt: skipping ", reason));
       return device;
     }
-    if (reason.empty()) reason = MessageOf(device.status());
+    if (reason.empty()) reason = Explain(ExplainFailure(entry, device.status()));
   }
   if (reason.empty() && count > 0) {
     reason = Cat("the last device is ", request.backend, ":", count - 1);
@@ -105,11 +111,11 @@ DeviceList SurveyDevices(const tinyrt_backend& cpu) {
   AddCuda(inventory);
   AddOtherPlugins(inventory);
   DeviceList list{{}, std::move(inventory.findings)};
-  for (DeviceEntry& entry : inventory.devices) {
-    if (const absl::Status status = entry.Describe(); status.ok()) {
-      list.devices.push_back(std::move(entry.info));
+  for (const DeviceEntry& entry : inventory.devices) {
+    if (absl::StatusOr<DeviceInfo> info = Device::Try(entry); info.ok()) {
+      list.devices.push_back(*std::move(info));
     } else {
-      list.unavailable.push_back({entry.info.backend, "device_error", MessageOf(status), ""});
+      list.unavailable.push_back(ExplainFailure(entry, info.status()));
     }
   }
   return list;

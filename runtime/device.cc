@@ -13,19 +13,8 @@ absl::Status FromAbi(int code, const tinyrt_message& why) {
   std::string_view text(why.text, strnlen(why.text, sizeof(why.text)));
   if (text.empty()) text = "the backend gave no reason";
   if (code == TINYRT_UNSUPPORTED) return Unsupported(text);
+  if (code == TINYRT_BUSY) return Fail(ErrorCode::kDeviceUnavailable, text);
   return Fail(code == TINYRT_OUT_OF_MEMORY ? ErrorCode::kOutOfMemory : ErrorCode::kInternal, text);
-}
-
-absl::Status DeviceEntry::Describe() {
-  if (backend.describe == nullptr) return absl::OkStatus();
-  tinyrt_message why = {};
-  tinyrt_device_info given = {};
-  given.size = sizeof(given);
-  const int code = backend.describe(index, &given, &why);
-  RETURN_IF_ERROR(About(info.name, FromAbi(code, why)));
-  info.description.assign(given.description, strnlen(given.description, sizeof(given.description)));
-  info.memory_bytes = given.memory_bytes;
-  return absl::OkStatus();
 }
 
 Device::Device(DeviceEntry entry, LogSink log) : entry_(std::move(entry)), log_(std::move(log)) {}
@@ -53,8 +42,22 @@ absl::StatusOr<std::shared_ptr<Device>> Device::Open(const DeviceEntry& entry,
     RETURN_IF_ERROR(device->Call(entry.backend.open, entry.index, &given, &device->handle_));
     device->opened_ = true;
   }
-  RETURN_IF_ERROR(device->entry_.Describe());
+  if (entry.backend.describe != nullptr) {
+    tinyrt_device_info given = {};
+    given.size = sizeof(given);
+    RETURN_IF_ERROR(device->Call(entry.backend.describe, entry.index, &given));
+    DeviceInfo& info = device->entry_.info;
+    info.description.assign(given.description,
+                            strnlen(given.description, sizeof(given.description)));
+    info.memory_bytes = given.memory_bytes;
+  }
   return device;
+}
+
+absl::StatusOr<DeviceInfo> Device::Try(const DeviceEntry& entry) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Device> device,
+                   Open(entry, {.threads = 1, .log = [](std::string_view /*message*/) {}}));
+  return device->info();
 }
 
 Device::~Device() {

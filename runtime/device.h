@@ -19,12 +19,9 @@ using LogSink = std::function<void(std::string_view)>;
 
 // One device of a loaded backend, not yet opened.
 struct DeviceEntry {
-  // Fills in the description and the memory, for which a backend may have to start the device.
-  absl::Status Describe();
-
   tinyrt_backend backend;  // Slots that the plugin's table is too short to have are null.
   int index = 0;
-  DeviceInfo info;
+  DeviceInfo info;  // Without the description and the memory.
 };
 
 // These two keep their device open.
@@ -46,6 +43,9 @@ class Device : public std::enable_shared_from_this<Device> {
   // `options` must have its defaults filled in.
   static absl::StatusOr<std::shared_ptr<Device>> Open(const DeviceEntry& entry,
                                                       const RuntimeOptions& options);
+  // Opens it, and closes it again.
+  static absl::StatusOr<DeviceInfo> Try(const DeviceEntry& entry);
+
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();

@@ -47,6 +47,23 @@ std::string ReadSetting(const fs::path& path) {
   return text;
 }
 
+bool Exists(const fs::path& path) {
+  std::error_code error;
+  return fs::exists(path, error);
+}
+
+fs::path RealPath(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? path : real;
+}
+
+std::string VersionInName(const fs::path& library) {
+  const std::string name = library.filename().string();
+  const size_t at = name.find(".so.");
+  return at == std::string::npos ? "" : name.substr(at + 4);
+}
+
 std::vector<fs::path> ListFolder(const fs::path& folder) {
   std::vector<fs::path> paths;
   std::error_code error;

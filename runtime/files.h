@@ -22,6 +22,15 @@ std::string ReadSetting(const std::filesystem::path& path);
 // always holds either the old contents or all of the new.
 absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view contents);
 
+// False also if it cannot be told.
+bool Exists(const std::filesystem::path& path);
+
+// Absolute and with its links followed, as far as it exists.
+std::filesystem::path RealPath(const std::filesystem::path& path);
+
+// "9.10.2" for "libcudnn.so.9.10.2". Empty if the name has none.
+std::string VersionInName(const std::filesystem::path& library);
+
 // Sorted. Empty if the folder cannot be read.
 std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder);
 

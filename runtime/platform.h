@@ -2,9 +2,11 @@
 #ifndef TINYRT_RUNTIME_PLATFORM_H_
 #define TINYRT_RUNTIME_PLATFORM_H_
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,21 +35,43 @@ class SharedLibrary {
   // A bare file name is looked up by the system's loader. The error is the loader's own text.
   static absl::StatusOr<SharedLibrary> Open(const std::filesystem::path& path);
 
+  // The same, but a function that it needs and that is missing fails only if it is called.
+  static absl::StatusOr<SharedLibrary> OpenLazily(const std::filesystem::path& path);
+
   // Null when the library has no such function.
   template <typename Function>
   Function* Find(const char* name) const {
     return reinterpret_cast<Function*>(FindSymbol(name));
   }
 
-  // The file that was really mapped.
-  std::filesystem::path path() const;
+  // The file that the loader took, by the name under which it found it.
+  std::filesystem::path opened_path() const;
 
  private:
   explicit SharedLibrary(void* handle) : handle_(handle) {}
+  static absl::StatusOr<SharedLibrary> FromHandle(void* handle);
   void* FindSymbol(const char* name) const;
 
   void* handle_;
 };
+
+// Those of this process, by the names under which they were found.
+std::vector<std::filesystem::path> LoadedLibraries();
+
+// The errno of opening a file to read and write, or 0.
+int TryToOpen(const std::filesystem::path& path);
+
+struct Ownership {
+  std::string user;
+  std::string group;
+  std::string mode;        // In octal.
+  std::string own_groups;  // Of this process.
+};
+Ownership OwnershipOf(const std::filesystem::path& path);
+
+// Runs `work` in a forked child with no output. Returns how that went wrong, as "crashed with
+// signal 11", or nothing if it did not or no child could be had.
+std::string RunInChild(std::chrono::seconds limit, const std::function<void()>& work);
 
 // The folder of the library or program that holds this code.
 std::filesystem::path OwnFolder();

@@ -1,17 +1,23 @@
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <grp.h>
 #include <link.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
-#include <system_error>
+#include <set>
 #include <thread>
 
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "runtime/files.h"
 #include "runtime/platform.h"
 
 namespace tinyrt {
@@ -19,11 +25,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path RealPath(const link_map& map) {
-  std::error_code error;
-  // The loader gives the main program no name.
-  const fs::path real = fs::canonical(*map.l_name == '\0' ? "/proc/self/exe" : map.l_name, error);
-  return error ? fs::path(map.l_name) : real;
+std::string GroupName(gid_t id) {
+  group entry = {};
+  group* found = nullptr;
+  std::array<char, 1 << 14> room{};
+  getgrgid_r(id, &entry, room.data(), room.size(), &found);
+  return found != nullptr ? found->gr_name : Cat(id);
 }
 
 }  // namespace
@@ -63,16 +70,53 @@ void AdviseHugePages(void* data, size_t bytes) {
 }
 
 absl::StatusOr<SharedLibrary> SharedLibrary::Open(const fs::path& path) {
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  return FromHandle(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
+}
+
+absl::StatusOr<SharedLibrary> SharedLibrary::OpenLazily(const fs::path& path) {
+  return FromHandle(dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL));
+}
+
+absl::StatusOr<SharedLibrary> SharedLibrary::FromHandle(void* handle) {
   if (handle == nullptr) return Fail(ErrorCode::kNotFound, dlerror());
   return SharedLibrary(handle);
 }
 
 void* SharedLibrary::FindSymbol(const char* name) const { return dlsym(handle_, name); }
 
-fs::path SharedLibrary::path() const {
+fs::path SharedLibrary::opened_path() const {
   link_map* map = nullptr;
-  return dlinfo(handle_, RTLD_DI_LINKMAP, &map) == 0 ? RealPath(*map) : fs::path();
+  return dlinfo(handle_, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
+}
+
+std::vector<fs::path> LoadedLibraries() {
+  std::vector<fs::path> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t /*size*/, void* list) {
+        static_cast<std::vector<fs::path>*>(list)->emplace_back(info->dlpi_name);
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+int TryToOpen(const fs::path& path) {
+  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return errno;
+  close(file);
+  return 0;
+}
+
+Ownership OwnershipOf(const fs::path& path) {
+  struct stat status = {};
+  stat(path.c_str(), &status);
+  std::vector<gid_t> groups(static_cast<size_t>(std::max(0, getgroups(0, nullptr))));
+  groups.resize(
+      static_cast<size_t>(std::max(0, getgroups(static_cast<int>(groups.size()), groups.data()))));
+  std::set<std::string> names = {GroupName(getegid())};
+  for (const gid_t id : groups) names.insert(GroupName(id));
+  return {status.st_uid == 0 ? "root" : Cat(status.st_uid), GroupName(status.st_gid),
+          absl::StrFormat("%04o", status.st_mode & 07777), absl::StrJoin(names, ", ")};
 }
 
 fs::path OwnFolder() {
@@ -80,7 +124,9 @@ fs::path OwnFolder() {
   Dl_info info{};
   void* map = nullptr;
   if (dladdr1(&kAnchor, &info, &map, RTLD_DL_LINKMAP) == 0) return {};
-  return RealPath(*static_cast<link_map*>(map)).parent_path();
+  // The loader gives the main program no name.
+  const char* name = static_cast<link_map*>(map)->l_name;
+  return RealPath(*name == '\0' ? "/proc/self/exe" : name).parent_path();
 }
 
 }  // namespace tinyrt

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "absl/algorithm/container.h"
+#include "runtime/cuda/binary.h"
 #include "runtime/files.h"
 #include "runtime/platform.h"
 
@@ -88,7 +89,9 @@ void AddBackend(const tinyrt_backend* table, const std::string& origin, Inventor
 }
 
 void AddPlugin(const fs::path& file, const std::string& backend, Inventory& inventory) {
-  const absl::StatusOr<SharedLibrary> library = SharedLibrary::Open(file);
+  // The loader would map a truncated file, and then crash on it.
+  const absl::Status header = ReadBinary(file).status();
+  const absl::StatusOr<SharedLibrary> library = header.ok() ? SharedLibrary::Open(file) : header;
   if (!library.ok()) {
     inventory.findings.push_back(
         {backend, "library_unloadable",

@@ -9,8 +9,8 @@ if(TINYRT_SANITIZE MATCHES fuzzer)
 endif()
 
 tinyrt_layer(tinyrt_test_support
-  SOURCES ops/case_graph.cc ops/cases.cc support/data_files.cc support/helpers.cc
-          support/http_server.cc support/process.cc
+  SOURCES ops/case_graph.cc ops/cases.cc support/binaries.cc support/data_files.cc
+          support/helpers.cc support/http_server.cc support/process.cc
   USES tinyrt_samples tinyrt_fuzz_targets GTest::gmock GTest::gtest_main)
 target_compile_definitions(tinyrt_test_support PUBLIC TINYRT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                       TINYRT_BINARY_DIR="${PROJECT_BINARY_DIR}")
@@ -31,8 +31,8 @@ set_target_properties(tinyrt_toy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CUR
 
 tinyrt_test(tinyrt_tests
   backends/cpu_test.cc models/data_test.cc models/formats_test.cc models/pytorch_test.cc
-  models/trainer_test.cc ops/gradient_test.cc ops/reference_test.cc runtime/plugin_test.cc
-  runtime/runtime_test.cc tools/command_test.cc)
+  models/trainer_test.cc ops/gradient_test.cc ops/reference_test.cc runtime/binary_test.cc
+  runtime/plugin_test.cc runtime/runtime_test.cc tools/command_test.cc)
 target_compile_definitions(tinyrt_tests PRIVATE
                            TINYRT_TOY_PLUGIN_DIR="$<TARGET_FILE_DIR:tinyrt_toy>")
 add_dependencies(tinyrt_tests tinyrt_toy tinyrt_command example_matmul)

@@ -1,5 +1,7 @@
-add_executable(tinyrt_command command.cc console.cc devices.cc eval.cc main.cc train.cc
-                              training_data.cc)
+add_executable(tinyrt_command command.cc console.cc devices.cc doctor.cc eval.cc main.cc
+                              train.cc training_data.cc)
 set_target_properties(tinyrt_command PROPERTIES OUTPUT_NAME tinyrt)
 target_link_libraries(tinyrt_command PRIVATE tinyrt_samples tinyrt::tinyrt tinyrt::data
-                      absl::str_format CLI11::CLI11 nlohmann_json::nlohmann_json)
+                      absl::str_format absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(doctor.cc PROPERTIES COMPILE_DEFINITIONS
+  "TINYRT_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"")

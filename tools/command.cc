@@ -1,6 +1,7 @@
 #include "tools/command.h"
 
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <system_error>
@@ -12,6 +13,9 @@ namespace tinyrt::tools {
 namespace {
 
 Runtime Open(const ComputeFlags& flags) {
+  const char* preset = std::getenv("TINYRT_DEVICE");
+  const std::string device = flags.device.empty() && preset != nullptr ? preset : flags.device;
+  if (!device.starts_with("cpu")) TryGpuInChildProcess();
   try {
     return Runtime({.device = flags.device,
                     .threads = flags.threads,

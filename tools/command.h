@@ -62,7 +62,13 @@ struct EvalFlags {
   std::string data;
 };
 
+struct DoctorFlags {
+  bool verbose = false;
+  std::string program;
+};
+
 Report RunDevices();
+Report RunDoctor(const DoctorFlags& flags);
 Report RunTrain(const TrainFlags& flags);
 Report RunEval(const EvalFlags& flags);
 

@@ -5,6 +5,7 @@
 namespace tinyrt::tools {
 
 Report RunDevices() {
+  TryGpuInChildProcess();
   const DeviceList list = ListDevices();
   Report report = {{{"devices", Json::array()}, {"unavailable", Json::array()}}, ""};
   for (const DeviceInfo& device : list.devices) {

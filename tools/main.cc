@@ -113,6 +113,13 @@ void AddEvalFlags(CLI::App& app, EvalFlags& flags) {
   app.footer("Example:\n  tinyrt eval digits.safetensors --data ~/.cache/tinyrt/mnist");
 }
 
+void AddDoctorFlags(CLI::App& app, DoctorFlags& flags) {
+  app.add_flag("--verbose", flags.verbose, "List every copy of each library, and why it lost");
+  AddText(app, "--for", flags.program, "PATH",
+          "Check what another program's library or package folder needs");
+  app.footer("Example:\n  tinyrt doctor --for .venv/lib/python3.12/site-packages/torch");
+}
+
 Report Dispatch(std::span<char*> arguments) {
   CLI::App app("tinyrt trains and runs convolutional networks, and says where.", "tinyrt");
   app.set_version_flag("--version", Cat("tinyrt ", Version()));
@@ -127,7 +134,10 @@ Report Dispatch(std::span<char*> arguments) {
   };
   TrainFlags train;
   EvalFlags eval;
+  DoctorFlags doctor;
   command("devices", "List the usable devices, and why others are not");
+  AddDoctorFlags(command("doctor", "Check the whole GPU stack, and name each fault and its fix"),
+                 doctor);
   AddTrainFlags(command("train", "Train a sample network"), train);
   AddEvalFlags(command("eval", "Measure a model's accuracy"), eval);
 
@@ -143,9 +153,10 @@ Report Dispatch(std::span<char*> arguments) {
     throw UsageError(Cat(error.what(), ". See: tinyrt ", name, "--help"));
   }
   if (app.got_subcommand("devices")) return RunDevices();
+  if (app.got_subcommand("doctor")) return RunDoctor(doctor);
   if (app.got_subcommand("train")) return RunTrain(train);
   if (app.got_subcommand("eval")) return RunEval(eval);
-  throw UsageError("give a command: devices, train or eval. See: tinyrt --help");
+  throw UsageError("give a command: devices, doctor, train or eval. See: tinyrt --help");
 }
 
 Report Failure(ExitCode code, const std::string& message) {

@@ -7,6 +7,7 @@
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/program.h"
+#include "oneapi/dnnl/dnnl.h"
 #include "ops/registry.h"
 #include "plugin/guard.h"
 #include "runtime/machine.h"
@@ -29,7 +30,10 @@ std::string CpuName() {
 
 int Describe(int32_t /*index*/, tinyrt_device_info* info, tinyrt_message* why) {
   return plugin::Guard(why, [&] {
-    CopyText(Cat(CpuName(), ", ", Products().instruction_set), info->description);
+    const dnnl_version_t* dnnl = dnnl_version();
+    CopyText(Cat(CpuName(), ", ", Products().instruction_set, ", oneDNN ", dnnl->major, ".",
+                 dnnl->minor, ".", dnnl->patch),
+             info->description);
     info->memory_bytes = UsableMemory();
   });
 }

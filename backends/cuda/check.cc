@@ -6,10 +6,23 @@ namespace tinyrt::cuda {
 namespace {
 
 [[noreturn]] void Throw(const char* call, const char* name, int number, const std::string& detail,
-                        bool out_of_memory) {
+                        int code) {
   throw plugin::Failure(
-      Cat(call, " gave ", name, " (", number, ")", detail.empty() ? "" : ": ", detail),
-      out_of_memory ? TINYRT_OUT_OF_MEMORY : TINYRT_FAILED);
+      Cat(call, " gave ", name, " (", number, ")", detail.empty() ? "" : ": ", detail), code);
+}
+
+int CodeOf(cudaError_t status) {
+  switch (status) {
+    case cudaErrorMemoryAllocation:
+      return TINYRT_OUT_OF_MEMORY;
+    case cudaErrorDevicesUnavailable:
+      return TINYRT_BUSY;
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+      return TINYRT_UNSUPPORTED;
+    default:
+      return TINYRT_FAILED;
+  }
 }
 
 }  // namespace
@@ -18,22 +31,23 @@ void Check(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;
   // Or else the host program's next check, or cuBLAS's, would find this error as its own.
   cudaGetLastError();
-  Throw(call, cudaGetErrorName(status), status, cudaGetErrorString(status),
-        status == cudaErrorMemoryAllocation);
+  Throw(call, cudaGetErrorName(status), status, cudaGetErrorString(status), CodeOf(status));
 }
 
 void Check(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   Throw(call, cublasGetStatusName(status), status, cublasGetStatusString(status),
-        status == CUBLAS_STATUS_ALLOC_FAILED);
+        status == CUBLAS_STATUS_ALLOC_FAILED ? TINYRT_OUT_OF_MEMORY : TINYRT_FAILED);
 }
 
 void Check(cudnnStatus_t status, const char* call) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   std::array<char, 512> detail{};
   cudnnGetLastErrorString(detail.data(), detail.size() - 1);
-  Throw(call, cudnnGetErrorString(status), status, detail.data(),
-        status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
+  int code = TINYRT_FAILED;
+  if (status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED) code = TINYRT_OUT_OF_MEMORY;
+  if (status == CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH) code = TINYRT_UNSUPPORTED;
+  Throw(call, cudnnGetErrorString(status), status, detail.data(), code);
 }
 
 }  // namespace tinyrt::cuda

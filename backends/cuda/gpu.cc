@@ -52,18 +52,12 @@ void DescribeGpu(int index, tinyrt_device_info& info) {
   TINYRT_CALL(cudaGetDeviceProperties, &properties, index);
   std::array<char, 32> bus{};
   TINYRT_CALL(cudaDeviceGetPCIBusId, bus.data(), static_cast<int>(bus.size()), index);
-  // This needs a context, which a card that is full or in exclusive use does not give.
-  std::string free;
-  try {
-    const Log quiet = [](const std::string& /*message*/) {};
-    const CurrentDevice current(index, quiet);
-    free = Cat(FormatBytes(FreeBytes()), " free");
-  } catch (const plugin::Failure& failure) {
-    free = Cat("busy (", failure.what(), ")");
-  }
+  const Log quiet = [](const std::string& /*message*/) {};
+  const CurrentDevice current(index, quiet);
   CopyText(Cat(properties.name, ", PCI ", bus.data(), ", compute capability ",
                Attribute(cudaDevAttrComputeCapabilityMajor, index), ".",
-               Attribute(cudaDevAttrComputeCapabilityMinor, index), ", ", Versions(), ", ", free),
+               Attribute(cudaDevAttrComputeCapabilityMinor, index), ", ", Versions(), ", ",
+               FormatBytes(FreeBytes()), " free"),
            info.description);
   info.memory_bytes = properties.totalGlobalMem;
 }

@@ -22,7 +22,13 @@ extern "C" {
 #define TINYRT_ABI_MAJOR 1
 
 /* Slots that can fail return one of these. With any but TINYRT_OK they also fill in `why`. */
-enum { TINYRT_OK = 0, TINYRT_UNSUPPORTED = 1, TINYRT_OUT_OF_MEMORY = 2, TINYRT_FAILED = 3 };
+enum {
+  TINYRT_OK = 0,
+  TINYRT_UNSUPPORTED = 1,
+  TINYRT_OUT_OF_MEMORY = 2,
+  TINYRT_FAILED = 3,
+  TINYRT_BUSY = 4 /* Another process has the device. */
+};
 
 typedef struct tinyrt_message {
   char text[1024]; /* UTF-8, ending in a zero byte. */
@@ -159,7 +165,7 @@ typedef struct tinyrt_backend {
   /* Optional. Without them there is one device, and its handle is NULL. */
 
   int (*count_devices)(int32_t* count, tinyrt_message* why);
-  /* Asked only to list the devices, and of one that has been opened. */
+  /* Asked only of a device that is open. */
   int (*describe)(int32_t index, tinyrt_device_info* info, tinyrt_message* why);
   /* Should fail if the device cannot compute: this is where "auto" can still fall back. */
   int (*open)(int32_t index, const tinyrt_device_options* options, void** device,

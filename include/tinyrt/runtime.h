@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,9 @@ struct Finding {
   std::string code;
   std::string message;
   std::string fix;  // Empty when nothing is wrong, as on a machine without a GPU.
+  // If the fix is to change the environment: the variable, and its new value unless it is to go.
+  std::string variable = {};
+  std::optional<std::string> value = {};
 };
 
 struct DeviceList {
@@ -36,7 +40,7 @@ struct DeviceList {
   std::vector<Finding> unavailable;
 };
 
-// Looks at every backend. Faults are returned as findings, not thrown.
+// Opens each device of each backend for a moment. Faults are returned as findings, not thrown.
 TINYRT_API DeviceList ListDevices();
 
 // "major.minor.patch"

@@ -4,6 +4,7 @@
 
 #include "tinyrt/builder.h"
 #include "tinyrt/dataset.h"
+#include "tinyrt/diagnosis.h"
 #include "tinyrt/error.h"
 #include "tinyrt/layers.h"
 #include "tinyrt/model.h"

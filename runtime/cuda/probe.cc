@@ -1,13 +1,17 @@
 #include "runtime/cuda/probe.h"
 
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
-#include <system_error>
-#include <utility>
-#include <variant>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
+#include "runtime/cuda/advice.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/locations.h"
+#include "runtime/cuda/resolver.h"
 #include "runtime/files.h"
 #include "runtime/platform.h"
 
@@ -16,112 +20,31 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// CUresult values, from cuda.h.
-constexpr int kStubLibrary = 34;
-constexpr int kNoDevice = 100;
-constexpr int kDriverMismatch = 803;
-constexpr int kCompatNotSupported = 804;
+constexpr int kOldestCuda = 12;  // It is also the last for the GPUs before Turing.
+constexpr int kOldestCapability = 50;
+constexpr int kTuring = 75;
 
-constexpr int kOldestCuda = 12;
-constexpr int kNewestCuda = 13;
+// By CUDA major, the newest first.
+using Plugins = std::map<int, fs::path, std::greater<>>;
 
-Finding Found(std::string code, std::string message, std::string fix = "") {
-  return {"cuda", std::move(code), std::move(message), std::move(fix)};
-}
-
-bool Exists(const fs::path& path) {
-  std::error_code error;
-  return fs::exists(path, error);
-}
-
-bool HasCard(const fs::path& root) {
-  // WSL 2 shows no PCI card, only /dev/dxg, and has that for any maker's GPU.
-  return absl::c_any_of(ListFolder(root / "sys/bus/pci/devices"), [](const fs::path& device) {
-    return ReadSetting(device / "vendor") == "0x10de" &&
-           ReadSetting(device / "class").starts_with("0x03");
-  });
-}
-
-Finding NoGpu() { return Found("no_gpu", "this machine has no NVIDIA GPU"); }
-
-Finding ExplainInitError(int error, const fs::path& driver, const fs::path& root) {
-  const std::optional<std::string> visible = GetEnv("CUDA_VISIBLE_DEVICES");
-  if (error == kStubLibrary) {
-    return Found("driver_stub", Cat(driver.string(), " is the CUDA toolkit's stub, not a driver"),
-                 "take the toolkit's \"stubs\" folder off LD_LIBRARY_PATH");
-  }
-  if (error == kNoDevice && visible) {
-    return Found("devices_hidden",
-                 Cat("CUDA_VISIBLE_DEVICES is ", Quote(*visible), ", which selects no GPU"),
-                 "unset CUDA_VISIBLE_DEVICES");
-  }
-  if (error == kNoDevice) {
-    if (!HasCard(root)) return NoGpu();
-    return Found("driver_not_loaded", "there is an NVIDIA card, but the driver sees no device",
-                 "run nvidia-smi; if it fails too, reboot, or reinstall NVIDIA's driver");
-  }
-  if (error == kDriverMismatch || error == kCompatNotSupported) {
-    return Found(
-        "driver_mismatch",
-        Cat(driver.string(), " does not match the running kernel module (error ", error, ")"),
-        "reboot, to finish the driver's update");
-  }
-  return Found("driver_error", Cat("the NVIDIA driver failed to start (cuInit gave ", error, ")"),
-               "run nvidia-smi; if it fails too, reboot");
-}
-
-// The newest CUDA major that the driver runs, if it has a device.
-std::variant<int, Finding> CheckDriver(const fs::path& root) {
-  const absl::StatusOr<SharedLibrary> driver = SharedLibrary::Open("libcuda.so.1");
-  if (!driver.ok()) {
-    if (!HasCard(root)) return NoGpu();
-    return Found("driver_missing",
-                 Cat("there is an NVIDIA card, but no driver: ", MessageOf(driver.status())),
-                 "install NVIDIA's driver from your distribution's packages, and reboot");
-  }
-  auto* init = driver->Find<int(unsigned)>("cuInit");
-  auto* get_version = driver->Find<int(int*)>("cuDriverGetVersion");
-  auto* get_count = driver->Find<int(int*)>("cuDeviceGetCount");
-  if (init == nullptr || get_version == nullptr || get_count == nullptr) {
-    return Found("library_unloadable", Cat(driver->path().string(), " is not NVIDIA's driver"),
-                 "remove that file, or reinstall the driver");
-  }
-  int version = 0;
-  int count = 0;
-  int error = init(0);
-  if (error == 0) error = get_version(&version);
-  if (error == 0) error = get_count(&count);
-  if (error == 0 && count == 0) error = kNoDevice;
-  if (error != 0) return ExplainInitError(error, driver->path(), root);
-  if (version / 1000 < kOldestCuda) {
-    return Found("driver_too_old",
-                 Cat("the NVIDIA driver runs CUDA up to ", version / 1000, ".", version % 1000 / 10,
-                     ", and tinyrt needs ", kOldestCuda),
-                 "install driver 525.60.13 or newer");
-  }
-  return version / 1000;
-}
-
-std::optional<fs::path> FindPlugin(int major) {
+Plugins FindPlugins() {
+  constexpr std::string_view kPrefix = "libtinyrt_cuda";
+  Plugins plugins;
   for (const fs::path& folder : PluginFolders()) {
-    const fs::path file = folder / Cat("libtinyrt_cuda", major, ".so");
-    if (Exists(file)) return file;
+    for (const fs::path& file : ListFolder(folder)) {
+      const std::string name = file.filename().string();
+      const int major = name.starts_with(kPrefix) ? std::atoi(&name[kPrefix.size()]) : 0;
+      if (name == Cat(kPrefix, major, ".so")) plugins.try_emplace(major, file);
+    }
   }
-  return std::nullopt;
+  return plugins;
 }
 
-Finding ExplainNoPlugin(int driver_major) {
-  if (driver_major < kNewestCuda && FindPlugin(kNewestCuda)) {
-    return Found("driver_too_old",
-                 Cat("the NVIDIA driver runs CUDA ", driver_major,
-                     ", and this tinyrt has only the plugin for CUDA ", kNewestCuda),
-                 Cat("install driver 580.65.06 or newer, or build tinyrt with the CUDA ",
-                     driver_major, " toolkit"));
-  }
+Finding NoPlugin(bool old_gpu) {
   if (TINYRT_BUILT_CUDA_MAJOR == 0) {
-    return Found("plugin_missing",
-                 "the driver and the GPU work, but this tinyrt was built without CUDA",
-                 "install the CUDA toolkit and cuDNN 9, and build tinyrt again");
+    return Found("plugin_missing", "this tinyrt was built without CUDA",
+                 Cat("install the CUDA toolkit (", old_gpu ? "12.9" : "12.8 or newer",
+                     ") and cuDNN 9, and build it again"));
   }
   const auto print = [](std::string* out, const fs::path& folder) { *out += folder.string(); };
   return Found("plugin_missing",
@@ -130,22 +53,133 @@ Finding ExplainNoPlugin(int driver_major) {
                "put it back, or add its folder to TINYRT_PLUGIN_PATH");
 }
 
-}  // namespace
-
-void AddCuda(Inventory& inventory, const fs::path& root) {
-  const std::variant<int, Finding> driver = CheckDriver(root);
-  if (const auto* finding = std::get_if<Finding>(&driver)) {
-    inventory.findings.push_back(*finding);
+// Leaves the plugins that suit the GPU and the driver, or says why none does.
+void KeepSuitable(Plugins& plugins, const System& system, const Driver& driver, Chain& chain) {
+  const std::string gpu = Cat(driver.gpu, " has compute capability ", driver.capability / 10, ".",
+                              driver.capability % 10);
+  const bool old_gpu = driver.capability < kTuring;
+  const int oldest = plugins.empty() ? kOldestCuda : plugins.rbegin()->first;
+  chain.Pass(Link::kCapability, gpu);
+  if (driver.capability < kOldestCapability) {
+    chain.Fail(Link::kCapability, Found("gpu_unsupported", gpu + ", and CUDA 12 needs 5.0",
+                                        "use the CPU, or a newer GPU"));
     return;
   }
-  const int driver_major = std::get<int>(driver);
-  for (int major = std::min(driver_major, kNewestCuda); major >= kOldestCuda; --major) {
-    if (const std::optional<fs::path> plugin = FindPlugin(major)) {
-      AddPlugin(*plugin, "cuda", inventory);
-      return;
+  if (old_gpu && oldest > kOldestCuda) {
+    chain.Fail(
+        Link::kCapability,
+        Found("gpu_unsupported", Cat(gpu, ", which CUDA ", oldest, " has dropped"),
+              "build tinyrt with CUDA 12.9 and cuDNN 9.10, and keep the driver at 580 or older"));
+  }
+  const int needed = old_gpu ? kOldestCuda : oldest;
+  if (driver.version / 1000 < needed) {
+    System advised = system;
+    if (old_gpu) advised.cards = {{"", "", true}};
+    chain.Fail(Link::kDriver, Found("driver_too_old",
+                                    Cat("the NVIDIA driver runs CUDA up to ",
+                                        CudaVersionText(driver.version), ", and CUDA ", needed,
+                                        needed == kOldestCuda ? " needs driver 525.60.13"
+                                                              : " needs driver 580.65.06"),
+                                    InstallDriver(advised)));
+  }
+  Plugins suitable = plugins;
+  std::erase_if(suitable, [&](const auto& entry) {
+    return entry.first > driver.version / 1000 || (old_gpu && entry.first > kOldestCuda);
+  });
+  if (!suitable.empty()) plugins = suitable;
+}
+
+// Returns the major whose libraries are loaded.
+std::optional<int> CheckLibraries(const Plugins& plugins, bool old_gpu, Chain& chain) {
+  std::vector<int> majors;
+  std::vector<Place> built_with;
+  for (const auto& [major, file] : plugins) {
+    if (!old_gpu || major == kOldestCuda) majors.push_back(major);
+    for (const Place& folder : OwnFolders(ReadBinary(file).value_or(Binary()), file)) {
+      built_with.push_back({folder.path, "the plugin's build"});
     }
   }
-  inventory.findings.push_back(ExplainNoPlugin(driver_major));
+  // With no plugin to go by, check those that a plugin would need.
+  if (majors.empty())
+    majors = old_gpu ? std::vector{kOldestCuda} : std::vector{kOldestCuda + 1, kOldestCuda};
+  return LoadCudaLibraries(majors, old_gpu, CudaFolders(built_with), chain);
+}
+
+void LoadPlugin(const fs::path& file, Inventory& inventory, Chain& chain) {
+  const size_t before = inventory.findings.size();
+  AddPlugin(file, "cuda", inventory);
+  if (inventory.findings.size() == before) {
+    chain.Pass(Link::kPlugin, file.string());
+    return;
+  }
+  chain.Fail(Link::kPlugin, inventory.findings.back());
+  inventory.findings.pop_back();
+}
+
+Chain Probe(Inventory& inventory, bool thorough) {
+  // Two threads must not each load half of a set.
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  Chain chain;
+  const System system = System::Read();
+  const std::optional<Driver> driver = CheckDriver(system, chain);
+  if (!driver && !thorough) return chain;
+
+  const bool old_gpu = driver ? driver->capability < kTuring : system.has_only_old_cards();
+  // Without a GPU, nothing that is absent is a fault, unless the user has said where it is.
+  const bool idle =
+      !driver && chain.findings()[0].code == "no_gpu" && GetEnvPaths("TINYRT_CUDA_PATH").empty();
+  Plugins plugins = FindPlugins();
+  if (driver) KeepSuitable(plugins, system, *driver, chain);
+  if (plugins.empty() && !idle) chain.Fail(Link::kPlugin, NoPlugin(old_gpu));
+  if (!plugins.empty())
+    chain.Pass(Link::kPlugin, plugins.begin()->second.string() + ", not loaded");
+  if (!chain.findings().empty() && !thorough) return chain;
+
+  const size_t before = chain.findings().size();
+  const std::optional<int> major = CheckLibraries(plugins, old_gpu, chain);
+  if (idle) chain.Excuse(before, "; not needed without a GPU");
+  if (major && chain.findings().empty()) LoadPlugin(plugins.at(*major), inventory, chain);
+  return chain;
+}
+
+}  // namespace
+
+void AddCuda(Inventory& inventory) {
+  const Chain chain = Probe(inventory, /*thorough=*/false);
+  if (!chain.findings().empty()) inventory.findings.push_back(chain.findings().front());
+}
+
+Diagnosis DiagnoseCuda() {
+  Inventory inventory;
+  Chain chain = Probe(inventory, /*thorough=*/true);
+  std::vector<std::string> working;
+  std::vector<Finding> faults;
+  for (const DeviceEntry& entry : inventory.devices) {
+    const absl::Status status = Device::Try(entry).status();
+    if (status.ok()) working.push_back(entry.info.name);
+    if (!status.ok()) faults.push_back(ExplainGpuFailure(status));
+  }
+  if (!working.empty()) chain.Pass(Link::kConvolution, "right on " + absl::StrJoin(working, ", "));
+  for (const Finding& fault : faults) chain.Fail(Link::kConvolution, fault);
+  Diagnosis diagnosis = chain.Finish();
+  diagnosis.gpu_usable = !working.empty();
+  return diagnosis;
+}
+
+Finding ExplainGpuFailure(const absl::Status& status) {
+  switch (CodeOf(status)) {
+    case ErrorCode::kUnsupported:
+      return Found("gpu_unsupported", MessageOf(status),
+                   "build tinyrt with a toolkit that knows this GPU, and use a driver at least as "
+                   "new as that");
+    case ErrorCode::kOutOfMemory:
+    case ErrorCode::kDeviceUnavailable:
+      return Found("gpu_busy", MessageOf(status),
+                   "end the programs that nvidia-smi lists, or choose another GPU");
+    default:
+      return Found("driver_error", MessageOf(status), "run nvidia-smi; if it fails too, reboot");
+  }
 }
 
 }  // namespace tinyrt

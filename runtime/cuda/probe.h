@@ -1,18 +1,22 @@
-// Finds out whether CUDA can be used, and if not, why. It builds without the toolkit and links
-// nothing of NVIDIA's.
+// Finds out whether CUDA can be used, and if not, why. "auto", `devices` and `doctor` share it. It
+// builds without the toolkit and links nothing of NVIDIA's.
 #ifndef TINYRT_RUNTIME_CUDA_PROBE_H_
 #define TINYRT_RUNTIME_CUDA_PROBE_H_
 
-#include <filesystem>
-
 #include "runtime/registry.h"
+#include "tinyrt/diagnosis.h"
 
 namespace tinyrt {
 
-// Checks the card, the driver, the driver's devices and our plugin, in that order, and only then
-// loads the plugin. Adds its devices, or a finding for the first link that is broken.
-// `root` holds "sys" and "dev".
-void AddCuda(Inventory& inventory, const std::filesystem::path& root = "/");
+// Checks the driver, then loads a set of libraries, and only then the plugin. Adds the plugin's
+// devices, or else the root cause. Without a GPU it loads nothing more than the driver.
+void AddCuda(Inventory& inventory);
+
+// The same, but it checks the libraries even without a driver, and opens each GPU.
+Diagnosis DiagnoseCuda();
+
+// Why a GPU did not open, from the code of its error.
+Finding ExplainGpuFailure(const absl::Status& status);
 
 }  // namespace tinyrt
 

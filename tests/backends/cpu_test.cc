@@ -19,7 +19,7 @@ TEST_P(Cpu, MatchesTheReferenceAtEachVectorWidth) {
     for (const int threads : {1, 3}) {
       const Runtime runtime({.device = "cpu", .threads = threads});
       SCOPED_TRACE(Cat(threads, " threads on ", runtime.device().description));
-      ASSERT_THAT(runtime.device().description, ::testing::EndsWith(hwy::TargetName(target)));
+      ASSERT_THAT(runtime.device().description, HasSubstr(Cat(", ", hwy::TargetName(target), ",")));
       ExpectMatchesReference(GetParam(), runtime);
     }
   }

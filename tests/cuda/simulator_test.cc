@@ -1,4 +1,7 @@
 // What only a simulator can show of the plugin: its calls, and its answer to each failure.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "tests/cuda/gpu_test.h"
 #include "tests/cuda/simulator/core.h"
 #include "tests/support/process.h"
@@ -149,6 +152,23 @@ TEST_F(Simulated, NamesTheCallAndTheNode) {
           "/device:GPU:0: conv2/ConvInputGrad (ConvInputGrad): cudnnConvolutionBackwardData gave"));
 }
 
+TEST_F(Simulated, DeclinesInAForkedChild) {
+  ASSERT_TRUE(Diagnose().gpu_usable);
+  const pid_t child = fork();
+  if (child == 0)
+    _exit(Diagnose().findings.at(0).code == "forked" && Open("auto").device().type == "CPU" ? 0
+                                                                                            : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_F(Simulated, AdoptsTheLibrariesThatTheHostHasLoaded) {
+  const ScopedEnv elsewhere("TINYRT_CUDA_PATH", "/no/such/folder");
+  EXPECT_THAT(Diagnose().candidates,
+              ::testing::Contains(HasSubstr("libcudnn.so.9 (loaded already): chosen")));
+}
+
 class Injected : public Simulated, public ::testing::WithParamInterface<bool> {};
 
 TEST_P(Injected, EachCallMayFail) {
@@ -188,6 +208,7 @@ INSTANTIATE_TEST_SUITE_P(Errors, Injected, ::testing::Bool(),
 // The command, in a process of its own, with the simulator on the loader's path.
 class SimulatedCommand : public ::testing::Test {
   ScopedEnv loader_{"LD_LIBRARY_PATH", TINYRT_SIMULATOR_DIR};
+  ScopedEnv libraries_{"TINYRT_CUDA_PATH", TINYRT_SIMULATOR_DIR};
   ScopedEnv visible_{"CUDA_VISIBLE_DEVICES", std::nullopt};
   ScopedEnv device_{"TINYRT_DEVICE", std::nullopt};
   TempFolder cache_;

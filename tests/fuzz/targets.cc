@@ -1,5 +1,6 @@
 #include "tests/fuzz/targets.h"
 
+#include <sstream>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -7,6 +8,7 @@
 #include "models/formats/checkpoint.h"
 #include "models/formats/onnx.h"
 #include "models/recipe.h"
+#include "runtime/cuda/binary.h"
 
 namespace tinyrt::test {
 namespace {
@@ -38,7 +40,8 @@ bool ParseAnyFile(std::string_view bytes) {
     RunIfSmall(*std::move(network));
     return true;
   }
-  return ReadCheckpoint(bytes).ok() || data::ParseIdx(bytes).ok() ||
+  std::istringstream stream{std::string(bytes)};
+  return ParseBinary(stream).ok() || ReadCheckpoint(bytes).ok() || data::ParseIdx(bytes).ok() ||
          RecipeFromJson(std::string(bytes)).ok();
 }
 

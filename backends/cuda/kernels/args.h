@@ -12,14 +12,18 @@
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array's members are not device functions.
 
-#define TINYRT_CUDA_KERNELS(X)                                                                    \
-  X(Map)                                                                                          \
-  X(SumTo)                                                                                        \
-  X(Dropout)                                                                                      \
-  X(Pad)                                                                                          \
-  X(MaxPool) X(MaxPoolGrad) X(AveragePool) X(AveragePoolGrad) X(ChannelSums) X(FinishSums)        \
-      X(FinishStatistics) X(Normalise) X(NormaliseGrad) X(Softmax) X(SoftmaxGrad) X(CrossEntropy) \
-          X(CrossEntropyGrad) X(LoadBatch) X(Sgd) X(Adam)
+#define TINYRT_CUDA_KERNELS(X)                                                              \
+  X(Map)                                                                                    \
+  X(SumTo)                                                                                  \
+  X(Dropout)                                                                                \
+  X(Pad)                                                                                    \
+  X(MaxPool)                                                                                \
+  X(MaxPoolGrad)                                                                            \
+  X(AveragePool)                                                                            \
+  X(AveragePoolGrad)                                                                        \
+  X(ChannelSums)                                                                            \
+  X(FinishSums) X(FinishStatistics) X(Normalise) X(NormaliseGrad) X(Softmax) X(SoftmaxGrad) \
+      X(CrossEntropy) X(CrossEntropyGrad) X(LoadBatch) X(Sgd) X(Adam)
 
 namespace tinyrt::cuda {
 

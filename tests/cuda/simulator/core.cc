@@ -63,6 +63,7 @@ Settings& settings() {
     FromEnvironment("CUDASIM_MEMORY", made->memory);
     FromEnvironment("CUDASIM_CAPABILITY", made->capability);
     FromEnvironment("CUDASIM_DRIVER", made->driver_version);
+    FromEnvironment("CUDASIM_CUDNN", made->cudnn_version);
     std::string failure;
     FromEnvironment("CUDASIM_FAIL", failure);
     std::replace(failure.begin(), failure.end(), ':', ' ');

@@ -31,6 +31,7 @@ struct Settings {
   size_t memory = size_t{2} << 30;  // Of each. [CUDASIM_MEMORY]
   int capability = 86;              // [CUDASIM_CAPABILITY]
   int driver_version = 13000;       // [CUDASIM_DRIVER]
+  size_t cudnn_version = 91000;     // [CUDASIM_CUDNN]
   bool reverse_threads = false;     // Runs blocks and threads from the last to the first.
 
   // The call with this number in Counters::calls fails, and with `keep_failing` all after it.

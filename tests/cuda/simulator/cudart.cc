@@ -27,6 +27,9 @@ struct CUgraphExec_st {
   std::shared_ptr<const std::vector<cudasim::Work>> work;  // Launches keep it alive.
 };
 struct CUlib_st {};
+struct CUctx_st {
+  int device;
+};
 
 namespace {
 
@@ -71,6 +74,24 @@ cudaError_t Wait(const cudasim::Call& call, cudaStream_t stream, uint64_t until)
   return static_cast<cudaError_t>(call.injected());
 }
 
+// The real cudart does not link the driver either, so these stand here.
+namespace driver {
+
+CUresult cuCtxGetCurrent(CUcontext* pctx) {
+  CUDASIM_CALL(CUDA_ERROR_UNKNOWN);
+  static auto* const kContexts = new std::map<int, CUctx_st>;
+  const int device = cudasim::CurrentDevice();
+  *pctx = device < 0 ? nullptr : &((*kContexts)[device] = {device});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx) {
+  CUDASIM_CALL(CUDA_ERROR_UNKNOWN);
+  cudasim::CurrentDevice() = ctx == nullptr ? -1 : ctx->device;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace driver
 }  // namespace
 
 const char* cudaGetErrorName(cudaError_t error) {
@@ -80,7 +101,9 @@ const char* cudaGetErrorString(cudaError_t /*error*/) { return "from the simulat
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  return static_cast<cudaError_t>(cuDriverGetVersion(version));
+  CUDASIM_CALL(kUnknown);
+  *version = settings().driver_version;
+  return cudaSuccess;
 }
 
 cudaError_t cudaRuntimeGetVersion(int* version) {
@@ -95,9 +118,9 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function
   CUDASIM_CALL(kUnknown);
   *function = nullptr;
   if (std::strcmp(symbol, "cuCtxGetCurrent") == 0)
-    *function = reinterpret_cast<void*>(cuCtxGetCurrent);
+    *function = reinterpret_cast<void*>(driver::cuCtxGetCurrent);
   if (std::strcmp(symbol, "cuCtxSetCurrent") == 0)
-    *function = reinterpret_cast<void*>(cuCtxSetCurrent);
+    *function = reinterpret_cast<void*>(driver::cuCtxSetCurrent);
   return cudaSuccess;
 }
 

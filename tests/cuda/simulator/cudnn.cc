@@ -169,7 +169,7 @@ using OpOf = cudnnConvolutionDescriptor_t;
 
 }  // namespace
 
-size_t cudnnGetVersion() { return CUDNN_VERSION; }
+size_t cudnnGetVersion() { return cudasim::settings().cudnn_version; }
 const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "a simulated error"; }
 void cudnnGetLastErrorString(char* message, size_t /*size*/) { *message = '\0'; }
 

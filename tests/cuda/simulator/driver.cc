@@ -1,11 +1,9 @@
-// The stand-in for libcuda.so.1: what the probe and the plugin call.
+// The stand-in for libcuda.so.1: what the probe calls.
 #include <cuda.h>
 
-#include "tests/cuda/simulator/core.h"
+#include <cstdio>
 
-struct CUctx_st {
-  int device;
-};
+#include "tests/cuda/simulator/core.h"
 
 CUresult cuInit(unsigned /*flags*/) {
   CUDASIM_CALL(CUDA_ERROR_UNKNOWN);
@@ -24,16 +22,23 @@ CUresult cuDeviceGetCount(int* count) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxGetCurrent(CUcontext* pctx) {
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   CUDASIM_CALL(CUDA_ERROR_UNKNOWN);
-  static auto* const kContexts = new std::map<int, CUctx_st>;
-  const int device = cudasim::CurrentDevice();
-  *pctx = device < 0 ? nullptr : &((*kContexts)[device] = {device});
+  *device = cudasim::VisibleDevices().at(static_cast<size_t>(ordinal));
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSetCurrent(CUcontext ctx) {
+CUresult cuDeviceGetName(char* name, int len, CUdevice dev) {
   CUDASIM_CALL(CUDA_ERROR_UNKNOWN);
-  cudasim::CurrentDevice() = ctx == nullptr ? -1 : ctx->device;
+  std::snprintf(name, static_cast<size_t>(len), "Simulated GPU %d", dev);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice /*dev*/) {
+  CUDASIM_CALL(CUDA_ERROR_UNKNOWN);
+  const bool major = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
+  if (!major && attrib != CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+    return CUDA_ERROR_INVALID_VALUE;
+  *pi = major ? cudasim::settings().capability / 10 : cudasim::settings().capability % 10;
   return CUDA_SUCCESS;
 }

@@ -2,6 +2,7 @@
 
 #include <ucontext.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <vector>
@@ -53,18 +54,19 @@ void Resume(Fiber& fiber, unsigned turn) {
   running = nullptr;
 }
 
-// Returns whether the block met a barrier.
+// Returns whether the block met a barrier. If its first thread ends without one, it is the only one
+// that has run.
 bool RunBlockOnFibers(unsigned threads) {
-  std::vector<Fiber*> fibers;
-  for (unsigned turn = 0; turn < threads; ++turn) fibers.push_back(&Start(turn));
-  for (bool waited = false;; waited = true) {
-    unsigned ended = 0;
-    for (unsigned turn = 0; turn < threads; ++turn) {
-      Resume(*fibers[turn], turn);
-      ended += fibers[turn]->ended ? 1U : 0U;
-    }
-    if (ended == threads) return waited;
+  std::vector<Fiber*> fibers = {&Start(0)};
+  Resume(*fibers[0], 0);
+  if (fibers[0]->ended) return false;
+  for (unsigned turn = 1; turn < threads; ++turn) Resume(*fibers.emplace_back(&Start(turn)), turn);
+  while (true) {
+    const auto ended = std::count_if(fibers.begin(), fibers.end(),
+                                     [](const Fiber* fiber) { return fiber->ended; });
+    if (ended == threads) return true;
     if (ended != 0) Violation("only some threads of a block reached __syncthreads()");
+    for (unsigned turn = 0; turn < threads; ++turn) Resume(*fibers[turn], turn);
   }
 }
 
@@ -74,15 +76,13 @@ void RunGrid(dim3 grid, dim3 block, const std::function<void()>& thread) {
   body = &thread;
   blockDim = block;
   const unsigned threads = block.x * block.y * block.z;
-  // If the first block meets no barrier, plain calls will do for the others.
+  // Once a thread has ended without a barrier, plain calls will do for all the others.
   bool fibers = true;
   for (unsigned turn = 0; turn < grid.x * grid.y * grid.z; ++turn) {
     blockIdx = Position(turn, grid);
-    if (fibers) {
-      fibers = RunBlockOnFibers(threads);
-      continue;
-    }
-    for (unsigned i = 0; i < threads; ++i) {
+    const unsigned first = fibers ? 1 : 0;
+    fibers = fibers && RunBlockOnFibers(threads);
+    for (unsigned i = first; !fibers && i < threads; ++i) {
       threadIdx = Position(i, block);
       thread();
     }
@@ -91,7 +91,7 @@ void RunGrid(dim3 grid, dim3 block, const std::function<void()>& thread) {
 
 }  // namespace cudasim
 
-void __syncthreads() {  // NOLINT(bugprone-reserved-identifier)
-  if (cudasim::running == nullptr) cudasim::Violation("only some blocks reached __syncthreads()");
+void __syncthreads() {
+  if (cudasim::running == nullptr) cudasim::Violation("only some threads reached __syncthreads()");
   swapcontext(&cudasim::running->context, &cudasim::scheduler);
 }

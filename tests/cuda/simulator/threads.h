@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <functional>
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
 #undef __global__
 #undef __device__
 #undef __shared__
@@ -21,7 +20,6 @@ extern uint3 threadIdx;
 extern uint3 blockIdx;
 extern dim3 blockDim;
 void __syncthreads();
-// NOLINTEND(bugprone-reserved-identifier)
 
 namespace cudasim {
 

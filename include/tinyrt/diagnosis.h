@@ -1,0 +1,46 @@
+// Why the GPU is or is not usable, as data. `tinyrt doctor` prints this.
+#ifndef TINYRT_DIAGNOSIS_H_
+#define TINYRT_DIAGNOSIS_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tinyrt/export.h"
+#include "tinyrt/runtime.h"
+
+namespace tinyrt {
+
+// One link of the chain from the card to a convolution.
+struct Check {
+  enum class State { kPassed, kFailed, kSkipped };
+
+  std::string link;  // "driver", "cuDNN"
+  State state;
+  std::string detail;  // What was found, or why it was skipped.
+};
+
+struct Diagnosis {
+  bool gpu_usable = false;
+  std::vector<Check> checks = {};
+  std::vector<Finding> findings = {};        // The root cause first, then each independent fault.
+  std::vector<std::string> candidates = {};  // Each copy of a library, and why it won or lost.
+};
+
+// Checks every link, also past a broken one. It loads NVIDIA's libraries into this process, and
+// opens each GPU for a moment.
+TINYRT_API Diagnosis Diagnose();
+
+// For another program's library or package folder, ELF or PE: which CUDA libraries it needs, which
+// copy the system's loader would give it, and what is missing or mismatched. It only reads files.
+// `gpu_usable` says that it needs some and nothing was found wrong.
+TINYRT_API Diagnosis DiagnoseProgram(const std::filesystem::path& path);
+
+// Tries the driver in a forked child. If that crashes, or takes over 20 s, this process will leave
+// CUDA alone and report `driver_error`. Without a driver it does nothing. Call it before starting
+// any thread or using CUDA. The library never forks unless this is called.
+TINYRT_API void TryGpuInChildProcess();
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_DIAGNOSIS_H_

@@ -1,0 +1,182 @@
+#include "runtime/cuda/candidates.h"
+
+#include <cstdlib>
+#include <set>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "runtime/cuda/advice.h"
+#include "runtime/files.h"
+#include "runtime/platform.h"
+
+namespace tinyrt {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> PartsOf(const Need& need, const fs::path& folder) {
+  if (need.link == Link::kCublas) return {Cat("libcublasLt.so.", need.cuda_major)};
+  if (need.link != Link::kCudnn) return {};
+  std::vector<std::string> parts = CudnnParts();
+  // Later releases add engines.
+  for (const fs::path& file : ListFolder(folder)) {
+    const std::string name = file.filename().string();
+    if (name.starts_with("libcudnn_engines_") && name.ends_with(".so.9") &&
+        !absl::c_linear_search(parts, name)) {
+      parts.push_back(name);
+    }
+  }
+  return parts;
+}
+
+std::optional<Finding> HeaderFault(const Need& need, const fs::path& file,
+                                   const std::string& soname) {
+  const absl::StatusOr<Binary> binary = ReadBinary(file);
+  if (!binary.ok() || binary->windows) {
+    return need.Fault("library_unloadable",
+                      Cat("cannot load ", file.string(), ": ",
+                          binary.ok() ? "it is for Windows" : MessageOf(binary.status())));
+  }
+  if (binary->soname == soname) return std::nullopt;
+  const bool renamed = !file.filename().string().starts_with(binary->soname) &&
+                       !binary->soname.starts_with(file.filename().string());
+  const std::string version = VersionInName(RealPath(file));
+  const std::string found = renamed || version.empty() ? binary->soname : version;
+  return need.Fault("library_version",
+                    Cat(found, " (", file.string(), renamed ? ", renamed)" : ")"));
+}
+
+std::optional<Finding> PartFault(const Need& need, const fs::path& main, const fs::path& part,
+                                 const std::vector<Place>& folders) {
+  const std::string name = part.filename().string();
+  if (CodeOf(ReadBinary(part).status()) == ErrorCode::kNotFound) {
+    for (const Place& folder : folders) {
+      if (need.link == Link::kCublas && Exists(folder.path / name)) {
+        return need.Fault("library_mixed",
+                          Cat(main.string(), " and ", (folder.path / name).string(),
+                              " come from different installs"));
+      }
+    }
+    return need.Fault("library_missing",
+                      Cat(main.string(), " needs ", name, ", which is not beside it"));
+  }
+  if (auto fault = HeaderFault(need, part, name)) return fault;
+  // Wheels have no full version in their files' names; for those it shows only once they are
+  // loaded.
+  const std::string ours = VersionInName(RealPath(main));
+  const std::string theirs = VersionInName(RealPath(part));
+  if (ours == theirs || !absl::StrContains(ours, '.') || !absl::StrContains(theirs, '.'))
+    return std::nullopt;
+  return need.Fault("library_mixed",
+                    Cat(main.string(), " is ", ours, ", but ", name, " beside it is ", theirs));
+}
+
+// What a good set of files may still be unfit for.
+std::optional<Finding> FitnessFault(const Need& need, const fs::path& file) {
+  const std::string version = VersionInName(RealPath(file));
+  if (need.link == Link::kCudart && !FindInFile(file, "cudaLibraryLoadData")) {
+    return need.Fault("library_version", Cat(version, " (", file.string(), ", older than 12.8)"));
+  }
+  if (need.link != Link::kCudnn) return std::nullopt;
+  if (need.old_gpu && version.size() > 2 && std::atoi(&version[2]) > 10) {
+    return need.Fault("gpu_unsupported",
+                      Cat("cuDNN ", version, " (", file.string(),
+                          ") has dropped GPUs before Turing; 9.10 is the last for them"));
+  }
+  // The builds for CUDA 12 and 13 have the same names. This part names the cuBLASLt that it opens.
+  const auto after =
+      FindInFile(file.parent_path() / "libcudnn_engines_precompiled.so.9", "libcublasLt.so.");
+  const int major = after ? std::atoi(after->c_str()) : 0;
+  if (major == 0 || major == need.cuda_major) return std::nullopt;
+  return need.Fault("library_mixed", Cat(file.string(), " is built for CUDA ", major,
+                                         ", and the plugin for CUDA ", need.cuda_major));
+}
+
+Candidate Judge(const Need& need, const Place& place, const std::vector<Place>& folders,
+                bool loaded) {
+  Candidate candidate = {.place = place, .fault = HeaderFault(need, place.path, need.soname())};
+  for (const std::string& name : PartsOf(need, place.path.parent_path())) {
+    const fs::path& part = candidate.files.emplace_back(place.path.parent_path() / name);
+    if (!candidate.fault) candidate.fault = PartFault(need, place.path, part, folders);
+  }
+  candidate.files.push_back(place.path);
+  // A loaded library can be asked.
+  if (!candidate.fault && !loaded) candidate.fault = FitnessFault(need, place.path);
+  return candidate;
+}
+
+}  // namespace
+
+std::string Need::stem() const {
+  if (link == Link::kCudart) return "libcudart.so";
+  return link == Link::kCublas ? "libcublas.so" : "libcudnn.so";
+}
+
+std::string Need::soname() const { return Cat(stem(), ".", link == Link::kCudnn ? 9 : cuda_major); }
+
+Finding Need::Fault(const std::string& code, const std::string& message) const {
+  return Found(code, message, InstallLibrary(link, cuda_major, old_gpu));
+}
+
+std::vector<std::string> CudnnParts() {
+  std::vector<std::string> parts;
+  for (const char* part :
+       {"graph", "ops", "cnn", "heuristic", "engines_precompiled", "engines_runtime_compiled"}) {
+    parts.push_back(Cat("libcudnn_", part, ".so.9"));
+  }
+  return parts;
+}
+
+std::vector<Candidate> FindCandidates(const Need& need, const std::vector<Place>& folders) {
+  for (const fs::path& loaded : LoadedLibraries()) {
+    if (loaded.filename().string().starts_with(need.soname()))
+      return {Judge(need, {loaded, "loaded already"}, folders, true)};
+  }
+  std::vector<Candidate> candidates;
+  std::set<fs::path> seen;
+  for (const Place& folder : folders) {
+    std::vector<fs::path> files = ListFolder(folder.path);
+    std::erase_if(files, [&](const fs::path& file) {
+      return !file.filename().string().starts_with(need.stem());
+    });
+    // Of the links to one file, the one that the loader would use speaks for it.
+    absl::c_stable_partition(files,
+                             [&](const fs::path& file) { return file.extension() != ".so"; });
+    for (const fs::path& file : files) {
+      if (seen.contains(RealPath(file))) continue;
+      candidates.push_back(Judge(need, {file, folder.origin}, folders, false));
+      // A lone link to a library says nothing of the set that it points into.
+      const std::optional<Finding>& fault = candidates.back().fault;
+      if (!fault || fault->code == "library_version" || fault->code == "library_unloadable" ||
+          RealPath(file).parent_path() == RealPath(folder.path)) {
+        seen.insert(RealPath(file));
+      }
+    }
+  }
+  return candidates;
+}
+
+Finding ExplainNone(const Need& need, const std::vector<Candidate>& candidates,
+                    const std::vector<Place>& folders) {
+  std::vector<std::string> others;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.fault->code != "library_version") return *candidate.fault;
+    others.push_back(candidate.fault->message);
+  }
+  if (!others.empty()) {
+    return need.Fault("library_version",
+                      Cat("need ", need.soname(), ", found only ", absl::StrJoin(others, ", ")));
+  }
+  constexpr size_t kMostNamed = 4;
+  for (const Place& folder : folders) {
+    if (others.size() < kMostNamed) others.push_back(folder.path.string());
+  }
+  if (folders.size() > kMostNamed)
+    others.push_back(Cat("or ", folders.size() - kMostNamed, " other folders"));
+  return need.Fault("library_missing",
+                    Cat("need ", need.soname(), ", which is not in ",
+                        others.empty() ? "any usual folder" : absl::StrJoin(others, ", ")));
+}
+
+}  // namespace tinyrt

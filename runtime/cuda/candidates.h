@@ -1,0 +1,48 @@
+// The copies of cudart, cuBLAS or cuDNN on this machine, judged from their files alone. A library
+// cannot be unloaded, and a bad cuDNN aborts the process, so all that can be is checked first.
+#ifndef TINYRT_RUNTIME_CUDA_CANDIDATES_H_
+#define TINYRT_RUNTIME_CUDA_CANDIDATES_H_
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/cuda/chain.h"
+#include "runtime/cuda/loader.h"
+
+namespace tinyrt {
+
+// One of the three libraries, as a plugin needs it.
+struct Need {
+  // "libcudnn.so", and "libcudnn.so.9"
+  std::string stem() const;
+  std::string soname() const;
+  // With the fix of installing this library.
+  Finding Fault(const std::string& code, const std::string& message) const;
+
+  Link link;
+  int cuda_major;
+  bool old_gpu;  // Before Turing.
+};
+
+struct Candidate {
+  Place place;
+  // With the parts that belong to it, in an order in which they can be loaded. It comes last.
+  std::vector<std::filesystem::path> files = {};
+  std::optional<Finding> fault = {};
+};
+
+// In the order of `folders`. If this process has the library loaded already, only that copy.
+std::vector<Candidate> FindCandidates(const Need& need, const std::vector<Place>& folders);
+
+// Why none of `candidates`, which all have a fault, will do.
+Finding ExplainNone(const Need& need, const std::vector<Candidate>& candidates,
+                    const std::vector<Place>& folders);
+
+// The parts that cuDNN 9 cannot work without, as "libcudnn_graph.so.9", in the order to load them.
+std::vector<std::string> CudnnParts();
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_CUDA_CANDIDATES_H_

@@ -1,0 +1,34 @@
+// Starts NVIDIA's driver, which always comes from the system's loader, or says why it does not
+// start.
+#ifndef TINYRT_RUNTIME_CUDA_DRIVER_H_
+#define TINYRT_RUNTIME_CUDA_DRIVER_H_
+
+#include <optional>
+#include <string>
+
+#include "runtime/cuda/chain.h"
+#include "runtime/cuda/system.h"
+
+namespace tinyrt {
+
+inline constexpr const char* kDriverName = "libcuda.so.1";
+
+struct Driver {
+  int version = 0;  // The newest CUDA that it runs, as 13000.
+  // Of its most capable GPU. The capability is as 86.
+  std::string gpu;
+  int capability = 0;
+};
+
+// "13.0"
+std::string CudaVersionText(int version);
+
+// Speaks of the links up to the visibility.
+std::optional<Driver> CheckDriver(const System& system, Chain& chain);
+
+// From now on CheckDriver() does not touch the driver, and gives this reason.
+void ForbidDriver(const std::string& reason);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_RUNTIME_CUDA_DRIVER_H_

@@ -1,0 +1,320 @@
+// Each reason for an unused GPU, from end to end.
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "runtime/files.h"
+#include "runtime/platform.h"
+#include "tests/cuda/machine.h"
+#include "tests/support/binaries.h"
+
+namespace tinyrt::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kToolkit = "usr/local/cuda/lib64";
+constexpr const char* kWheels = "venv/lib/python3.12/site-packages/nvidia/";
+constexpr int kMajor = TINYRT_CUDA_MAJOR;
+const std::string kCudart = Cat("libcudart.so.", kMajor);
+
+class Healthy : public Machine {};
+
+TEST_F(Healthy, WithOnlyPyTorchsWheels) {
+  Install(Cat(kWheels, "cu13/lib"), "libcudart");
+  Install(Cat(kWheels, "cublas/lib"), "libcublas");
+  Install(Cat(kWheels, "cudnn/lib"), "libcudnn");
+  root().Write("venv/bin/python3", "");
+  Set("PATH", root() / "venv/bin");
+  ExpectHealthy();
+  for (const nlohmann::json& check : Doctor().at("checks").get<std::vector<nlohmann::json>>())
+    EXPECT_EQ(check["state"], "passed") << check;
+}
+
+TEST_F(Healthy, InCondaWithALowerDriverMinorAndANewerCudnn) {
+  Install("my envs/café/lib");
+  Set("CONDA_PREFIX", root() / "my envs/café");
+  Set("CUDASIM_DRIVER", Cat(kMajor * 1000));
+  Set("CUDASIM_CUDNN", "94200");
+  ExpectHealthy();
+}
+
+TEST_F(Healthy, BesideAnotherToolkitAndBrokenCopies) {
+  root().Write("usr/local/cuda/lib64/libcudart.so.11.0", Elf("libcudart.so.11.0"));
+  root().Write("usr/local/cuda/lib64/libcudnn.so.9", "");
+  fs::remove(Install("usr/local/cuda-99/lib64", "libcudnn") / "libcudnn_graph.so.9");
+  Install("opt/cuda/targets/x86_64-linux/lib");
+  ExpectHealthy();
+  EXPECT_THAT(Doctor()["candidates"].get<std::vector<std::string>>(),
+              AllOf(::testing::Contains(HasSubstr("libcudnn.so.9: it is empty")),
+                    ::testing::Contains(HasSubstr("needs libcudnn_graph.so.9")),
+                    ::testing::Contains(
+                        HasSubstr("x86_64-linux/lib/libcudnn.so.9 (the toolkit): chosen"))));
+}
+
+TEST_F(Healthy, InASandboxThatHidesTheCard) {
+  Install(kToolkit);
+  for (const char* folder : {"sys", "proc", "dev"}) fs::remove_all(root() / folder);
+  root().Write(".dockerenv", "");
+  ExpectHealthy();
+}
+
+// With good libraries, so that what is wrong lies before them.
+class Faulty : public Machine {
+ protected:
+  Faulty() { Install(kToolkit); }
+  fs::path Library(const std::string& name) const { return root() / kToolkit / name; }
+  void Replace(const std::string& name, const std::string& bytes) const {
+    root().Write(Cat(kToolkit, "/", name), bytes);
+  }
+  void Remove(const std::string& prefix) const {
+    for (const fs::path& file : ListFolder(root() / kToolkit)) {
+      if (file.filename().string().starts_with(prefix)) fs::remove(file);
+    }
+  }
+  void Prepend(const fs::path& folder) {
+    Set("LD_LIBRARY_PATH", Cat(folder.string(), ":", *GetEnv("LD_LIBRARY_PATH")));
+  }
+};
+
+TEST_F(Faulty, NoGpu) {
+  if (!RemoveDriver()) GTEST_SKIP() << "this machine has a driver";
+  for (const char* folder : {"sys", "proc", "dev", "usr"}) fs::remove_all(root() / folder);
+  EXPECT_EQ(ExpectFault("no_gpu", {}, "")["fix"], "");
+  EXPECT_EQ(Doctor()["findings"].size(), 1);
+  LinkReal(kToolkit, "libcublas");
+  Set("LD_DEBUG", "files");
+  EXPECT_THAT(Train("auto").err,
+              AllOf(HasSubstr("tinyrt: not using the GPU: this machine has no NVIDIA GPU\n"),
+                    HasSubstr("libtinyrt.so"), Not(HasSubstr("libcublas"))));
+}
+
+TEST_F(Faulty, DriverMissingAndEveryOtherFaultInOneRun) {
+  if (!RemoveDriver()) GTEST_SKIP() << "this machine has a driver";
+  root().Write("etc/os-release", "NAME=Ubuntu\nID=ubuntu\n");
+  Remove("libcudnn");
+  ExpectFault("driver_missing", {"libcuda.so.1"}, "sudo ubuntu-drivers install &&");
+  EXPECT_EQ(Doctor()["findings"].back()["code"], "library_missing");
+  SetCard("nouveau", "0x1b80");
+  ExpectFault("driver_missing", {}, "nvidia:580");
+}
+
+TEST_F(Faulty, ContainerWithoutGpu) {
+  if (!RemoveDriver()) GTEST_SKIP() << "this machine has a driver";
+  root().Write(".dockerenv", "");
+  ExpectFault("container_without_gpu", {"compute"}, "NVIDIA_DRIVER_CAPABILITIES");
+  fs::remove(root() / "dev/nvidiactl");
+  ExpectFault("container_without_gpu", {"/dev/nvidiactl"}, "--gpus all");
+}
+
+TEST_F(Faulty, TheRealStubDriver) {
+  if (!Exists(TINYRT_STUB_DRIVER)) GTEST_SKIP() << "this toolkit has no stub driver";
+  fs::create_directory(root() / "stubs");
+  fs::create_symlink(TINYRT_STUB_DRIVER, root() / "stubs/libcuda.so.1");
+  Prepend(root() / "stubs");
+  EXPECT_EQ(
+      ExpectFault("driver_stub", {"stubs/libcuda.so"}, "export LD_LIBRARY_PATH='")["fix_worked"],
+      true);
+}
+
+TEST_F(Faulty, DriverTooOld) {
+  Set("CUDASIM_DRIVER", "11040");
+  ExpectFault("driver_too_old", {"11.4", kMajor == 12 ? "525.60.13" : "580.65.06"},
+              "install NVIDIA's driver");
+}
+
+TEST_F(Faulty, DriverMismatch) {
+  Set("CUDASIM_FAIL", "cuInit:803");
+  ExpectFault("driver_mismatch", {"580.65.06", "803"}, "reboot");
+  Prepend(Install("usr/local/cuda/compat", "libcuda.so"));
+  EXPECT_EQ(ExpectFault("driver_mismatch", {"compat"}, "export LD_LIBRARY_PATH")["fix_worked"],
+            false);
+}
+
+TEST_F(Faulty, DriverNotLoaded) {
+  Set("CUDASIM_FAIL", "cuInit:100");
+  SetCard("nouveau");
+  ExpectFault("driver_not_loaded", {"0000:01:00.0", "nouveau"}, "blacklist nouveau");
+  SetCard("");
+  ExpectFault("driver_not_loaded", {}, "modprobe nvidia");
+  root().Write("sys/firmware/efi/efivars/SecureBoot-8be4", std::string("\6\0\0\0\1", 5));
+  ExpectFault("driver_not_loaded", {"likely Secure Boot"}, "mokutil");
+  SetCard("", "0x1b80");
+  fs::remove_all(root() / "proc");
+  fs::rename(root() / "driver/libcuda.so.1", root() / "driver/libcuda.so.590.44.01");
+  fs::create_symlink("libcuda.so.590.44.01", root() / "driver/libcuda.so.1");
+  ExpectFault("driver_not_loaded", {"590.44.01"}, "580, the last for this card");
+}
+
+TEST_F(Faulty, DriverError) {
+  Set("CUDASIM_FAIL", "cuInit:999");
+  ExpectFault("driver_error", {"999", "nvidia_uvm"}, "modprobe nvidia_uvm");
+  Set("CUDASIM_FAIL", "cuInit:802");
+  ExpectFault("driver_error", {"Fabric Manager"}, "nvidia-fabricmanager");
+  for (const char* crash : {"cuInit:-1", "cudnnConvolutionForward:-1"}) {
+    Set("CUDASIM_FAIL", crash);
+    ExpectFault("driver_error", {"crashed with signal 11"}, "reboot");
+  }
+}
+
+TEST_F(Faulty, DriverThatHangs) {
+  Set("CUDASIM_FAIL", "cuInit:-2");
+  const Outcome outcome = Train("auto");
+  EXPECT_EQ(outcome.json()["device"], "/device:CPU:0");
+  EXPECT_THAT(outcome.err, HasSubstr("did not answer within 20 s"));
+}
+
+TEST_F(Faulty, DriverShadowedInWsl) {
+  fs::remove_all(root() / "sys");
+  root().Write("dev/dxg", "");
+  Install("usr/lib/wsl/lib", "libcuda.so");
+  Set("CUDASIM_FAIL", "cuInit:100");
+  ExpectFault("driver_shadowed", {"driver/libcuda.so.1"}, "usr/lib/wsl/lib:");
+}
+
+TEST_F(Faulty, DevicePermission) {
+  // Root opens any file, unless the programs that it starts lose this capability.
+  if (geteuid() == 0 && prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE) != 0)
+    GTEST_SKIP() << "root cannot be refused here";
+  fs::permissions(root() / "dev/nvidiactl", fs::perms::others_read);
+  Set("CUDASIM_FAIL", "cuInit:100");
+  ExpectFault("device_permission", {"/dev/nvidiactl", "mode 0004", "your groups"}, "usermod -aG");
+}
+
+TEST_F(Faulty, DevicesHidden) {
+  for (const std::string value : {"", "-1", "1", "x,0"}) {
+    Set("CUDA_VISIBLE_DEVICES", value);
+    const std::string named = value.empty() ? "set but empty" : Quote(value);
+    EXPECT_EQ(ExpectFault("devices_hidden", {named}, "unset CUDA_VISIBLE_DEVICES")["fix_worked"],
+              true);
+  }
+}
+
+TEST_F(Faulty, GpuUnsupported) {
+  Set("CUDASIM_CAPABILITY", "35");
+  ExpectFault("gpu_unsupported", {"3.5", "5.0"}, "newer GPU");
+  Set("CUDASIM_CAPABILITY", "61");
+  Set("CUDASIM_CUDNN", "91200");
+  ExpectFault("gpu_unsupported", {kMajor == 12 ? "9.12.0" : "6.1", "dropped"}, "9.10");
+  Set("CUDASIM_CAPABILITY", "200");
+  Set("CUDASIM_FAIL", "cudaLaunchKernel:209");
+  ExpectFault("gpu_unsupported", {"209"}, "toolkit that knows this GPU");
+}
+
+TEST_F(Faulty, GpuBusy) {
+  Set("CUDASIM_MEMORY", "1048576");
+  ExpectFault("gpu_busy", {"1.0 MiB are free"}, "nvidia-smi");
+  Set("CUDASIM_FAIL", "cudaSetDevice:46");
+  ExpectFault("gpu_busy", {"(46)"}, "nvidia-smi");
+}
+
+TEST_F(Faulty, PluginMissingOrIncompatible) {
+  for (const std::string file : {"bin/tinyrt", "lib/libtinyrt.so.0", "lib/libtinyrt_data.so.0"}) {
+    fs::create_directories((root() / "app" / file).parent_path());
+    fs::copy(TINYRT_BINARY_DIR "/" + file, root() / "app" / file);
+  }
+  UseCommand(root() / "app/bin/tinyrt");
+  const std::string plugin = Cat("libtinyrt_cuda", kMajor, ".so");
+  ExpectFault("plugin_missing", {plugin + " was built", "app/lib/tinyrt"}, "TINYRT_PLUGIN_PATH");
+  fs::create_directory(root() / "app/lib/tinyrt");
+  fs::copy(TINYRT_TOY_PLUGIN, root() / "app/lib/tinyrt" / plugin);
+  Set("TOY_FAULT", "abi");
+  ExpectFault("plugin_incompatible", {plugin, "ABI 2"}, "rebuild");
+}
+
+TEST_F(Faulty, LibraryMissing) {
+  Remove("libcudnn");
+  ExpectFault("library_missing", {"libcudnn.so.9", kToolkit},
+              Cat("pip install --force-reinstall --no-deps 'nvidia-cudnn-cu", kMajor));
+  Set("CONDA_PREFIX", root() / "conda");
+  ExpectFault("library_missing", {"libcudnn.so.9"}, "conda install");
+  Install(kToolkit, "libcudnn");
+  Set("TINYRT_CUDA_PATH", root() / "elsewhere");
+  EXPECT_EQ(ExpectFault("library_missing", {kCudart, "elsewhere"},
+                        "unset TINYRT_CUDA_PATH")["fix_worked"],
+            true);
+}
+
+// Any call of the real cuDNN would now abort the process.
+TEST_F(Faulty, APartOfTheRealCudnnMissing) {
+  Remove("libcudnn");
+  fs::remove(LinkReal(kToolkit, "libcudnn") / "libcudnn_graph.so.9");
+  ExpectFault("library_missing", {"libcudnn_graph.so.9"}, "nvidia-cudnn");
+}
+
+TEST_F(Faulty, LibraryVersion) {
+  Remove("libcudnn");
+  Replace("libcudnn.so.8.9.7", Elf("libcudnn.so.8"));
+  fs::create_symlink("libcudnn.so.8.9.7", Library("libcudnn.so.8"));
+  ExpectFault("library_version", {"need libcudnn.so.9, found only 8.9.7 (", "libcudnn.so.8)"},
+              "nvidia-cudnn");
+  Replace(kCudart, Elf("libcudart.so.11.0"));
+  ExpectFault("library_version", {"libcudart.so.11.0", "renamed"}, "nvidia-cuda-runtime");
+  Replace(kCudart, Elf(kCudart));
+  ExpectFault("library_version", {"older than 12.8"}, "nvidia-cuda-runtime");
+}
+
+TEST_F(Faulty, LibraryMixed) {
+  const std::string engines = "libcudnn_engines_precompiled.so.9";
+  Replace(engines, Elf(engines, {"libcublasLt.so.11"}));
+  ExpectFault("library_mixed", {"built for CUDA 11"}, Cat("nvidia-cudnn-cu", kMajor));
+  for (const auto& [name, version] :
+       {std::pair("libcudnn.so.9", ".19.0"), std::pair("libcudnn_ops.so.9", ".12.0")}) {
+    fs::rename(Library(name), Library(Cat(name, version)));
+    fs::create_symlink(Cat(name, version), Library(name));
+  }
+  ExpectFault("library_mixed", {"9.19.0", "libcudnn_ops.so.9 beside it is 9.12.0"},
+              "force-reinstall");
+  Remove("libcublasLt");
+  Install("opt/cuda/lib64", "libcublasLt");
+  ExpectFault("library_mixed", {"opt/cuda/lib64/libcublasLt", "different installs"},
+              "nvidia-cublas");
+}
+
+TEST_F(Faulty, LibraryUnloadable) {
+  const std::string whole = OrThrow(ReadFile(Library(kCudart), 1 << 26));
+  Replace(kCudart, whole.substr(0, 5000));
+  ExpectFault("library_unloadable", {kCudart, "truncated"}, "force-reinstall");
+  Replace(kCudart, std::string(whole).replace(4, 1, "\1"));
+  ExpectFault("library_unloadable", {"32-bit"}, "force-reinstall");
+  Remove(kCudart);
+  fs::create_symlink("gone", Library(kCudart));
+  ExpectFault("library_unloadable", {"dangling link, to gone"}, "force-reinstall");
+  root().Write("driver/libcuda.so.1", whole.substr(0, 5000));
+  ExpectFault("library_unloadable", {"libcuda.so.1", "truncated"}, "LD_LIBRARY_PATH");
+}
+
+TEST_F(Faulty, DependencyMissing) {
+  std::string graph = OrThrow(ReadFile(Library("libcudnn_graph.so.9"), 1 << 26));
+  Replace("libcudnn_graph.so.9", graph.replace(graph.find("libcudasim.so"), 13, "libmiddle.so1"));
+  root().Write("driver/libmiddle.so1", Elf("libmiddle.so1", {"libleaf.so.1"}));
+  ExpectFault("dependency_missing", {"libmiddle.so1 needs libleaf.so.1"}, "libleaf.so.1");
+}
+
+// The real libraries load, and pass their own checks, with no driver.
+TEST_F(Machine, ResolvesTheRealLibraries) {
+  if (!RemoveDriver()) GTEST_SKIP() << "this machine has a driver";
+  for (const char* prefix : {"libcudart", "libcublas", "libcudnn"}) LinkReal(kToolkit, prefix);
+  const nlohmann::json report = Doctor();
+  EXPECT_EQ(report["findings"].size(), 1) << report["findings"];
+  EXPECT_THAT(report["checks"][9]["detail"],
+              ::testing::ContainsRegex("^9\\.[0-9]+\\.[0-9]+, .*libcudnn.so.9"));
+}
+
+TEST(Docs, ExplainEveryCode) {
+  const std::string page = OrThrow(ReadFile(TINYRT_SOURCE_DIR "/docs/troubleshooting.md", 1 << 20));
+  int codes = 0;
+  for (const fs::path& file : ListFolder(TINYRT_SOURCE_DIR "/runtime/cuda")) {
+    const std::string source = ReadSetting(file);
+    for (const std::string call : {"Found(\"", "Fault(\""}) {
+      for (size_t at = 0; (at = source.find(call, at)) != std::string::npos; ++codes) {
+        at += call.size();
+        EXPECT_THAT(page, HasSubstr(Cat("`", source.substr(at, source.find('"', at) - at), "`")));
+      }
+    }
+  }
+  EXPECT_GT(codes, 20);
+}
+
+}  // namespace
+}  // namespace tinyrt::test

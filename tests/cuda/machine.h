@@ -1,0 +1,52 @@
+// A made-up machine for the command to run on: the simulated driver, a /sys, /proc and /dev of its
+// own, and no CUDA libraries until a test installs them.
+#ifndef TINYRT_TESTS_CUDA_MACHINE_H_
+#define TINYRT_TESTS_CUDA_MACHINE_H_
+
+#include <filesystem>
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tests/support/process.h"
+
+namespace tinyrt::test {
+
+class Machine : public ::testing::Test {
+ protected:
+  Machine();
+  ~Machine() override;
+
+  const TempFolder& root() const { return root_; }
+  void Set(const std::string& variable, const std::optional<std::string>& value);
+
+  // Copies the simulator's libraries whose names start with `prefix`. Returns the folder.
+  std::filesystem::path Install(const std::string& folder,
+                                const std::string& prefix = "libcu") const;
+  // Links to the real toolkit's.
+  std::filesystem::path LinkReal(const std::string& folder, const std::string& prefix) const;
+  void SetCard(const std::string& owner, const std::string& device_id = "0x2204") const;
+  // False if this machine has a real one, which cannot be hidden.
+  bool RemoveDriver();
+
+  nlohmann::json Doctor() const { return Run({"doctor", "--json", "--verbose"}).json(); }
+  Outcome Train(const std::string& device) const;
+  void UseCommand(const std::filesystem::path& path) { command_ = path; }
+
+  // Checks the doctor's first finding, and that "auto" and "cuda" give the same reason. Returns it.
+  nlohmann::json ExpectFault(const std::string& code, const std::vector<std::string>& named,
+                             const std::string& fix) const;
+  void ExpectHealthy() const;
+
+ private:
+  Outcome Run(std::vector<std::string> words) const;
+
+  TempFolder root_;
+  std::list<ScopedEnv> variables_;
+  std::string command_ = "tinyrt";
+};
+
+}  // namespace tinyrt::test
+
+#endif  // TINYRT_TESTS_CUDA_MACHINE_H_
