@@ -13,7 +13,8 @@ tinyrt_layer(tinyrt_test_support
           support/helpers.cc support/http_server.cc support/process.cc
   USES tinyrt_samples tinyrt_fuzz_targets GTest::gmock GTest::gtest_main)
 target_compile_definitions(tinyrt_test_support PUBLIC TINYRT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                                      TINYRT_BINARY_DIR="${PROJECT_BINARY_DIR}")
+                                                      TINYRT_BINARY_DIR="${PROJECT_BINARY_DIR}"
+                                                      TINYRT_CUDA_MAJOR=${TINYRT_CUDA_MAJOR})
 # Tests take longer to optimise than to run.
 target_compile_options(tinyrt_test_support PUBLIC -O0)
 

@@ -86,11 +86,12 @@ void AddTrainFlags(CLI::App& app, TrainFlags& flags) {
             "Stop at this step, without evaluating or rescaling the schedule");
   AddChoice(app, "--optimizer", flags.optimizer,
             {{"sgd", Optimizer::kSgd}, {"adam", Optimizer::kAdam}, {"adamw", Optimizer::kAdamW}},
-            "");
+            "Brings a learning rate that suits it");
   AddNumber(app, "--lr", flags.learning_rate, 1e-30F, std::numeric_limits<float>::max(),
             "The learning rate at the schedule's peak");
   AddChoice(app, "--schedule", flags.schedule,
-            {{"constant", Schedule::kConstant}, {"one-cycle", Schedule::kOneCycle}}, "");
+            {{"constant", Schedule::kConstant}, {"one-cycle", Schedule::kOneCycle}},
+            "How the learning rate changes; one-cycle by default");
   AddNumber(app, "--seed", flags.seed, uint64_t{0}, std::numeric_limits<uint64_t>::max(),
             "Decides the weights, the order, the augmentation and dropout");
   CLI::Option* out =

@@ -61,10 +61,7 @@ class Run {
     std::optional<double> accuracy;
     while (trainer_.epochs_done() < trainer_.recipe().epochs && !MustStop()) {
       last = TrainEpoch();
-      accuracy.reset();
-      // Evaluating first keeps weights that have just diverged from replacing a good checkpoint.
-      if (!MustStop()) accuracy = Evaluate(trainer_.model(), data_.test).accuracy;
-      if (!flags_.out.empty()) trainer_.Save(flags_.out);
+      accuracy = EvaluateAndSave();
       if (!accuracy) break;
       epochs.push_back(
           {{"loss", last->loss}, {"test_accuracy", *accuracy}, {"seconds", last->seconds}});
@@ -101,6 +98,22 @@ class Run {
       if (line.Due()) Show(line, progress, trainer_.steps_done() - first_step);
       return !MustStop();
     });
+  }
+
+  // Evaluating first keeps weights that have just diverged from replacing a good checkpoint.
+  std::optional<double> EvaluateAndSave() const {
+    const auto save = [&] {
+      if (!flags_.out.empty()) trainer_.Save(flags_.out);
+    };
+    std::optional<double> accuracy;
+    try {
+      if (!MustStop()) accuracy = Evaluate(trainer_.model(), data_.test).accuracy;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::kOutOfMemory) save();
+      throw;
+    }
+    save();
+    return accuracy;
   }
 
   void Show(ProgressLine& line, const Progress& progress, int64_t steps_timed) const {

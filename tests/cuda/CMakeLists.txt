@@ -23,13 +23,12 @@ find_file(TINYRT_STUB_DRIVER stubs/libcuda.so NO_DEFAULT_PATH
 tinyrt_test(tinyrt_doctor_tests doctor_test.cc machine.cc)
 cmake_path(GET CUDNN_LIBRARY PARENT_PATH cudnn_folder)
 target_compile_definitions(tinyrt_doctor_tests PRIVATE
-  TINYRT_CUDA_MAJOR=${TINYRT_CUDA_MAJOR}
   TINYRT_SIMULATOR_DIR="$<TARGET_FILE_DIR:cudasim>"
   TINYRT_TOY_PLUGIN="$<TARGET_FILE:tinyrt_toy>"
   TINYRT_REAL_CUDA_DIR="$<TARGET_FILE_DIR:CUDA::cublas>"
   TINYRT_REAL_CUDNN_DIR="${cudnn_folder}"
   TINYRT_STUB_DRIVER="${TINYRT_STUB_DRIVER}")
-add_dependencies(tinyrt_doctor_tests tinyrt_simulator_tests tinyrt_toy)
+add_dependencies(tinyrt_doctor_tests tinyrt_simulator_tests tinyrt_toy example_matmul)
 
 if(NOT TINYRT_SANITIZE)  # NVIDIA's libraries keep memory to the end, which is not ours to check.
   tinyrt_test(tinyrt_cudnn_tests descriptors_test.cc ${PROJECT_SOURCE_DIR}/backends/cuda/check.cc

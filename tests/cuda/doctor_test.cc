@@ -240,6 +240,44 @@ TEST_F(Faulty, APartOfTheRealCudnnMissing) {
   Remove("libcudnn");
   fs::remove(LinkReal(kToolkit, "libcudnn") / "libcudnn_graph.so.9");
   ExpectFault("library_missing", {"libcudnn_graph.so.9"}, "nvidia-cudnn");
+  const Outcome embedded = Process({"example_matmul"}).Wait();
+  EXPECT_EQ(embedded.out, "[[22, 28], [49, 64]]\n");
+  EXPECT_THAT(embedded.err, HasSubstr("libcudnn_graph.so.9"));
+}
+
+// cuDNN asks the loader for its parts by their full version first, so preloading cannot stop this.
+TEST_F(Faulty, AStrayPartOfTheRealCudnn) {
+  Remove("libcudnn");
+  LinkReal(kToolkit, "libcudnn");
+  const std::string detail = Doctor()["checks"][9]["detail"];
+  const std::string stray = "stray/libcudnn_cnn.so." + detail.substr(0, detail.find(','));
+  root().Write(stray, OrThrow(ReadFile(Library("libcudnn_cnn.so.9"), 1 << 30)));
+  Prepend(root() / "stray");
+  ExpectFault("library_mixed", {stray + " was mapped in place of", "LD_LIBRARY_PATH has"},
+              "export LD_LIBRARY_PATH");
+}
+
+// scripts/test-cuda12 fetches these, and runs this against the build for CUDA 13.
+TEST_F(Faulty, RealLibrariesOfOtherVersions) {
+  const fs::path cuda12 = GetEnv("TINYRT_TEST_CUDA12").value_or("");
+  const fs::path cudnn8 = GetEnv("TINYRT_TEST_CUDNN8").value_or("");
+  if (kMajor == 12 || cuda12.empty() || cudnn8.empty())
+    GTEST_SKIP() << "scripts/test-cuda12 runs it";
+  const auto use = [&](const fs::path& folder, const std::string& name) {
+    fs::create_symlink(folder / name, Library(name));
+  };
+  Remove("libcudnn");
+  LinkReal(kToolkit, "libcudnn");
+  Remove("libcudnn_ops");
+  use(cuda12, "libcudnn_ops.so.9");
+  ExpectFault("library_mixed", {"libcudnn"}, "nvidia-cudnn");
+  Remove("libcudnn");
+  use(cudnn8, "libcudnn.so.8");
+  ExpectFault("library_version", {"need libcudnn.so.9, found only 8."}, "nvidia-cudnn");
+  Prepend(cuda12);
+  ExpectFault("library_mixed", {"built for CUDA 12"}, "nvidia-cudnn-cu13");
+  Remove("libcudart");
+  ExpectFault("library_version", {"need libcudart.so.13, found only 12.9"}, "nvidia-cuda-runtime");
 }
 
 TEST_F(Faulty, LibraryVersion) {

@@ -60,6 +60,15 @@ TEST_F(Command, GivesOneReasonForNoGpuEverywhere) {
     EXPECT_THAT(FailureOf(3, Train({"--device", name})), HasSubstr(reason));
 }
 
+TEST_F(Command, BlamesTheBuildOnlyIfItHasNoCuda) {
+  WriteAll(folder(), {{"vendor", "0x10de"}, {"class", "0x030200"}}, "root/sys/bus/pci/devices/0/");
+  const ScopedEnv root("TINYRT_TEST_ROOT", folder() / "root");
+  const bool blamed =
+      Tinyrt({"doctor"}).out.find("plugin_missing: this tinyrt was built without CUDA") !=
+      std::string::npos;
+  EXPECT_EQ(blamed, TINYRT_CUDA_MAJOR == 0);
+}
+
 TEST_F(Command, LearnsFromTheBuiltInSampleAndSaysSo) {
   const Outcome outcome = Tinyrt({"train", "mnist", "--device", "cpu", "--json"});
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("SAMPLE"), HasSubstr("--download"),
@@ -154,7 +163,7 @@ TEST_F(Command, RefusesWrongUsage) {
   EXPECT_THAT(FailureOf(2, {"eval", out()}), HasSubstr("--data"));
   EXPECT_THAT(FailureOf(2, {}), HasSubstr("--help"));
   EXPECT_EQ(Tinyrt({"train", "--json"}).json()["error"]["exit_code"], 2);
-  for (const char* command : {"devices", "train", "eval"}) {
+  for (const char* command : {"devices", "doctor", "train", "eval"}) {
     const Outcome help = Tinyrt({command, "--help"});
     EXPECT_EQ(help.exit_code, 0);
     EXPECT_THAT(help.out, AllOf(HasSubstr(Cat("tinyrt ", command)), HasSubstr("--json")));

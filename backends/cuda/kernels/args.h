@@ -12,18 +12,13 @@
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array's members are not device functions.
 
-#define TINYRT_CUDA_KERNELS(X)                                                              \
-  X(Map)                                                                                    \
-  X(SumTo)                                                                                  \
-  X(Dropout)                                                                                \
-  X(Pad)                                                                                    \
-  X(MaxPool)                                                                                \
-  X(MaxPoolGrad)                                                                            \
-  X(AveragePool)                                                                            \
-  X(AveragePoolGrad)                                                                        \
-  X(ChannelSums)                                                                            \
-  X(FinishSums) X(FinishStatistics) X(Normalise) X(NormaliseGrad) X(Softmax) X(SoftmaxGrad) \
-      X(CrossEntropy) X(CrossEntropyGrad) X(LoadBatch) X(Sgd) X(Adam)
+// clang-format off
+#define TINYRT_CUDA_KERNELS(X)                                                     \
+  X(Map) X(SumTo) X(Dropout) X(Softmax) X(SoftmaxGrad)                             \
+  X(Pad) X(MaxPool) X(MaxPoolGrad) X(AveragePool) X(AveragePoolGrad)               \
+  X(ChannelSums) X(FinishSums) X(FinishStatistics) X(Normalise) X(NormaliseGrad)   \
+  X(LoadBatch) X(CrossEntropy) X(CrossEntropyGrad) X(Sgd) X(Adam)
+// clang-format on
 
 namespace tinyrt::cuda {
 
