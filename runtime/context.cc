@@ -168,7 +168,7 @@ absl::Status Context::MakePlan(const std::function<absl::Status()>& make) {
   }
   on_trial_ = false;
   const absl::Status status = make();
-  if (status.ok()) return status;
+  if (status.ok()) return absl::OkStatus();
   Log(Cat("tinyrt: not using the GPU: ", MessageOf(status)));
   current_ = cpu_.get();
   return make();

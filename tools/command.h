@@ -24,7 +24,7 @@ class UsageError : public std::runtime_error {
 };
 
 // A command's result, in both forms. main() prints the one that was asked for.
-struct Report {
+struct Report {  // NOLINT(bugprone-exception-escape): Json's destructor may allocate.
   Json json;
   std::string text;
   ExitCode exit_code = kDone;

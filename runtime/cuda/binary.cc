@@ -116,7 +116,8 @@ absl::StatusOr<Binary> ParseElf(Image& image) {
 
   std::vector<std::pair<uint64_t, uint64_t>> entries;
   uint64_t strings = 0;
-  for (uint64_t at = *dynamic; const uint64_t tag = image.Number(at, 8); at += 16) {
+  for (uint64_t at = *dynamic; image.Number(at, 8) != 0; at += 16) {
+    const uint64_t tag = image.Number(at, 8);
     if (entries.size() == kMaxEntries) return Damaged();
     entries.emplace_back(tag, image.Number(at + 8, 8));
     if (tag == kStrings) strings = image.OffsetOf(entries.back().second);
@@ -157,10 +158,10 @@ absl::StatusOr<Binary> ParsePe(Image& image) {
     const bool listed = table.directory < image.Number(optional + 108, 4);
     const uint64_t address = listed ? image.Number(optional + 112 + 8 * table.directory, 4) : 0;
     if (address == 0) continue;
-    for (uint64_t at = image.OffsetOf(address);
-         const uint64_t name = image.Number(at + table.name_at, 4); at += table.entry_bytes) {
+    for (uint64_t at = image.OffsetOf(address) + table.name_at; image.Number(at, 4) != 0;
+         at += table.entry_bytes) {
       if (binary.needed.size() == kMaxEntries) return Damaged();
-      binary.needed.push_back(image.Name(image.OffsetOf(name)));
+      binary.needed.push_back(image.Name(image.OffsetOf(image.Number(at, 4))));
     }
   }
   if (image.failed()) return Damaged();

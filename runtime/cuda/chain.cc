@@ -1,5 +1,6 @@
 #include "runtime/cuda/chain.h"
 
+#include <algorithm>
 #include <array>
 
 #include "plugin/text.h"
@@ -37,12 +38,12 @@ void Chain::Excuse(size_t first, const std::string& why) {
 
 Diagnosis Chain::Finish() const {
   Diagnosis diagnosis = {.findings = findings_, .candidates = candidates_};
-  std::string why = "an earlier check did not pass";
-  for (auto entry = checks_.rbegin(); entry != checks_.rend();
-       ++entry) {  // NOLINT(modernize-loop-convert)
-    if (entry->second.state == Check::State::kFailed)
-      why = Cat("the ", entry->second.link, " check failed");
-  }
+  const auto failed = std::find_if(checks_.begin(), checks_.end(), [](const auto& entry) {
+    return entry.second.state == Check::State::kFailed;
+  });
+  const std::string why = failed == checks_.end()
+                              ? "it was not reached"
+                              : Cat("the ", failed->second.link, " check failed");
   for (size_t i = 0; i < kNames.size(); ++i) {
     const auto found = checks_.find(static_cast<Link>(i));
     diagnosis.checks.push_back(

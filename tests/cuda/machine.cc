@@ -58,8 +58,9 @@ fs::path Machine::Install(const std::string& folder, const std::string& prefix) 
 
 fs::path Machine::LinkReal(const std::string& folder, const std::string& prefix) const {
   fs::create_directories(root_ / folder);
-  for (const fs::path& file :
-       ListFolder(prefix == "libcudnn" ? TINYRT_REAL_CUDNN_DIR : TINYRT_REAL_CUDA_DIR)) {
+  fs::path source = TINYRT_REAL_CUDA_DIR;
+  if (prefix == "libcudnn") source = TINYRT_REAL_CUDNN_DIR;
+  for (const fs::path& file : ListFolder(source)) {
     if (Wanted(file, prefix)) fs::create_symlink(file, root_ / folder / file.filename());
   }
   return root_ / folder;
