@@ -56,6 +56,12 @@ Finding FixedBy(Finding finding, const std::string& variable,
   return finding;
 }
 
+Finding FixedByPrepending(Finding finding, const std::filesystem::path& folder) {
+  const std::string rest = GetEnv("LD_LIBRARY_PATH").value_or("");
+  return FixedBy(std::move(finding), "LD_LIBRARY_PATH",
+                 Cat(folder.string(), rest.empty() ? "" : ":", rest));
+}
+
 Finding FixedByDropping(Finding finding, const std::filesystem::path& file) {
   const std::vector<std::filesystem::path> folders = GetEnvPaths("LD_LIBRARY_PATH");
   std::vector<std::string> kept;

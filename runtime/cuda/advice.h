@@ -23,7 +23,10 @@ std::string InstallLibrary(Link link, int cuda_major, bool old_gpu);
 Finding FixedBy(Finding finding, const std::string& variable,
                 const std::optional<std::string>& value);
 
-// The same, if the folder of `file` is on LD_LIBRARY_PATH: the fix is to take it off.
+// The fix is to put `folder` first on LD_LIBRARY_PATH.
+Finding FixedByPrepending(Finding finding, const std::filesystem::path& folder);
+
+// If the folder of `file` is on LD_LIBRARY_PATH, the fix is to take it off.
 Finding FixedByDropping(Finding finding, const std::filesystem::path& file);
 
 }  // namespace tinyrt

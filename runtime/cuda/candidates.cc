@@ -76,21 +76,18 @@ std::optional<Finding> PartFault(const Need& need, const fs::path& main, const f
 std::optional<Finding> FitnessFault(const Need& need, const fs::path& file) {
   const std::string version = VersionInName(RealPath(file));
   if (need.link == Link::kCudart && !FindInFile(file, "cudaLibraryLoadData")) {
-    return need.Fault("library_version", Cat(version, " (", file.string(), ", older than 12.8)"));
+    return need.CudartTooOld(file, version);
   }
   if (need.link != Link::kCudnn) return std::nullopt;
   if (need.old_gpu && version.size() > 2 && std::atoi(&version[2]) > 10) {
-    return need.Fault("gpu_unsupported",
-                      Cat("cuDNN ", version, " (", file.string(),
-                          ") has dropped GPUs before Turing; 9.10 is the last for them"));
+    return need.CudnnTooNew(file, version);
   }
   // The builds for CUDA 12 and 13 have the same names. This part names the cuBLASLt that it opens.
   const auto after =
       FindInFile(file.parent_path() / "libcudnn_engines_precompiled.so.9", "libcublasLt.so.");
   const int major = after ? std::atoi(after->c_str()) : 0;
   if (major == 0 || major == need.cuda_major) return std::nullopt;
-  return need.Fault("library_mixed", Cat(file.string(), " is built for CUDA ", major,
-                                         ", and the plugin for CUDA ", need.cuda_major));
+  return need.CudnnForOtherCuda(file, major);
 }
 
 Candidate Judge(const Need& need, const Place& place, const std::vector<Place>& folders,
@@ -117,6 +114,21 @@ std::string Need::soname() const { return Cat(stem(), ".", link == Link::kCudnn 
 
 Finding Need::Fault(const std::string& code, const std::string& message) const {
   return Found(code, message, InstallLibrary(link, cuda_major, old_gpu));
+}
+
+Finding Need::CudartTooOld(const fs::path& file, const std::string& version) const {
+  return Fault("library_version", Cat(version, " (", file.string(), ", older than 12.8)"));
+}
+
+Finding Need::CudnnTooNew(const fs::path& file, const std::string& version) const {
+  return Fault("gpu_unsupported",
+               Cat("cuDNN ", version, " (", file.string(),
+                   ") has dropped GPUs before Turing; 9.10 is the last for them"));
+}
+
+Finding Need::CudnnForOtherCuda(const fs::path& file, int major) const {
+  return Fault("library_mixed", Cat(file.string(), " is built for CUDA ", major,
+                                    ", and the plugin for CUDA ", cuda_major));
 }
 
 std::vector<std::string> CudnnParts() {

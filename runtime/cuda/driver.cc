@@ -81,10 +81,10 @@ std::optional<Finding> LibraryFault(const System& system, int error, const Share
   }
   const fs::path windows = system.root / "usr/lib/wsl/lib";
   if (system.wsl && Exists(windows / kDriverName) && RealPath(windows / kDriverName) != real) {
-    const std::string rest = GetEnv("LD_LIBRARY_PATH").value_or("");
-    return FixedBy(Found("driver_shadowed", Cat("in WSL 2 the driver is in /usr/lib/wsl/lib, but ",
-                                                real.string(), " hides it")),
-                   "LD_LIBRARY_PATH", Cat(windows.string(), rest.empty() ? "" : ":", rest));
+    return FixedByPrepending(
+        Found("driver_shadowed",
+              Cat("in WSL 2 the driver is in /usr/lib/wsl/lib, but ", real.string(), " hides it")),
+        windows);
   }
   const std::string version = VersionInName(real);
   const bool differ = absl::StrContains(version, '.') && !system.module_version.empty() &&

@@ -172,11 +172,10 @@ class Inspection {
             file.extension() == ".so")
           continue;
         if (file.filename() == name) {
-          const std::string rest = GetEnv("LD_LIBRARY_PATH").value_or("");
-          return FixedBy(Found("library_missing", Cat(lack, ", which is in ", folder.path.string(),
-                                                      " but not on the loader's path")),
-                         "LD_LIBRARY_PATH",
-                         Cat(folder.path.string(), rest.empty() ? "" : ":", rest));
+          return FixedByPrepending(
+              Found("library_missing", Cat(lack, ", which is in ", folder.path.string(),
+                                           " but not on the loader's path")),
+              folder.path);
         }
         if ((file.extension() == ".dll") == needer.binary.windows)
           others.try_emplace(RealPath(file), file.string());

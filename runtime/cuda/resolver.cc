@@ -27,10 +27,7 @@ Outcome CheckCudart(const Need& need, const fs::path& path, const Libraries& loa
   if (get_version == nullptr || get_version(&version) != 0) {
     return need.Fault("library_unloadable", Cat(path.string(), " does not tell its version"));
   }
-  if (version < 12080) {
-    return need.Fault("library_version",
-                      Cat(CudaVersionText(version), " (", path.string(), ", older than 12.8)"));
-  }
+  if (version < 12080) return need.CudartTooOld(path, CudaVersionText(version));
   // cuDNN opens NVRTC by name, and can do without it.
   const fs::path nvrtc = path.parent_path() / Cat("libnvrtc.so.", need.cuda_major);
   if (ReadBinary(nvrtc).ok()) SharedLibrary::Open(nvrtc).IgnoreError();
@@ -63,15 +60,9 @@ Outcome CheckCudnn(const Need& need, const fs::path& path, const Libraries& load
   }
   const size_t number = get_version();
   std::string version = Cat(number / 10000, ".", number % 10000 / 100, ".", number % 100);
-  if (std::cmp_not_equal(get_cuda() / 1000, need.cuda_major)) {
-    return need.Fault("library_mixed", Cat(path.string(), " is built for CUDA ", get_cuda() / 1000,
-                                           ", and the plugin for CUDA ", need.cuda_major));
-  }
-  if (need.old_gpu && number >= 91100) {
-    return need.Fault("gpu_unsupported",
-                      Cat("cuDNN ", version, " (", path.string(),
-                          ") has dropped GPUs before Turing; 9.10 is the last for them"));
-  }
+  const auto major = static_cast<int>(get_cuda() / 1000);
+  if (major != need.cuda_major) return need.CudnnForOtherCuda(path, major);
+  if (need.old_gpu && number >= 91100) return need.CudnnTooNew(path, version);
   // These also have cuDNN open its parts, so that StrayCopy() sees which it took.
   for (const char* name :
        {"cudnnGraphVersionCheck", "cudnnOpsVersionCheck", "cudnnCnnVersionCheck"}) {
