@@ -26,6 +26,7 @@ Runtime::Runtime(RuntimeOptions options)
 
 const DeviceInfo& Runtime::device() const { return context_->device().info(); }
 int Runtime::threads() const { return context_->threads(); }
+Precision Runtime::precision() const { return context_->device().precision(); }
 int Runtime::rank() const {
   return context_->cluster() != nullptr ? context_->cluster()->ranks().rank : 0;
 }

@@ -1,12 +1,22 @@
 #include "runtime/device.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
 #include "runtime/host_memory.h"
 
 namespace tinyrt {
+
+static_assert(static_cast<int>(Precision::kTf32) == TINYRT_PRECISION_TF32 &&
+              static_cast<int>(Precision::kBf16) == TINYRT_PRECISION_BF16 &&
+              static_cast<int>(Precision::kFp16) == TINYRT_PRECISION_FP16);
+
+std::string_view NameOf(Precision precision) {
+  constexpr std::array<std::string_view, 4> kNames = {"fp32", "tf32", "bf16", "fp16"};
+  return kNames.at(static_cast<size_t>(precision));
+}
 
 absl::Status FromAbi(int code, const tinyrt_message& why) {
   if (code == TINYRT_OK) return absl::OkStatus();
@@ -48,7 +58,8 @@ absl::StatusOr<std::shared_ptr<Device>> Device::Open(const DeviceEntry& entry,
         .log_context = device.get(),
         .allow_winograd = options.winograd ? 1 : 0,
         .all_reduce = device->reducer_ ? +all_reduce : nullptr,
-        .all_reduce_context = device.get()};
+        .all_reduce_context = device.get(),
+        .precision = static_cast<int32_t>(options.precision)};
     RETURN_IF_ERROR(device->Call(entry.backend.open, entry.index, &given, &device->handle_));
     device->opened_ = true;
   }
@@ -60,6 +71,8 @@ absl::StatusOr<std::shared_ptr<Device>> Device::Open(const DeviceEntry& entry,
     info.description.assign(given.description,
                             strnlen(given.description, sizeof(given.description)));
     info.memory_bytes = given.memory_bytes;
+    if ((given.precisions >> static_cast<unsigned>(options.precision) & 1U) != 0)
+      device->precision_ = options.precision;
   }
   return device;
 }

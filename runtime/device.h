@@ -56,6 +56,8 @@ class Device : public std::enable_shared_from_this<Device> {
   ~Device();
 
   const DeviceInfo& info() const { return entry_.info; }
+  // The precision that it was opened with if it has that, or else kFp32.
+  Precision precision() const { return precision_; }
   // Whether it has memory of its own. If not, it computes on the host's, and never in a queue.
   bool has_memory() const { return entry_.backend.allocate != nullptr; }
 
@@ -77,6 +79,7 @@ class Device : public std::enable_shared_from_this<Device> {
   DeviceEntry entry_;
   LogSink log_;
   Reducer reducer_;
+  Precision precision_ = Precision::kFp32;
   void* handle_ = nullptr;
   bool opened_ = false;
 };

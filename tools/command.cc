@@ -23,7 +23,7 @@ Runtime Open(const ComputeFlags& flags) {
   try {
     return Runtime({.device = flags.device,
                     .threads = flags.threads,
-                    .precision = flags.precision.value_or(Precision::kFp32),
+                    .precision = flags.precision.value_or(flags.default_precision),
                     .winograd = !flags.no_winograd,
                     .autotune = flags.autotune,
                     .log_device_placement = flags.log_device_placement,
@@ -127,7 +127,11 @@ Report WithRuntime(const ComputeFlags& flags, const std::function<Report(const R
       Cat(", ", runtime.threads(), runtime.threads() == 1 ? " thread" : " threads");
   Say(Cat("tinyrt: using ", device.name, " (", device.description,
           device.type == "CPU" ? threads : "", ")",
+          runtime.precision() != Precision::kFp32 ? Cat(" in ", NameOf(runtime.precision())) : "",
           runtime.ranks() > 1 ? Cat(" on each of ", runtime.ranks(), " ranks") : ""));
+  // The library takes tf32 as a permission, and so is silent where there is none.
+  if (flags.precision == Precision::kTf32 && runtime.precision() != Precision::kTf32)
+    Say(Cat("tinyrt: ", device.name, " has no tf32; using fp32"));
 
   Report report = work(runtime);
   if (!flags.profile.empty()) {

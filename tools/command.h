@@ -41,11 +41,14 @@ struct ComputeFlags {
   bool autotune = false;
   bool log_device_placement = false;
   std::string profile;
-  bool data_parallel = false;  // No flag: train and eval have it.
+  // No flag sets these two.
+  bool data_parallel = false;
+  Precision default_precision = Precision::kFp32;
 };
 
-inline ComputeFlags OnAllRanks() {
+inline ComputeFlags OnAllRanks(Precision default_precision = Precision::kFp32) {
   ComputeFlags flags;
+  flags.default_precision = default_precision;
   flags.data_parallel = true;
   return flags;
 }
@@ -69,7 +72,7 @@ struct DataFlags {
 };
 
 struct TrainFlags {
-  ComputeFlags compute = OnAllRanks();
+  ComputeFlags compute = OnAllRanks(Precision::kTf32);
   PictureFlags pictures;
   std::string model;
   std::optional<std::string> data;

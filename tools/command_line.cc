@@ -15,8 +15,11 @@ void AddComputeFlags(CLI::App& app, ComputeFlags& flags) {
   AddNumber(app, "--threads", flags.threads, 1, 1024,
             "CPU threads; by default all that are allowed");
   AddChoice(app, "--precision", flags.precision,
-            {{"fp32", Precision::kFp32}, {"tf32", Precision::kTf32}},
-            "tf32 uses a GPU's tensor cores; fp32 by default");
+            {{"fp32", Precision::kFp32},
+             {"tf32", Precision::kTf32},
+             {"bf16", Precision::kBf16},
+             {"fp16", Precision::kFp16}},
+            "All but fp32 use a GPU's tensor cores. train defaults to tf32, the rest to fp32");
   app.add_flag("--no-winograd", flags.no_winograd,
                "Use direct convolution on the CPU: slower, and rounds less");
   app.add_flag("--autotune", flags.autotune,

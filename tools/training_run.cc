@@ -81,6 +81,7 @@ Report TrainingRun::Train() {
 
   const std::string summary = Summary(last, accuracy);
   Report report = {{{"device", runtime_.device().name},
+                    {"precision", NameOf(runtime_.precision())},
                     {"ranks", runtime_.ranks()},
                     {"dataset", data_.name},
                     {"train_examples", data_.train.size()},

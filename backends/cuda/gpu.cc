@@ -59,6 +59,8 @@ void DescribeGpu(int index, tinyrt_device_info& info) {
                Attribute(cudaDevAttrComputeCapabilityMinor, index), ", ", Versions(), ", ",
                FormatBytes(FreeBytes()), " free"),
            info.description);
+  if (Attribute(cudaDevAttrComputeCapabilityMajor, index) >= 8)
+    info.precisions = 1U << TINYRT_PRECISION_TF32;
   info.memory_bytes = properties.totalGlobalMem;
 }
 

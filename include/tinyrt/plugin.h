@@ -141,10 +141,20 @@ typedef struct tinyrt_call {
   void* trace_context;
 } tinyrt_call;
 
+/* How a device may round inside a program. A program's inputs and outputs keep their types. */
+enum {
+  TINYRT_PRECISION_FP32 = 0,
+  TINYRT_PRECISION_TF32 = 1, /* The factors of products keep 10 bits of mantissa. */
+  TINYRT_PRECISION_BF16 = 2, /* Those factors, and the values between nodes, may be bfloat16. */
+  TINYRT_PRECISION_FP16 = 3  /* The same with float16. */
+};
+
 typedef struct tinyrt_device_info {
   size_t size;
   char description[512];
   uint64_t memory_bytes;
+  /* Newer than the first release. */
+  uint32_t precisions; /* Bit 1 << TINYRT_PRECISION_X for each that the device has beyond fp32. */
 } tinyrt_device_info;
 
 typedef struct tinyrt_sum {
@@ -168,6 +178,8 @@ typedef struct tinyrt_device_options {
   int (*all_reduce)(void* context, const tinyrt_sum* sums, size_t count, void* stream,
                     tinyrt_message* why);
   void* all_reduce_context;
+  /* Newer than the first release. */
+  int32_t precision; /* A TINYRT_PRECISION_X. A device that lacks it computes in fp32. */
 } tinyrt_device_options;
 
 typedef struct tinyrt_backend {

@@ -58,9 +58,17 @@ TINYRT_API DeviceList ListDevices();
 // "major.minor.patch"
 TINYRT_API std::string_view Version();
 
-// kTf32 lets a GPU's tensor cores round the factors of convolutions and matrix products to 10 bits
-// of mantissa. The CPU ignores it.
-enum class Precision { kFp32, kTf32 };
+// How a GPU's tensor cores may round. Weights, sums and statistics are float32 in every case, as
+// are a model's inputs and outputs.
+enum class Precision {
+  kFp32,
+  kTf32,  // The factors of convolutions and matrix products keep 10 bits of mantissa.
+  kBf16,  // Those factors, and the values between layers, are bfloat16.
+  kFp16,  // The same with float16, for cards that lack bfloat16. Training scales its loss.
+};
+
+// As the command spells it: "fp32", "tf32", "bf16" or "fp16".
+TINYRT_API std::string_view NameOf(Precision precision);
 
 struct RuntimeOptions {
   // "auto", "cpu", "cuda" (or "gpu"), "cuda:N", or a plugin's name. "auto" takes a GPU that works,
@@ -72,6 +80,7 @@ struct RuntimeOptions {
   // quota allow.
   int threads = 0;
 
+  // A device that lacks it uses kFp32, and logs that unless kTf32 was asked for.
   Precision precision = Precision::kFp32;
 
   // Lets the CPU compute 3x3 convolutions by Winograd's method: up to three times faster, with a
@@ -106,6 +115,8 @@ class TINYRT_API Runtime {
   // want of memory. It never changes after that plan.
   const DeviceInfo& device() const;
   int threads() const;
+  // What the device computes in: the options' precision if it has that, or else kFp32.
+  Precision precision() const;
 
   // This process's number, from 0, and how many there are. Without `data_parallel`, 0 and 1.
   int rank() const;
