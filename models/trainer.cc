@@ -94,7 +94,7 @@ struct Trainer::Impl {
       ASSIGN_OR_RETURN(classes, CountScores(*network, types.first(in.examples.size())));
     }
     const Objective objective = {training.recipe, training.loss ? &training.loss->graph : nullptr,
-                                 roles};
+                                 roles, state.context->device().precision() == Precision::kFp16};
     ASSIGN_OR_RETURN(const ValueId loss,
                      AddTrainingStep(graph, *network, in, objective, training.optimizer));
     // The total stays on the device, so that a step returns nothing and need not be waited for.

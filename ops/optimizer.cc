@@ -2,9 +2,17 @@
 //
 //   Sgd:  (step, rate, then weight, gradient, velocity for each)      -> weight, velocity...
 //   Adam: (step, rate, then weight, gradient, first, second for each) -> weight, first, second...
+//
+// A step whose loss is scaled has two more:
+//
+//   LossScale: (scale, clean steps, then each gradient) -> factor, scale, clean steps
+//   ScaledSgd, ScaledAdam: (factor, then as above) multiply each gradient by the factor, and change
+//   nothing if that is 0.
+#include <algorithm>
 #include <cmath>
 
 #include "ops/family.h"
+#include "plugin/loss_scale.h"
 
 namespace tinyrt {
 namespace {
@@ -25,7 +33,7 @@ Op::Types Infer(const Attributes& /*attributes*/, Operands in) {
   return types;
 }
 
-absl::Status RunSgd(const Attributes& attributes, Refs in, Refs out) {
+void Sgd(const Attributes& attributes, double factor, Refs in, Refs out) {
   const double rate = *in[1].floats();
   const double momentum = attributes.Float("momentum", 0);
   const double decay = attributes.Float("weight_decay", 0);
@@ -33,17 +41,16 @@ absl::Status RunSgd(const Attributes& attributes, Refs in, Refs out) {
   for (in = in.subspan(2); !in.empty(); in = in.subspan(3), out = out.subspan(2)) {
     for (int64_t i = 0, size = in[0].size(); i < size; ++i) {
       const double weight = in[0].floats()[i];
-      const double gradient = in[1].floats()[i] + decay * weight;
+      const double gradient = factor * in[1].floats()[i] + decay * weight;
       const double velocity = momentum * in[2].floats()[i] + gradient;
       const double direction = nesterov ? gradient + momentum * velocity : velocity;
       out[0].floats()[i] = static_cast<float>(weight - rate * direction);
       out[1].floats()[i] = static_cast<float>(velocity);
     }
   }
-  return absl::OkStatus();
 }
 
-absl::Status RunAdam(const Attributes& attributes, Refs in, Refs out) {
+void Adam(const Attributes& attributes, double factor, Refs in, Refs out) {
   const auto count = static_cast<double>(*in[0].as<int64_t>() + 1);
   const double rate = *in[1].floats();
   const double beta1 = attributes.Float("beta1", 0.9F);
@@ -54,7 +61,7 @@ absl::Status RunAdam(const Attributes& attributes, Refs in, Refs out) {
   for (in = in.subspan(2); !in.empty(); in = in.subspan(4), out = out.subspan(3)) {
     for (int64_t i = 0, size = in[0].size(); i < size; ++i) {
       const double weight = in[0].floats()[i];
-      const double gradient = in[1].floats()[i] + decay * weight;
+      const double gradient = factor * in[1].floats()[i] + decay * weight;
       const double first = beta1 * in[2].floats()[i] + (1 - beta1) * gradient;
       const double second = beta2 * in[3].floats()[i] + (1 - beta2) * gradient * gradient;
       const double direction = first / (1 - std::pow(beta1, count)) /
@@ -64,6 +71,53 @@ absl::Status RunAdam(const Attributes& attributes, Refs in, Refs out) {
       out[2].floats()[i] = static_cast<float>(second);
     }
   }
+}
+
+using Rule = void(const Attributes& attributes, double factor, Refs in, Refs out);
+
+template <Rule kRule>
+absl::Status Run(const Attributes& attributes, Refs in, Refs out) {
+  kRule(attributes, 1, in, out);
+  return absl::OkStatus();
+}
+
+template <size_t kStates>
+Op::Types InferScaled(const Attributes& attributes, Operands in) {
+  RETURN_IF_ERROR(ExpectScalar(in[0]));
+  return Infer<kStates>(attributes, in.subspan(1));
+}
+
+template <Rule kRule, size_t kStates>
+absl::Status RunScaled(const Attributes& attributes, Refs in, Refs out) {
+  if (const double factor = *in[0].floats(); factor != 0) {
+    kRule(attributes, factor, in.subspan(1), out);
+    return absl::OkStatus();
+  }
+  for (in = in.subspan(3); !in.empty();
+       in = in.subspan(2 + kStates), out = out.subspan(1 + kStates)) {
+    for (size_t i = 0; i <= kStates; ++i) {
+      const float* before = in[i == 0 ? 0 : i + 1].floats();
+      if (before != out[i].floats()) std::copy_n(before, out[i].size(), out[i].floats());
+    }
+  }
+  return absl::OkStatus();
+}
+
+Op::Types InferLossScale(const Attributes& /*attributes*/, Operands in) {
+  RETURN_IF_ERROR(ExpectScalar(in[0]));
+  RETURN_IF_ERROR(ExpectScalar(in[1]));
+  return std::vector<TensorType>(3, in[0]);
+}
+
+absl::Status RunLossScale(const Attributes& /*attributes*/, Refs in, Refs out) {
+  const bool overflowed = std::ranges::any_of(in.subspan(2), [](const TensorRef& gradient) {
+    return !std::all_of(gradient.floats(), gradient.floats() + gradient.size(),
+                        [](float x) { return std::isfinite(x); });
+  });
+  LossScale state = {*in[0].floats(), *in[1].floats()};
+  *out[0].floats() = state.Advance(overflowed);
+  *out[1].floats() = state.scale;
+  *out[2].floats() = state.clean_steps;
   return absl::OkStatus();
 }
 
@@ -79,8 +133,11 @@ std::vector<Op> OptimizerOps() {
                                            {"beta2", Kind::kFloat},
                                            {"epsilon", Kind::kFloat}};
   return {
-      {"Sgd", "iffff*", sgd, Infer<1>, RunSgd},
-      {"Adam", "ifffff*", adam, Infer<2>, RunAdam},
+      {"Sgd", "iffff*", sgd, Infer<1>, Run<Sgd>},
+      {"Adam", "ifffff*", adam, Infer<2>, Run<Adam>},
+      {"ScaledSgd", "fiffff*", sgd, InferScaled<1>, RunScaled<Sgd, 1>},
+      {"ScaledAdam", "fifffff*", adam, InferScaled<2>, RunScaled<Adam, 2>},
+      {"LossScale", "fff*", {}, InferLossScale, RunLossScale},
   };
 }
 

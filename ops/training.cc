@@ -6,6 +6,7 @@
 
 #include "ops/family.h"
 #include "ops/specialise.h"
+#include "plugin/loss_scale.h"
 #include "plugin/random.h"
 
 namespace tinyrt {
@@ -161,11 +162,45 @@ OptimizerKind Describe(const Recipe& recipe) {
           Attributes().SetFloat("beta1", recipe.momentum).SetFloat(decay, recipe.weight_decay)};
 }
 
+// The two variables of a scaled loss, which checkpoints keep with the optimizer's.
+class LossScaler {
+ public:
+  LossScaler(Graph& graph, OptimizerState& state)
+      : graph_(graph),
+        scale_(AddScalar(state, "loss/scale", LossScale::kFirst)),
+        clean_steps_(AddScalar(state, "loss/clean_steps", 0)) {}
+
+  ValueId scale() const { return scale_; }
+
+  // Returns the factor for the optimizer.
+  absl::StatusOr<ValueId> Check(const ByVariable& gradients) {
+    ValueIds inputs = {scale_, clean_steps_};
+    for (const auto& [weight, gradient] : gradients) inputs.push_back(gradient);
+    ASSIGN_OR_RETURN(const ValueIds outputs,
+                     AddOp(graph_, {"loss/check", &GetOp("LossScale"), {}, inputs}));
+    RETURN_IF_ERROR(graph_.AddUpdate(scale_, outputs[1]));
+    RETURN_IF_ERROR(graph_.AddUpdate(clean_steps_, outputs[2]));
+    return outputs[0];
+  }
+
+ private:
+  ValueId AddScalar(OptimizerState& state, const std::string& name, float first) {
+    if (!state.contains(name)) state[name] = std::make_shared<Variable>(Tensor::Of({first}, {}));
+    return graph_.AddVariable(name, state[name]);
+  }
+
+  Graph& graph_;
+  ValueId scale_;
+  ValueId clean_steps_;
+};
+
 absl::Status AddOptimizer(Graph& graph, const ByVariable& gradients, ValueId step, ValueId rate,
-                          const Recipe& recipe, OptimizerState& state) {
+                          std::optional<ValueId> factor, const Recipe& recipe,
+                          OptimizerState& state) {
   if (gradients.empty()) return absl::OkStatus();
   const OptimizerKind kind = Describe(recipe);
   ValueIds inputs = {step, rate};
+  if (factor) inputs.insert(inputs.begin(), *factor);
   ValueIds updated;
   for (const auto& [weight, gradient] : gradients) {
     inputs.insert(inputs.end(), {weight, gradient});
@@ -180,7 +215,8 @@ absl::Status AddOptimizer(Graph& graph, const ByVariable& gradients, ValueId ste
     }
   }
   ASSIGN_OR_RETURN(const ValueIds outputs,
-                   AddOp(graph, {"optimizer", &GetOp(kind.op), kind.attributes, inputs}));
+                   AddOp(graph, {"optimizer", &GetOp(Cat(factor ? "Scaled" : "", kind.op)),
+                                 kind.attributes, inputs}));
   for (size_t i = 0; i < updated.size(); ++i) {
     RETURN_IF_ERROR(graph.AddUpdate(updated[i], outputs[i]));
   }
@@ -208,8 +244,17 @@ absl::StatusOr<ValueId> AddTrainingStep(Graph& graph, const Graph& network,
       weights.push_back(id);
   }
   ASSIGN_OR_RETURN(ValueId loss, AddLoss(graph, outputs, inputs.targets, objective));
-  const ValueId seed =
+  std::optional<LossScaler> scaler;
+  if (objective.scale_loss) scaler.emplace(graph, state);
+  ValueId seed =
       inputs.part ? inputs.part->share : graph.AddConstant("loss/one", Tensor::Of({1.0F}, {}));
+  if (scaler && inputs.part) {
+    ASSIGN_OR_RETURN(const ValueIds scaled,
+                     AddOp(graph, {"loss/scaled", &GetOp("Mul"), {}, {seed, scaler->scale()}}));
+    seed = scaled[0];
+  } else if (scaler) {
+    seed = scaler->scale();
+  }
   ASSIGN_OR_RETURN(auto gradients, AddGradients(graph, loss, seed, weights));
   if (gradients.empty()) return Invalid("the model has no weights to train");
   if (inputs.part) {
@@ -219,6 +264,10 @@ absl::StatusOr<ValueId> AddTrainingStep(Graph& graph, const Graph& network,
                     }).status());
   }
   for (const auto& [old, fresh] : statistics) RETURN_IF_ERROR(graph.AddUpdate(old, fresh));
+  std::optional<ValueId> factor;
+  if (scaler) {
+    ASSIGN_OR_RETURN(factor, scaler->Check(gradients));
+  }
   const Recipe& recipe = objective.recipe;
   ByVariable boosted;
   for (const ValueId id : weights) {
@@ -228,8 +277,8 @@ absl::StatusOr<ValueId> AddTrainingStep(Graph& graph, const Graph& network,
   const ValueId boost = graph.AddConstant("optimizer/boost", Tensor::Of({recipe.head_boost}, {}));
   ASSIGN_OR_RETURN(const ValueIds head_rate,
                    AddOp(graph, {"optimizer/head_rate", &GetOp("Mul"), {}, {inputs.rate, boost}}));
-  RETURN_IF_ERROR(AddOptimizer(graph, gradients, inputs.step, inputs.rate, recipe, state));
-  RETURN_IF_ERROR(AddOptimizer(graph, boosted, inputs.step, head_rate[0], recipe, state));
+  RETURN_IF_ERROR(AddOptimizer(graph, gradients, inputs.step, inputs.rate, factor, recipe, state));
+  RETURN_IF_ERROR(AddOptimizer(graph, boosted, inputs.step, head_rate[0], factor, recipe, state));
   return loss;
 }
 

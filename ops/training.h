@@ -47,6 +47,8 @@ struct Objective {
   const Recipe& recipe;
   const Graph* loss;  // A source graph that stands in for the recipe's loss, or null.
   const WeightRoles& roles;
+  bool scale_loss =
+      false;  // For a device that keeps gradients in float16. See plugin/loss_scale.h.
 };
 
 // Adds `network` with dropout and batch norm in their training forms, the loss, its gradients and

@@ -10,7 +10,7 @@ tinyrt_layer(tinyrt_runtime
           signature.cc tensor.cc tensor_type.cc variable.cc
           cuda/advice.cc cuda/binary.cc cuda/candidates.cc cuda/chain.cc cuda/driver.cc
           cuda/loader.cc cuda/locations.cc cuda/other_program.cc cuda/probe.cc cuda/resolver.cc
-          cuda/system.cc
+          cuda/system.cc cuda/trial.cc
   USES tinyrt_system nlohmann_json::nlohmann_json Threads::Threads
   PRECOMPILE runtime/files.h runtime/graph.h)
 target_compile_definitions(tinyrt_runtime PUBLIC TINYRT_BUILDING)

@@ -12,7 +12,10 @@
 
 namespace tinyrt {
 
-std::string RunInChild(std::chrono::seconds limit, const std::function<void()>& work) {
+bool IsRestartedChild() { return false; }
+
+std::string RunInChild(const std::string& /*name*/, std::chrono::seconds limit,
+                       const std::function<void()>& work) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return "";
   const pid_t child = fork();

@@ -3,11 +3,19 @@
 #include "runtime/platform.h"
 
 namespace tinyrt {
+namespace {
 
-std::string RunInChild(std::chrono::seconds limit, const std::function<void()>& work) {
-  constexpr const char* kMark = "TINYRT_TRIAL_CHILD";
+constexpr const char* kMark = "TINYRT_TRIAL_CHILD";
+
+}  // namespace
+
+bool IsRestartedChild() { return GetEnv(kMark).has_value(); }
+
+std::string RunInChild(const std::string& name, std::chrono::seconds limit,
+                       const std::function<void()>& work) {
   constexpr DWORD kFinished = 0x7e57;
-  if (GetEnv(kMark)) {
+  if (IsRestartedChild()) {
+    if (GetEnv(kMark) != name) return "";
     // A crash ends the child at once, with no dialog and no debugger.
     SetUnhandledExceptionFilter([](EXCEPTION_POINTERS* crash) -> LONG {
       return TerminateProcess(GetCurrentProcess(), crash->ExceptionRecord->ExceptionCode);
@@ -16,7 +24,7 @@ std::string RunInChild(std::chrono::seconds limit, const std::function<void()>& 
     [&]() noexcept { work(); }();
     TerminateProcess(GetCurrentProcess(), kFinished);
   }
-  SetEnvironmentVariableA(kMark, "1");
+  SetEnvironmentVariableA(kMark, name.c_str());
   const win32::Handle child =
       win32::Start(win32::PathOf(nullptr), GetCommandLineW(), DETACHED_PROCESS);
   SetEnvironmentVariableA(kMark, nullptr);

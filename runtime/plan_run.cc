@@ -78,6 +78,12 @@ absl::Status Plan::RunLaunch(Launch& launch, const Arguments& arguments) const {
     ASSIGN_OR_RETURN(launch.buffers[i], Resolve(launch.slots[i], arguments));
   }
   ASSIGN_OR_RETURN(const tinyrt_buffer workspace, Resolve(launch.workspace, arguments));
+  // Before the run, so that the backend learns each new version, and since a failed run may write.
+  for (size_t i = launch.input_count; i < launch.slots.size(); ++i) {
+    if (launch.slots[i].variable == nullptr) continue;
+    launch.slots[i].variable->WrittenBy(*launch.device);
+    ASSIGN_OR_RETURN(launch.buffers[i], Resolve(launch.slots[i], arguments));
+  }
 
   Profiler* profiler = context_.profiler();
   Trace trace{profiler, launch.profile_rows, profiler != nullptr ? profiler->Now() : 0};
@@ -91,10 +97,6 @@ absl::Status Plan::RunLaunch(Launch& launch, const Arguments& arguments) const {
   // A backend that reports no times of its own is charged as a whole, to its first node.
   if (profiler != nullptr && !trace.used) {
     Trace::Record(&trace, 0, 0, 0, profiler->Now() - trace.origin);
-  }
-  // Even a failed run may have written.
-  for (const Slot& slot : std::span(launch.slots).subspan(launch.input_count)) {
-    if (slot.variable != nullptr) slot.variable->WrittenBy(*launch.device);
   }
   return status;
 }

@@ -86,8 +86,11 @@ std::vector<std::filesystem::path> LoadedLibraries();
 
 // Runs `work` in a child with no output. Returns how that went wrong, as "crashed with signal 11",
 // or nothing if it did not or no child could be had. Windows cannot fork, so there the program is
-// started again, and is the child when it gets to this call.
-std::string RunInChild(std::chrono::seconds limit, const std::function<void()>& work);
+// started again, and is the child when it gets to the call with this `name`.
+std::string RunInChild(const std::string& name, std::chrono::seconds limit,
+                       const std::function<void()>& work);
+// Whether this process was started again like that, and is on its way to the call.
+bool IsRestartedChild();
 
 // The folder of the library or program that holds this code.
 std::filesystem::path OwnFolder();

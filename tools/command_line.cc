@@ -21,7 +21,7 @@ void AddComputeFlags(CLI::App& app, ComputeFlags& flags) {
              {"fp16", Precision::kFp16}},
             "All but fp32 use a GPU's tensor cores. train defaults to tf32, the rest to fp32");
   app.add_flag("--no-winograd", flags.no_winograd,
-               "Use direct convolution on the CPU: slower, and rounds less");
+               "Use direct convolution: slower, and rounds less");
   app.add_flag("--autotune", flags.autotune,
                "Time the GPU's convolution algorithms, and take the fastest");
   app.add_flag("--log-device-placement", flags.log_device_placement, "Log where each op runs");

@@ -88,7 +88,6 @@ int Run(void* program, const tinyrt_call* call, tinyrt_message* why) {
   return OnGpu(compiled.gpu(), why, [&] { compiled.Run(*call); });
 }
 
-// A graph that is still running is freed by CUDA when it ends, so this need not wait.
 void Release(void* program) {
   Gpu& gpu = static_cast<Program*>(program)->gpu();
   const std::lock_guard lock(gpu.mutex());

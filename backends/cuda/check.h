@@ -2,6 +2,7 @@
 #ifndef TINYRT_BACKENDS_CUDA_CHECK_H_
 #define TINYRT_BACKENDS_CUDA_CHECK_H_
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 #include <cudnn.h>
@@ -42,6 +43,12 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(
 template <typename Handle, typename Status>
 Owned<Handle> Own(Handle handle, Status (*destroy)(Handle), const char* name, const Log& log) {
   return {handle, [=](Handle owned) { LogFailure(log, [&] { Check(destroy(owned), name); }); }};
+}
+
+inline Owned<cudaEvent_t> NewEvent(unsigned flags, const Log& log) {
+  cudaEvent_t event = nullptr;
+  TINYRT_CALL(cudaEventCreateWithFlags, &event, flags);
+  return TINYRT_OWN(event, cudaEventDestroy, log);
 }
 
 }  // namespace tinyrt::cuda

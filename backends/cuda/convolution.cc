@@ -1,141 +1,122 @@
 #include "backends/cuda/convolution.h"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 #include <vector>
 
 namespace tinyrt::cuda {
 namespace {
 
-template <typename Function>
-struct Named {
-  Function* function;
-  const char* name;
+// Runs plans on memory of its own, in which every element is a NaN.
+class Trial {
+ public:
+  Trial(Gpu& gpu, const ConvProblem& problem) : gpu_(gpu), problem_(problem) {
+    for (size_t tensor = 0; tensor < kConvTensors; ++tensor) {
+      const size_t bytes = problem.BytesOf(static_cast<ConvTensor>(tensor));
+      if (bytes == 0) continue;
+      addresses_[tensor] = memory_.emplace_back(gpu.Borrow(bytes)).get();
+      TINYRT_CALL(cudaMemsetAsync, addresses_[tensor], kNanByte, bytes, gpu.stream());
+    }
+  }
+
+  // Throws if the plan does not work. With `autotune` it returns the plan's time, and otherwise 0.
+  float Run(const Convolution& convolution) {
+    const Owned<void*> workspace = gpu_.Borrow(convolution.workspace_bytes());
+    const auto queue = [&] { convolution.Queue(gpu_.lane(0), addresses_, workspace.get()); };
+    queue();
+    gpu_.Synchronize();
+    if (problem_.relu) CheckThatNanPasses();
+    if (!gpu_.autotune()) return 0;
+    constexpr int kRuns = 5;
+    const Owned<cudaEvent_t> start = gpu_.Mark();
+    for (int run = 0; run < kRuns; ++run) queue();
+    const Owned<cudaEvent_t> end = gpu_.Mark();
+    gpu_.Synchronize();
+    return MillisecondsBetween(start.get(), end.get());
+  }
+
+ private:
+  static constexpr int kNanByte = 0xff;  // Repeated, it is a NaN of each element type.
+
+  // Some of cuDNN's ReLUs turn a NaN into 0, which would hide a run that has diverged.
+  void CheckThatNanPasses() {
+    uint32_t bits = 0;
+    gpu_.Download(&bits, addresses_[kOutput], static_cast<size_t>(BytesOf(gpu_.element())));
+    if (bits != 0) return;
+    TINYRT_CALL(cudaMemsetAsync, addresses_[kOutput], kNanByte, problem_.BytesOf(kOutput),
+                gpu_.stream());
+    throw plugin::Failure("its ReLU drops NaN", TINYRT_UNSUPPORTED);
+  }
+
+  Gpu& gpu_;
+  const ConvProblem& problem_;
+  std::vector<Owned<void*>> memory_;
+  Convolution::Addresses addresses_ = {};
 };
-#define TINYRT_NAMED(function) \
-  Named<decltype(function)> { function, #function }
 
-// The three passes have calls of one pattern, over the descriptors `a`, `b` and `result`.
-template <typename Result, typename A, typename B, typename C, typename Rank, typename Size>
-struct PassCalls {
-  using Candidate = Result;
-
-  A a;
-  B b;
-  C result;
-  Named<Rank> guess;
-  Named<Rank> search;
-  Named<Size> workspace;
-};
-
-template <typename Result, typename A, typename B, typename C, typename Rank, typename Size>
-PassCalls<Result, A, B, C, Rank, Size> CallsOf(A a, B b, C result, Named<Rank> guess,
-                                               Named<Rank> search, Named<Size> workspace) {
-  return {a, b, result, guess, search, workspace};
+// Throws the last failure if no plan works.
+Convolution Search(Gpu& gpu, const ConvProblem& problem) {
+  const size_t most_workspace = std::min(gpu.free_bytes_when_opened() / 8, size_t{1} << 30);
+  // cuDNN ranks by a model of the card, and the fastest plan is nearly always among its first few.
+  const int wanted = gpu.autotune() ? 12 : 1;
+  ConvPlanner planner(problem, Target::Of(gpu.lane(0).dnn.get()));
+  std::optional<Trial> trial;
+  std::optional<Convolution> best;
+  std::optional<plugin::Failure> failure;
+  float best_time = std::numeric_limits<float>::infinity();
+  for (int working = 0; working < wanted;) {
+    const std::optional<ConvPlan> plan = planner.Next();
+    if (!plan || (best && !plan->engine.deterministic)) break;
+    if (plan->workspace_bytes > most_workspace) continue;
+    if (!trial) trial.emplace(gpu, problem);
+    try {
+      const Convolution candidate(*plan);
+      const float time = trial->Run(candidate);
+      if (time < best_time) std::tie(best, best_time) = std::pair(candidate, time);
+      ++working;
+    } catch (const plugin::Failure& latest) {
+      failure = latest;
+    }
+  }
+  if (best) return *best;
+  throw failure.value_or(planner.failure().value_or(plugin::Failure(
+      Cat("cuDNN has no plan for it within a workspace of ", FormatBytes(most_workspace)),
+      TINYRT_UNSUPPORTED)));
 }
 
 }  // namespace
 
-template <typename Calls>
-void Convolution::Choose(const Gpu& gpu, const Calls& calls) {
-  using Candidate = typename Calls::Candidate;
-  // cuDNN may list each of its algorithms once per kind of arithmetic.
-  std::vector<Candidate> ranked(2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT);
-  int count = 0;
-  const auto& rank = gpu.autotune() ? calls.search : calls.guess;
-  Check(rank.function(dnn_, calls.a, calls.b, described_.op.get(), calls.result,
-                      static_cast<int>(ranked.size()), &count, ranked.data()),
-        rank.name);
-  ranked.resize(static_cast<size_t>(count));
-  std::erase_if(ranked, [](const Candidate& c) { return c.status != CUDNN_STATUS_SUCCESS; });
-
-  // cuDNN ranks pairs of an algorithm and a kind of arithmetic. We keep our own kind, so without
-  // TF32 a rank that tensor cores earned counts for little.
-  std::stable_partition(ranked.begin(), ranked.end(), [&](const Candidate& c) {
-    return gpu.allow_tf32() ? c.mathType != CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION
-                            : c.mathType == CUDNN_FMA_MATH || c.mathType == CUDNN_DEFAULT_MATH;
-  });
-  // As a last resort: algorithm 1 of each pass is documented as deterministic and as taking NHWC.
-  Candidate& fallback = ranked.emplace_back();
-  fallback.algo = static_cast<decltype(fallback.algo)>(1);
-  fallback.determinism = CUDNN_DETERMINISTIC;
-
-  // Asking for the workspace again also tells whether an algorithm works with our arithmetic.
-  std::vector<Candidate> usable;
-  cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
-  for (Candidate candidate : ranked) {
-    status = calls.workspace.function(dnn_, calls.a, calls.b, described_.op.get(), calls.result,
-                                      candidate.algo, &candidate.memory);
-    if (status == CUDNN_STATUS_SUCCESS) usable.push_back(candidate);
-  }
-  if (usable.empty()) Check(status, calls.workspace.name);
-
-  // The fastest that repeats bit for bit and leaves most of the card to others, if there is one.
-  const size_t limit = std::min(gpu.free_bytes_when_opened() / 8, size_t{1} << 30);
-  const auto flaws = [&](const Candidate& c) {
-    return std::pair(c.determinism != CUDNN_DETERMINISTIC, std::max(c.memory, limit));
-  };
-  const Candidate& best = *std::min_element(
-      usable.begin(), usable.end(),
-      [&](const Candidate& a, const Candidate& b) { return flaws(a) < flaws(b); });
-  if (best.determinism != CUDNN_DETERMINISTIC) {
-    gpu.log()(
-        "cuDNN has no deterministic algorithm for a convolution, so runs will differ slightly");
-  }
-  algorithm_ = best.algo;
-  workspace_bytes_ = best.memory;
+Convolution Convolution::Choose(Gpu& gpu, const ConvProblem& problem) {
+  Convolution chosen = Search(gpu, problem);
+  if (!chosen.engine().deterministic)
+    gpu.log()("cuDNN has no deterministic plan for a convolution, so runs will differ slightly");
+  return chosen;
 }
 
-Convolution::Convolution(const Gpu& gpu, const ConvGeometry& conv, Pass pass)
-    : dnn_(gpu.dnn()), pass_(pass), described_(conv, gpu.allow_tf32(), gpu.log()) {
-  const auto& [x, w, op, y] = described_;
-  switch (pass) {
-    case Pass::kForward:
-      Choose(gpu,
-             CallsOf<cudnnConvolutionFwdAlgoPerf_t>(
-                 x.get(), w.get(), y.get(), TINYRT_NAMED(cudnnGetConvolutionForwardAlgorithm_v7),
-                 TINYRT_NAMED(cudnnFindConvolutionForwardAlgorithm),
-                 TINYRT_NAMED(cudnnGetConvolutionForwardWorkspaceSize)));
-      break;
-    case Pass::kInputGradient:
-      Choose(gpu, CallsOf<cudnnConvolutionBwdDataAlgoPerf_t>(
-                      w.get(), y.get(), x.get(),
-                      TINYRT_NAMED(cudnnGetConvolutionBackwardDataAlgorithm_v7),
-                      TINYRT_NAMED(cudnnFindConvolutionBackwardDataAlgorithm),
-                      TINYRT_NAMED(cudnnGetConvolutionBackwardDataWorkspaceSize)));
-      break;
-    case Pass::kWeightGradient:
-      Choose(gpu, CallsOf<cudnnConvolutionBwdFilterAlgoPerf_t>(
-                      x.get(), y.get(), w.get(),
-                      TINYRT_NAMED(cudnnGetConvolutionBackwardFilterAlgorithm_v7),
-                      TINYRT_NAMED(cudnnFindConvolutionBackwardFilterAlgorithm),
-                      TINYRT_NAMED(cudnnGetConvolutionBackwardFilterWorkspaceSize)));
-      break;
+std::optional<Convolution> Convolution::ChooseFused(Gpu& gpu, const ConvProblem& problem) {
+  try {
+    return Search(gpu, problem);
+  } catch (const plugin::Failure&) {
+    // If the fault is the GPU's, the convolution on its own meets it again.
+    return std::nullopt;
   }
 }
 
-void Convolution::Queue(const float* first, const float* second, float* result,
-                        void* workspace) const {
-  // Read on the host, during the call. With a beta of zero, the result's old contents are not read.
-  const float alpha = 1;
-  const float beta = 0;
-  const auto& [x, w, op, y] = described_;
-  switch (pass_) {
-    case Pass::kForward:
-      TINYRT_CALL(cudnnConvolutionForward, dnn_, &alpha, x.get(), first, w.get(), second, op.get(),
-                  static_cast<cudnnConvolutionFwdAlgo_t>(algorithm_), workspace, workspace_bytes_,
-                  &beta, y.get(), result);
-      break;
-    case Pass::kInputGradient:
-      TINYRT_CALL(cudnnConvolutionBackwardData, dnn_, &alpha, w.get(), first, y.get(), second,
-                  op.get(), static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm_), workspace,
-                  workspace_bytes_, &beta, x.get(), result);
-      break;
-    case Pass::kWeightGradient:
-      TINYRT_CALL(cudnnConvolutionBackwardFilter, dnn_, &alpha, x.get(), first, y.get(), second,
-                  op.get(), static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm_), workspace,
-                  workspace_bytes_, &beta, w.get(), result);
-      break;
+void Convolution::Queue(const Lane& lane, const Addresses& addresses, void* workspace) const {
+  Ints ids;
+  std::vector<void*> pointers;
+  for (size_t tensor = 0; tensor < kConvTensors; ++tensor) {
+    if (addresses[tensor] == nullptr) continue;
+    ids.push_back(static_cast<int64_t>(tensor));
+    pointers.push_back(addresses[tensor]);
   }
+  const Descriptor arguments(
+      CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
+      {{CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, ids},
+       {CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, pointers},
+       {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace}});
+  TINYRT_CALL(cudnnBackendExecute, lane.dnn.get(), plan_.descriptor.get(), arguments.get());
 }
 
 }  // namespace tinyrt::cuda

@@ -1,38 +1,34 @@
-// One pass of a convolution on cuDNN, with its algorithm chosen.
-//
-// These are cuDNN's classic calls. They are deprecated, but work in every 9.x, and are far easier
-// to get right without a GPU at hand than its graph API.
+// One pass of a convolution on cuDNN, with a plan that has been seen to run.
 #ifndef TINYRT_BACKENDS_CUDA_CONVOLUTION_H_
 #define TINYRT_BACKENDS_CUDA_CONVOLUTION_H_
 
+#include <array>
 #include <cstddef>
+#include <optional>
 
-#include "backends/cuda/descriptors.h"
+#include "backends/cuda/engines.h"
 #include "backends/cuda/gpu.h"
 
 namespace tinyrt::cuda {
 
-enum class Pass { kForward, kInputGradient, kWeightGradient };
-
 class Convolution {
  public:
-  // `conv` must have even padding.
-  Convolution(const Gpu& gpu, const ConvGeometry& conv, Pass pass);
+  using Addresses = std::array<void*, kConvTensors>;  // Null for a tensor that is left out.
 
-  size_t workspace_bytes() const { return workspace_bytes_; }
+  // Takes cuDNN's best plan that runs on this GPU, or with `autotune` the fastest of its best.
+  static Convolution Choose(Gpu& gpu, const ConvProblem& problem);
+  // The same for a fused problem, for which cuDNN may have no plan.
+  static std::optional<Convolution> ChooseFused(Gpu& gpu, const ConvProblem& problem);
 
-  // (x, w) -> y; or (w, dy) -> dx; or (x, dy) -> dw.
-  void Queue(const float* first, const float* second, float* result, void* workspace) const;
+  explicit Convolution(ConvPlan plan) : plan_(std::move(plan)) {}
+
+  size_t workspace_bytes() const { return plan_.workspace_bytes; }
+  const Engine& engine() const { return plan_.engine; }
+
+  void Queue(const Lane& lane, const Addresses& addresses, void* workspace) const;
 
  private:
-  template <typename Calls>
-  void Choose(const Gpu& gpu, const Calls& calls);
-
-  cudnnHandle_t dnn_;
-  Pass pass_;
-  Descriptors described_;
-  int algorithm_ = 0;
-  size_t workspace_bytes_ = 0;
+  ConvPlan plan_;
 };
 
 }  // namespace tinyrt::cuda

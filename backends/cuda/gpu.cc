@@ -1,6 +1,7 @@
 #include "backends/cuda/gpu.h"
 
 #include <array>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -44,6 +45,20 @@ std::string Versions() {
              ".", blas[1], ", cuDNN ", dnn / 10000, ".", dnn % 10000 / 100, ".", dnn % 100);
 }
 
+Lane NewLane(const Log& log) {
+  Lane lane;
+  // Apart from the default stream, so that neither we nor the host's own work wait for the other.
+  cudaStream_t stream = nullptr;
+  TINYRT_CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
+  lane.stream = TINYRT_OWN(stream, cudaStreamDestroy, log);
+  lane.reached = NewEvent(cudaEventDisableTiming, log);
+  cudnnHandle_t dnn = nullptr;
+  TINYRT_CALL(cudnnCreate, &dnn);
+  lane.dnn = TINYRT_OWN(dnn, cudnnDestroy, log);
+  TINYRT_CALL(cudnnSetStream, dnn, stream);
+  return lane;
+}
+
 }  // namespace
 
 void DescribeGpu(int index, tinyrt_device_info& info) {
@@ -59,24 +74,29 @@ void DescribeGpu(int index, tinyrt_device_info& info) {
                Attribute(cudaDevAttrComputeCapabilityMinor, index), ", ", Versions(), ", ",
                FormatBytes(FreeBytes()), " free"),
            info.description);
-  if (Attribute(cudaDevAttrComputeCapabilityMajor, index) >= 8)
-    info.precisions = 1U << TINYRT_PRECISION_TF32;
+  info.precisions = PrecisionsOf(Attribute(cudaDevAttrComputeCapabilityMajor, index));
   info.memory_bytes = properties.totalGlobalMem;
 }
 
+float MillisecondsBetween(cudaEvent_t start, cudaEvent_t end) {
+  float milliseconds = 0;
+  TINYRT_CALL(cudaEventElapsedTime, &milliseconds, start, end);
+  return milliseconds;
+}
+
 Gpu::Gpu(int index, const tinyrt_device_options& options, Log log)
-    : index_(index), log_(std::move(log)), options_(options), free_bytes_when_opened_(FreeBytes()) {
-  // Apart from the default stream, so that neither we nor the host's own work wait for the other.
-  cudaStream_t stream = nullptr;
-  TINYRT_CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
-  stream_ = TINYRT_OWN(stream, cudaStreamDestroy, log_);
-  uploader_.emplace(stream, log_);
+    : index_(index),
+      log_(std::move(log)),
+      options_(options),
+      free_bytes_when_opened_(FreeBytes()),
+      multiprocessors_(Attribute(cudaDevAttrMultiProcessorCount, index)),
+      precisions_(PrecisionsOf(Attribute(cudaDevAttrComputeCapabilityMajor, index))) {
+  for (Lane& lane : lanes_) lane = NewLane(log_);
+  uploader_.emplace(stream(), log_);
   LoadKernels();
-  StartBlas();
-  cudnnHandle_t dnn = nullptr;
-  TINYRT_CALL(cudnnCreate, &dnn);
-  dnn_ = TINYRT_OWN(dnn, cudnnDestroy, log_);
-  TINYRT_CALL(cudnnSetStream, dnn, stream);
+  cublasLtHandle_t blas = nullptr;
+  TINYRT_CALL(cublasLtCreate, &blas);
+  blas_ = TINYRT_OWN(blas, cublasLtDestroy, log_);
 }
 
 Gpu::~Gpu() {
@@ -91,22 +111,6 @@ void Gpu::LoadKernels() {
   for (const char* name : kKernelNames) {
     TINYRT_CALL(cudaLibraryGetKernel, &kernels_.emplace_back(), library, name);
   }
-}
-
-void Gpu::StartBlas() {
-  // Without a workspace of ours, cuBLAS allocates inside a captured graph. These are its makers'
-  // sizes.
-  const size_t bytes = size_t{Attribute(cudaDevAttrComputeCapabilityMajor, index_) >= 9 ? 32U : 4U}
-                       << 20;
-  blas_workspace_ = TINYRT_OWN(Allocate(bytes), cudaFree, log_);
-  cublasHandle_t blas = nullptr;
-  TINYRT_CALL(cublasCreate, &blas);
-  blas_ = TINYRT_OWN(blas, cublasDestroy, log_);
-  // In this order: setting the stream forgets the workspace.
-  TINYRT_CALL(cublasSetStream, blas, stream());
-  TINYRT_CALL(cublasSetWorkspace, blas, blas_workspace_.get(), bytes);
-  TINYRT_CALL(cublasSetMathMode, blas,
-              allow_tf32() ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
 }
 
 void* Gpu::Allocate(size_t bytes) {
@@ -124,22 +128,67 @@ void* Gpu::Allocate(size_t bytes) {
 }
 
 void Gpu::Deallocate(void* data) noexcept {
+  // An upload that is still waiting may be for this memory. If it cannot be sent, the GPU is lost.
+  LogFailure(log_, [&] { SendUploads(); });
+  small_uploads_.parcel_count = small_words_ = 0;
   // cudaFree() usually waits for the device, but does not promise to.
   LogFailure(log_, [&] { Synchronize(); });
   LogFailure(log_, [&] { TINYRT_CALL(cudaFree, data); });
 }
 
+Owned<void*> Gpu::Borrow(size_t bytes) {
+  return {bytes > 0 ? Allocate(bytes) : nullptr, [this](void* data) { Deallocate(data); }};
+}
+
+// A training step uploads its number, its rate and its examples' indices. One launch that carries
+// them in its arguments takes the GPU less time than three copies.
+void Gpu::Upload(void* target, const void* source, size_t bytes) {
+  constexpr size_t kWord = sizeof(uint32_t);
+  if (bytes > DeliverArgs::kMaxWords * kWord || bytes % kWord != 0) {
+    SendUploads();
+    uploader_->Upload(target, source, bytes);
+    return;
+  }
+  const auto words = static_cast<int32_t>(bytes / kWord);
+  if (small_uploads_.parcel_count == DeliverArgs::kMaxParcels ||
+      small_words_ + words > DeliverArgs::kMaxWords)
+    SendUploads();
+  std::memcpy(&small_uploads_.words[small_words_], source, bytes);
+  small_uploads_.parcels[small_uploads_.parcel_count++] = {static_cast<uint32_t*>(target),
+                                                           small_words_, words};
+  small_words_ += words;
+}
+
+void Gpu::SendUploads() {
+  if (small_uploads_.parcel_count == 0) return;
+  Launch<Kernel::kDeliver>(lanes_[0], 1, kBlock, small_uploads_);
+  small_uploads_.parcel_count = small_words_ = 0;
+}
+
 void Gpu::Download(void* target, const void* source, size_t bytes) {
+  SendUploads();
   TINYRT_CALL(cudaMemcpyAsync, target, source, bytes, cudaMemcpyDeviceToHost, stream());
   Synchronize();
 }
 
 void Gpu::Synchronize() { TINYRT_CALL(cudaStreamSynchronize, stream()); }
 
-void Gpu::LaunchAny(Kernel kernel, dim3 grid, dim3 block, void* args) {
+void Gpu::Await(size_t waiting, size_t awaited) const {
+  const Lane& other = lanes_[awaited];
+  TINYRT_CALL(cudaEventRecord, other.reached.get(), other.stream.get());
+  TINYRT_CALL(cudaStreamWaitEvent, lanes_[waiting].stream.get(), other.reached.get(), 0);
+}
+
+Owned<cudaEvent_t> Gpu::Mark() const {
+  Owned<cudaEvent_t> mark = NewEvent(cudaEventDefault, log_);
+  TINYRT_CALL(cudaEventRecord, mark.get(), stream());
+  return mark;
+}
+
+void Gpu::LaunchAny(const Lane& lane, Kernel kernel, dim3 grid, dim3 block, void* args) const {
   // The runtime takes a cudaKernel_t in place of a function, and copies the parameter at once.
   TINYRT_CALL(cudaLaunchKernel, kernels_[static_cast<size_t>(kernel)], grid, block, &args, 0,
-              stream());
+              lane.stream.get());
 }
 
 }  // namespace tinyrt::cuda

@@ -1,7 +1,8 @@
-// An open GPU: one stream, on which all work is queued in order, and the libraries' handles.
+// An open GPU: its streams, our kernels, and the libraries' handles.
 #ifndef TINYRT_BACKENDS_CUDA_GPU_H_
 #define TINYRT_BACKENDS_CUDA_GPU_H_
 
+#include <array>
 #include <cstddef>
 #include <mutex>
 #include <optional>
@@ -10,6 +11,7 @@
 
 #include "backends/cuda/check.h"
 #include "backends/cuda/kernels/args.h"
+#include "backends/cuda/precision.h"
 #include "backends/cuda/uploader.h"
 #include "tinyrt/plugin.h"
 
@@ -18,10 +20,24 @@ namespace tinyrt::cuda {
 // Its name, place, capability and memory, and the versions of the driver and the libraries.
 void DescribeGpu(int index, tinyrt_device_info& info);
 
+// Both events must have passed.
+float MillisecondsBetween(cudaEvent_t start, cudaEvent_t end);
+
+// A stream, with what it needs to work beside the others.
+struct Lane {
+  Owned<cudaStream_t> stream;
+  Owned<cudaEvent_t> reached;  // For another lane to wait for.
+  Owned<cudnnHandle_t> dnn;
+};
+
 // Its device must be current from its making to its end, whenever it is used, and threads that
 // share it hold mutex() meanwhile.
 class Gpu {
  public:
+  // Lane 0 is the main one. The others have work only during a program's run, and the main lane
+  // waits for them at its end.
+  static constexpr size_t kLanes = 3;
+
   Gpu(int index, const tinyrt_device_options& options, Log log);
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
@@ -31,48 +47,63 @@ class Gpu {
   const Log& log() const { return log_; }
   std::mutex& mutex() { return mutex_; }
   const tinyrt_device_options& options() const { return options_; }
-  bool allow_tf32() const { return options_.allow_tf32 != 0; }
   bool autotune() const { return options_.autotune != 0; }
   size_t free_bytes_when_opened() const { return free_bytes_when_opened_; }
+  int multiprocessors() const { return multiprocessors_; }
 
-  cudaStream_t stream() const { return stream_.get(); }
-  cublasHandle_t blas() const { return blas_.get(); }
-  cudnnHandle_t dnn() const { return dnn_.get(); }
+  // These take and give a TINYRT_PRECISION_X.
+  bool Has(int32_t precision) const { return (precisions_ >> precision & 1) != 0; }
+  int32_t precision() const {
+    return Has(options_.precision) ? options_.precision : TINYRT_PRECISION_FP32;
+  }
+  Element element() const { return ElementOf(precision()); }
+
+  const Lane& lane(size_t index) const { return lanes_[index]; }
+  cudaStream_t stream() const { return lanes_[0].stream.get(); }
+  cublasLtHandle_t blas() const { return blas_.get(); }
 
   // These four are the ABI's.
   void* Allocate(size_t bytes);
   void Deallocate(void* data) noexcept;
-  void Upload(void* target, const void* source, size_t bytes) {
-    uploader_->Upload(target, source, bytes);
-  }
+  void Upload(void* target, const void* source, size_t bytes);
   void Download(void* target, const void* source, size_t bytes);
 
+  // Memory for the plugin's own use. Null for 0 bytes.
+  Owned<void*> Borrow(size_t bytes);
+
+  // Small uploads are collected, and must be sent on before the work that reads them is queued.
+  void SendUploads();
   void Synchronize();
+  // Work that is queued on `waiting` from now on starts after what `awaited` has now.
+  void Await(size_t waiting, size_t awaited) const;
+  // An event for timing, recorded on the main lane.
+  Owned<cudaEvent_t> Mark() const;
 
   template <Kernel kKernel>
-  void Launch(dim3 grid, dim3 block, typename ArgsOf<kKernel>::Type args) {
-    LaunchAny(kKernel, grid, block, &args);
+  void Launch(const Lane& lane, dim3 grid, dim3 block, typename ArgsOf<kKernel>::Type args) const {
+    LaunchAny(lane, kKernel, grid, block, &args);
   }
 
  private:
-  void LaunchAny(Kernel kernel, dim3 grid, dim3 block, void* args);
+  void LaunchAny(const Lane& lane, Kernel kernel, dim3 grid, dim3 block, void* args) const;
   void LoadKernels();
-  void StartBlas();
 
   int index_;
   Log log_;
   tinyrt_device_options options_;
-  size_t free_bytes_when_opened_ = 0;
+  size_t free_bytes_when_opened_;
+  int multiprocessors_;
+  uint32_t precisions_;
   std::mutex mutex_;
+  DeliverArgs small_uploads_ = {};
+  int32_t small_words_ = 0;
 
   // Released from the last to the first.
-  Owned<cudaStream_t> stream_;
+  std::array<Lane, kLanes> lanes_;
   std::optional<Uploader> uploader_;
   Owned<cudaLibrary_t> library_;
   std::vector<cudaKernel_t> kernels_;
-  Owned<void*> blas_workspace_;
-  Owned<cublasHandle_t> blas_;
-  Owned<cudnnHandle_t> dnn_;
+  Owned<cublasLtHandle_t> blas_;
 };
 
 }  // namespace tinyrt::cuda

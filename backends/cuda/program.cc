@@ -1,6 +1,7 @@
 #include "backends/cuda/program.h"
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <utility>
 
@@ -8,27 +9,18 @@
 
 namespace tinyrt::cuda {
 
-void* Frame::Address(Buffer buffer) const {
-  switch (buffer.kind) {
-    case Buffer::Kind::kInput:
-      return call_.inputs[buffer.index].data;
-    case Buffer::Kind::kOutput:
-      return call_.outputs[buffer.index].data;
-    case Buffer::Kind::kWorkspace:
-      return static_cast<std::byte*>(call_.workspace) + blocks_[buffer.index].offset;
-    case Buffer::Kind::kNone:
-      break;
-  }
-  return nullptr;
-}
-
 Program::Program(Gpu& gpu, const tinyrt_graph& graph, const tinyrt_compiler& compiler)
     : gpu_(gpu),
+      schedule_(Lower(gpu, plugin::Subgraph(graph), compiler)),
+      workspace_bytes_(compiler.plan_memory(schedule_.blocks.data(), schedule_.blocks.size())),
+      copies_(gpu.Borrow(schedule_.copy_bytes)),
       input_count_(graph.input_count),
       addresses_(graph.input_count + graph.output_count + 1) {
-  Lower(gpu, plugin::Subgraph(graph), compiler, steps_, blocks_);
-  workspace_bytes_ = compiler.plan_memory(blocks_.data(), blocks_.size());
-  capturable_ = std::ranges::all_of(steps_, &Step::capturable);
+  const std::vector<Step>& steps = schedule_.steps;
+  for (auto first = steps.begin(); first != steps.end();) {
+    const auto last = std::ranges::find(first, steps.end(), !first->capturable, &Step::capturable);
+    segments_.push_back({{std::exchange(first, last), last}});
+  }
 }
 
 // Returns whether they are the last run's.
@@ -44,20 +36,54 @@ bool Program::NoteAddresses(const tinyrt_call& call) {
   return same;
 }
 
-void Program::Queue(const Step& step, const tinyrt_call& call) const {
+void Program::RefreshCopies(const tinyrt_call& call) {
+  for (WeightCopy& copy : schedule_.copies) {
+    const uint64_t version = call.inputs[copy.input].version;
+    // Until the run has been queued in full, the copy may hold anything.
+    if (std::exchange(copy.version, 0) == version && version != 0) continue;
+    for (const Step& step : copy.refresh) Queue(step, 0, call);
+  }
+}
+
+void Program::Queue(const Step& step, size_t lane, const tinyrt_call& call) const {
   try {
-    step.queue(Frame(call, blocks_));
+    step.queue(Frame(call, schedule_, copies_.get(), gpu_.lane(lane)));
   } catch (const plugin::Failure& failure) {
     throw plugin::Failure(Cat(step.title, ": ", failure.what()), failure.code());
   }
 }
 
-void Program::Capture(const tinyrt_call& call) {
+void Program::Queue(std::span<const Step> steps, const tinyrt_call& call) const {
+  std::array<bool, Gpu::kLanes> busy = {};
+  const auto join = [&] {
+    for (size_t lane = 1; lane < Gpu::kLanes; ++lane) {
+      if (!busy[lane]) continue;
+      gpu_.Await(0, lane);
+      busy[lane] = false;
+    }
+  };
+  try {
+    for (size_t previous = 0; const Step& step : steps) {
+      if (step.joins) join();
+      if (step.lane != 0 && (step.lane != previous || step.joins)) gpu_.Await(step.lane, 0);
+      busy[previous = step.lane] = true;
+      Queue(step, step.lane, call);
+    }
+    join();
+  } catch (const plugin::Failure&) {
+    // Only the main lane is waited for before memory is freed.
+    LogFailure(gpu_.log(), join);
+    throw;
+  }
+}
+
+Owned<cudaGraphExec_t> Program::Capture(std::span<const Step> steps,
+                                        const tinyrt_call& call) const {
   // In this mode the host's other threads may go on calling CUDA meanwhile.
   TINYRT_CALL(cudaStreamBeginCapture, gpu_.stream(), cudaStreamCaptureModeThreadLocal);
   std::exception_ptr failure;
   try {
-    for (const Step& step : steps_) Queue(step, call);
+    Queue(steps, call);
   } catch (...) {
     failure = std::current_exception();
   }
@@ -72,52 +98,56 @@ void Program::Capture(const tinyrt_call& call) {
   if (failure) std::rethrow_exception(failure);
   cudaGraphExec_t replay = nullptr;
   TINYRT_CALL(cudaGraphInstantiate, &replay, captured, 0);
-  replay_ = TINYRT_OWN(replay, cudaGraphExecDestroy, gpu_.log());
+  return TINYRT_OWN(replay, cudaGraphExecDestroy, gpu_.log());
 }
 
-void Program::RunTimed(const tinyrt_call& call) {
-  while (marks_.size() <= steps_.size()) {
-    cudaEvent_t mark = nullptr;
-    TINYRT_CALL(cudaEventCreateWithFlags, &mark, cudaEventDefault);
-    marks_.push_back(TINYRT_OWN(mark, cudaEventDestroy, gpu_.log()));
+void Program::RunSegments(const tinyrt_call& call) {
+  // A graph holds addresses, so it waits for a second run with the same ones. By then the libraries
+  // have also loaded their kernels, which they may not do during a capture.
+  const bool same_addresses = NoteAddresses(call);
+  if (!same_addresses) {
+    for (Segment& segment : segments_) segment.replay.reset();
   }
-  TINYRT_CALL(cudaEventRecord, marks_[0].get(), gpu_.stream());
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    Queue(steps_[i], call);
-    TINYRT_CALL(cudaEventRecord, marks_[i + 1].get(), gpu_.stream());
+  for (auto& [steps, replay] : segments_) {
+    if (same_addresses && !replay && steps.front().capturable && !capture_failed_) {
+      try {
+        replay = Capture(steps, call);
+      } catch (const plugin::Failure& failure) {
+        capture_failed_ = true;
+        gpu_.log()(Cat("running without a CUDA graph, which is slower: ", failure.what()));
+      }
+    }
+    if (replay) {
+      TINYRT_CALL(cudaGraphLaunch, replay.get(), gpu_.stream());
+    } else {
+      Queue(steps, call);
+    }
+  }
+}
+
+// One step after the other, so that each has the GPU to itself.
+void Program::RunTimed(const tinyrt_call& call) const {
+  std::vector<Owned<cudaEvent_t>> marks;
+  marks.push_back(gpu_.Mark());
+  for (const Step& step : schedule_.steps) {
+    Queue(step, 0, call);
+    marks.push_back(gpu_.Mark());
   }
   gpu_.Synchronize();
   double start = 0;
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    float milliseconds = 0;
-    TINYRT_CALL(cudaEventElapsedTime, &milliseconds, marks_[i].get(), marks_[i + 1].get());
-    call.trace(call.trace_context, steps_[i].node, 0, start, milliseconds / 1e3);
-    start += milliseconds / 1e3;
+  for (size_t i = 0; i < schedule_.steps.size(); ++i) {
+    const double seconds = MillisecondsBetween(marks[i].get(), marks[i + 1].get()) / 1e3;
+    call.trace(call.trace_context, schedule_.steps[i].node, 0, start, seconds);
+    start += seconds;
   }
 }
 
 void Program::Run(const tinyrt_call& call) {
-  if (call.trace != nullptr) {
-    RunTimed(call);
-    return;
-  }
-  // A graph holds addresses, so it waits for a second run with the same ones. By then the libraries
-  // have also loaded their kernels, which they may not do during a capture.
-  if (!NoteAddresses(call)) {
-    replay_.reset();
-  } else if (!replay_ && capturable_ && !steps_.empty()) {
-    try {
-      Capture(call);
-    } catch (const plugin::Failure& failure) {
-      capturable_ = false;
-      gpu_.log()(Cat("running without a CUDA graph, which is slower: ", failure.what()));
-    }
-  }
-  if (replay_) {
-    TINYRT_CALL(cudaGraphLaunch, replay_.get(), gpu_.stream());
-  } else {
-    for (const Step& step : steps_) Queue(step, call);
-  }
+  gpu_.SendUploads();
+  RefreshCopies(call);
+  call.trace != nullptr ? RunTimed(call) : RunSegments(call);
+  for (WeightCopy& copy : schedule_.copies)
+    copy.version = (copy.output ? call.outputs[*copy.output] : call.inputs[copy.input]).version;
 }
 
 }  // namespace tinyrt::cuda

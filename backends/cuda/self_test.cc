@@ -2,9 +2,12 @@
 
 #include <array>
 #include <cmath>
+#include <deque>
 #include <span>
+#include <vector>
 
 #include "backends/cuda/program.h"
+#include "plugin/attributes.h"
 
 namespace tinyrt::cuda {
 namespace {
@@ -20,56 +23,67 @@ size_t PlanWithoutReuse(tinyrt_block* blocks, size_t count) {
   return total;
 }
 
-template <size_t kInputs>
-tinyrt_node NodeOf(const char* op, const std::array<const tinyrt_value*, kInputs>& inputs,
-                   const tinyrt_value* const& output) {
-  return {sizeof(tinyrt_node), "self-test", op, kInputs, inputs.data(), 1, &output, 0, nullptr};
+using Values = std::vector<const tinyrt_value*>;
+
+// It refers to the two lists.
+tinyrt_node NodeOf(const char* op, const Values& inputs, const Values& outputs) {
+  return {sizeof(tinyrt_node), "self-test",    op, inputs.size(), inputs.data(),
+          outputs.size(),      outputs.data(), 0,  nullptr};
 }
 
 }  // namespace
 
+// Every number here is a small integer, and so is exact at each precision.
 void RunSelfTest(Gpu& gpu) {
-  // r = Relu(Conv(x, w)), then y = r r, on matrices of 2 x 2.
-  constexpr std::array<float, 9> kImage = {1, 2, 3, 4, 5, 6, 7, 8, 9};
-  constexpr std::array<float, 4> kFilter = {3, 0, 0, -1};
-  constexpr std::array<float, 4> kExpected = {0, 0, 24, 36};  // r is {0, 0, 4, 6}.
-  constexpr std::array<int64_t, 4> kLarge = {1, 1, 3, 3};
-  constexpr std::array<int64_t, 4> kSmall = {1, 1, 2, 2};
-  const auto value = [](const std::array<int64_t, 4>& dims) {
-    return tinyrt_value{sizeof(tinyrt_value), "",          TINYRT_FLOAT32,
-                        dims.size(),          dims.data(), nullptr};
+  const Ints large = {1, 1, 3, 3};
+  const Ints small = {1, 1, 2, 2};
+  const Ints single = {1};
+  std::deque<tinyrt_value> values;
+  const auto value = [&](const Ints& dims) -> const tinyrt_value* {
+    return &values.emplace_back(
+        tinyrt_value{sizeof(tinyrt_value), "", TINYRT_FLOAT32, dims.size(), dims.data(), nullptr});
   };
-  const std::array values = {value(kLarge), value(kSmall), value(kSmall), value(kSmall),
-                             value(kSmall)};
-  const auto [x, w, c, r, y] =
-      std::array{values.data(), &values[1], &values[2], &values[3], &values[4]};
-  const std::array inputs = {x, w};
-  const std::array convolved = {c};
-  const std::array factors = {r, r};
-  const std::array nodes = {NodeOf("Conv", inputs, c), NodeOf("Relu", convolved, r),
-                            NodeOf("MatMul", factors, y)};
-  const std::array order = {nodes.data(), &nodes[1], &nodes[2]};
-  Program program(
-      gpu, {sizeof(tinyrt_graph), order.size(), order.data(), inputs.size(), inputs.data(), 1, &y},
-      {sizeof(tinyrt_compiler), nullptr, PlanWithoutReuse,
-       [](void* /*context*/, size_t /*node*/, size_t /*into*/) {},
-       [](void* /*context*/, size_t /*node*/, const char* /*text*/) {}});
+  const auto [x, dx, dbias] = std::array{value(large), value(large), value(single)};
+  const auto [w, c, r, square, dw] =
+      std::array{value(small), value(small), value(small), value(small), value(small)};
+  // r is {0, 0, 4, 6}. It also stands in for the gradient that comes back to the convolution.
+  const auto wires = std::to_array<Values>(
+      {{x, w}, {c}, {r}, {r, r}, {square}, {r, w}, {dx}, {r, x}, {dw, dbias}});
+  const std::array nodes = {NodeOf("Conv", wires[0], wires[1]), NodeOf("Relu", wires[1], wires[2]),
+                            NodeOf("MatMul", wires[3], wires[4]),
+                            NodeOf("ConvInputGrad", wires[5], wires[6]),
+                            NodeOf("ConvWeightGrad", wires[7], wires[8])};
+  const Values inputs = {x, w};
+  const Values outputs = {square, dx, dw, dbias};
+  const std::vector<Floats> given = {{1, 2, 3, 4, 5, 6, 7, 8, 9}, {3, 0, 0, -1}};
+  const std::vector<Floats> expected = {
+      {0, 0, 24, 36}, {0, 0, 0, 12, 18, 0, 0, -4, -6}, {46, 56, 76, 86}, {10}};
 
-  const Owned<void*> memory(gpu.Allocate(3 * kAlignment + program.workspace_bytes()),
-                            [&](void* data) { gpu.Deallocate(data); });
-  const auto slot = [&](size_t i) {
-    return tinyrt_buffer{static_cast<std::byte*>(memory.get()) + i * kAlignment, 0};
-  };
-  const std::array buffers = {slot(0), slot(1), slot(2)};
-  gpu.Upload(buffers[0].data, kImage.data(), sizeof(kImage));
-  gpu.Upload(buffers[1].data, kFilter.data(), sizeof(kFilter));
-  program.Run({sizeof(tinyrt_call), buffers.data(), &buffers[2], slot(3).data, nullptr, nullptr});
-  std::array<float, 4> result{};
-  gpu.Download(result.data(), buffers[2].data, sizeof(result));
-  for (size_t i = 0; i < result.size(); ++i) {
-    if (!(std::abs(result[i] - kExpected[i]) < 0.5F)) {
-      throw plugin::Failure(
-          Cat("the self-test computed ", result[i], " in place of ", kExpected[i]));
+  const std::array order = {nodes.data(), &nodes[1], &nodes[2], &nodes[3], &nodes[4]};
+  Program program(gpu,
+                  {sizeof(tinyrt_graph), order.size(), order.data(), inputs.size(), inputs.data(),
+                   outputs.size(), outputs.data()},
+                  {sizeof(tinyrt_compiler), nullptr, PlanWithoutReuse,
+                   [](void* /*context*/, size_t /*node*/, size_t /*into*/) {},
+                   [](void* /*context*/, size_t /*node*/, const char* /*text*/) {}});
+
+  // The inputs, the outputs, then the workspace.
+  std::vector<tinyrt_buffer> buffers(inputs.size() + outputs.size() + 1);
+  const Owned<void*> memory = gpu.Borrow(buffers.size() * kAlignment + program.workspace_bytes());
+  for (size_t i = 0; i < buffers.size(); ++i)
+    buffers[i].data = static_cast<std::byte*>(memory.get()) + i * kAlignment;
+  for (size_t i = 0; i < given.size(); ++i)
+    gpu.Upload(buffers[i].data, given[i].data(), given[i].size() * sizeof(float));
+  program.Run({sizeof(tinyrt_call), buffers.data(), &buffers[inputs.size()], buffers.back().data,
+               nullptr, nullptr});
+  for (size_t output = 0; output < expected.size(); ++output) {
+    Floats result(expected[output].size());
+    gpu.Download(result.data(), buffers[inputs.size() + output].data,
+                 result.size() * sizeof(float));
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (!(std::abs(result[i] - expected[output][i]) < 0.5F))
+        throw plugin::Failure(
+            Cat("the self-test computed ", result[i], " in place of ", expected[output][i]));
     }
   }
 }

@@ -6,7 +6,8 @@
 
 namespace tinyrt::cuda {
 
-// Runs a tiny convolution, one of our kernels and a matrix product, and checks the result.
+// Runs a tiny convolution forward and backward, some of our kernels and a matrix product, and
+// checks the results.
 void RunSelfTest(Gpu& gpu);
 
 }  // namespace tinyrt::cuda

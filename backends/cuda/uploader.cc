@@ -16,9 +16,7 @@ Uploader::Uploader(cudaStream_t stream, const Log& log) : stream_(stream) {
     void* memory = nullptr;
     TINYRT_CALL(cudaHostAlloc, &memory, kBufferBytes, cudaHostAllocDefault);
     buffer.memory = TINYRT_OWN(memory, cudaFreeHost, log);
-    cudaEvent_t event = nullptr;
-    TINYRT_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
-    buffer.drained = TINYRT_OWN(event, cudaEventDestroy, log);
+    buffer.drained = NewEvent(cudaEventDisableTiming, log);
   }
 }
 

@@ -36,10 +36,12 @@ TINYRT_API Diagnosis Diagnose();
 // `gpu_usable` says that it needs some and nothing was found wrong.
 TINYRT_API Diagnosis DiagnoseProgram(const std::filesystem::path& path);
 
-// Tries the driver in a child process. If that crashes, or takes over 20 s, this process will leave
-// CUDA alone and report `driver_error`. Without a driver it does nothing. Call it before starting
-// any thread or using CUDA. On Windows the child is your program, started again with the same
-// arguments, which ends inside this call: put it first in main(). Nothing else starts a process.
+// Tries the driver, and then a GPU, in child processes. If either crashes or hangs, this process
+// will leave CUDA alone and report `driver_error`. A trial that passed is noted in the user's cache
+// folder, and not repeated for the same driver and cards. Without a driver it does nothing. Call it
+// before starting any thread or using CUDA. On Windows a child is your program, started again with
+// the same arguments, which ends inside this call: put it first in main(). Nothing else starts a
+// process.
 TINYRT_API void TryGpuInChildProcess();
 
 }  // namespace tinyrt

@@ -125,7 +125,8 @@ typedef struct tinyrt_compiler {
 typedef struct tinyrt_buffer {
   void* data;
   /* Inputs with the same version have the same elements, in any program of the process, so what was
-   * derived from them is still good. 0 promises nothing. */
+   * derived from them is still good. 0 promises nothing. An output's version is the one that its
+   * elements will have after the run; in the first release it was the one from before. */
   uint64_t version;
 } tinyrt_buffer;
 

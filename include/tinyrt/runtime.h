@@ -83,7 +83,7 @@ struct RuntimeOptions {
   // A device that lacks it uses kFp32, and logs that unless kTf32 was asked for.
   Precision precision = Precision::kFp32;
 
-  // Lets the CPU compute 3x3 convolutions by Winograd's method: up to three times faster, with a
+  // Lets a device compute 3x3 convolutions by Winograd's method: up to three times faster, with a
   // few times the rounding error. docs/performance.md has the figures.
   bool winograd = true;
 

@@ -34,9 +34,10 @@ Outcome CheckCudart(const Need& need, const fs::path& path, const Libraries& loa
   const std::string nvrtc = kWindows ? Cat("nvrtc64_", need.cuda_major, "0_0.dll")
                                      : LibraryFile("nvrtc", need.cuda_major);
   for (const fs::path& file : ListFolder(path.parent_path())) {
-    // On Windows, NVRTC opens its other half by name too.
-    const bool half = NameStartsWith(file, Cat("nvrtc-builtins64_", need.cuda_major));
-    if ((half || file.filename() == nvrtc) && ReadBinary(file).ok())
+    // NVRTC in turn opens its builtins by name.
+    const bool builtins = NameStartsWith(
+        file, Cat(kWindows ? "nvrtc-builtins64_" : "libnvrtc-builtins.so.", need.cuda_major));
+    if ((builtins || file.filename() == nvrtc) && ReadBinary(file).ok())
       SharedLibrary::Open(file).IgnoreError();
   }
   return answers ? CudaVersionText(version) : Cat(need.cuda_major);

@@ -13,16 +13,20 @@ target_link_libraries(tinyrt_hardware_tests PRIVATE tinyrt_device_tests)
 tinyrt_test(tinyrt_simulator_tests planted_test.cc simulator_test.cc CASES GpuCase)
 
 target_link_libraries(tinyrt_simulator_tests PRIVATE tinyrt_device_tests cudasim_cuda cudasim_cudart
-                                                     cudasim_cublas cudasim_cudnn)
+                                                     cudasim_cublas cudasim_cublasLt cudasim_cudnn)
 target_compile_definitions(tinyrt_simulator_tests PRIVATE
                            TINYRT_SIMULATOR_DIR="$<TARGET_FILE_DIR:cudasim>")
 add_dependencies(tinyrt_simulator_tests tinyrt_command)
+if(TARGET cudasim_traffic)
+  target_sources(tinyrt_simulator_tests PRIVATE traffic_test.cc)
+  target_link_libraries(tinyrt_simulator_tests PRIVATE cudasim_traffic)
+endif()
 
 if(WIN32)
   # There a program finds them beside itself, and loads those that it has a symbol of.
   set_target_properties(tinyrt_simulator_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                         ${CMAKE_CURRENT_BINARY_DIR}/simulator/lib)
-  foreach(symbol cuInit cudaMalloc cublasCreate_v2 cudnnCreate)
+  foreach(symbol cuInit cudaMalloc cublasGetProperty cublasLtCreate cudnnCreate)
     target_link_options(tinyrt_simulator_tests PRIVATE $<IF:$<CXX_COMPILER_ID:MSVC>,/INCLUDE:${symbol},-u${symbol}>)
   endforeach()
   tinyrt_test(tinyrt_doctor_tests doctor_windows_test.cc machine.cc machine_windows.cc)
@@ -45,7 +49,15 @@ target_compile_definitions(tinyrt_doctor_tests PRIVATE
 add_dependencies(tinyrt_doctor_tests tinyrt_simulator_tests tinyrt_toy example_matmul)
 
 if(NOT TINYRT_SANITIZE)  # NVIDIA's libraries keep memory to the end, which is not ours to check.
-  tinyrt_test(tinyrt_cudnn_tests descriptors_test.cc ${PROJECT_SOURCE_DIR}/backends/cuda/check.cc
-                                 ${PROJECT_SOURCE_DIR}/backends/cuda/descriptors.cc)
+  tinyrt_test(tinyrt_cudnn_tests deviceless_test.cc ${PROJECT_SOURCE_DIR}/backends/cuda/check.cc
+                                 ${PROJECT_SOURCE_DIR}/backends/cuda/descriptor.cc
+                                 ${PROJECT_SOURCE_DIR}/backends/cuda/engines.cc)
   target_link_libraries(tinyrt_cudnn_tests PRIVATE tinyrt_cuda_libraries)
+
+  # NVIDIA's disassembler is not part of every toolkit, so scripts/test may have put it in the build.
+  file(GLOB from_wheel ${PROJECT_BINARY_DIR}/nvdisasm/nvidia/*/bin)
+  find_program(TINYRT_NVDISASM nvdisasm HINTS ${CUDAToolkit_BIN_DIR} ${from_wheel})
+  add_test(NAME MachineCode COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/machine_code.sh
+                                    ${CUDAToolkit_NVCC_EXECUTABLE} ${tinyrt_nvcc_host} ${TINYRT_NVDISASM})
+  set_tests_properties(MachineCode PROPERTIES SKIP_RETURN_CODE 77)
 endif()

@@ -1,8 +1,11 @@
 // What any GPU must pass. It is built twice: on the simulator, and for scripts/test-gpu.
+#include <numeric>
 #include <thread>
 
+#include "models/internals.h"
 #include "models/samples.h"
 #include "ops/registry.h"
+#include "runtime/plan.h"
 #include "tests/cuda/gpu_test.h"
 #include "tests/ops/cases.h"
 
@@ -25,6 +28,66 @@ TEST_P(GpuCase, MatchesTheReference) {
       "conv_no_images", "matmul_empty_inner", "matmul_stacks", "mul_empty", "pixels", "winners"};
   EXPECT_EQ(declined, left_to_the_cpu.contains(GetParam().name)) << log();
   EXPECT_THAT(log(), Not(HasSubstr("without a CUDA graph")));
+}
+
+constexpr std::array kReduced = {Precision::kTf32, Precision::kBf16, Precision::kFp16};
+
+// The largest relative error of one rounding.
+double RoundoffOf(Precision precision) { return precision == Precision::kBf16 ? 0x1p-8 : 0x1p-11; }
+
+// The length of the difference over that of `expected`, among the elements that are finite there.
+double RelativeError(const Floats& actual, const Floats& expected) {
+  double apart = 0;
+  double length = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (!std::isfinite(expected[i])) {
+      if (std::isfinite(actual[i])) return INFINITY;
+      continue;
+    }
+    apart += std::pow(double{actual[i]} - expected[i], 2);
+    length += std::pow(expected[i], 2);
+  }
+  return apart == 0 ? 0 : std::sqrt(apart / length);
+}
+
+// Of the elements that should not be zero, the share whose error is within `tolerance` of the
+// typical one.
+double ShareWithin(const Floats& actual, const Floats& expected, double tolerance) {
+  const auto count = static_cast<double>(std::ssize(expected) - std::ranges::count(expected, 0.0F));
+  const double typical = std::sqrt(
+      std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0) / count);
+  double wrong = 0;
+  for (size_t i = 0; i < expected.size(); ++i)
+    wrong += std::abs(actual[i] - expected[i]) <= tolerance * typical ? 0 : 1;
+  return 1 - wrong / count;
+}
+
+TEST_P(GpuCase, StaysCloseAtEachPrecision) {
+  CaseGraph made = GetParam().Make();
+  const size_t forward_outputs = made.graph.outputs().size();
+  if (!made.sources.empty()) made.AddBackward();
+  const std::vector<Tensor> expected = made.RunReference();
+  for (const Precision precision : kReduced) {
+    const Runtime gpu = Open("cuda", precision);
+    Arena arena;
+    const auto plan = OrThrow(Plan::Create(*Internals::ContextOf(gpu), made.graph, arena));
+    std::vector<Tensor> outputs = OrThrow(plan->AllocateOutputs());
+    OrThrow(plan->Run(made.inputs, outputs));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (expected[i].dtype() != DType::kFloat32) continue;
+      SCOPED_TRACE(Cat(NameOf(precision), ", ", made.graph.value(made.graph.outputs()[i]).name));
+      const Floats actual = FloatsOf(outputs[i]);
+      const Floats wanted = FloatsOf(expected[i]);
+      const double roundoff = RoundoffOf(precision);
+      // Rounding also flips a share of the ReLUs and of the pools' winners that is about the
+      // roundoff, and each flip changes some elements of a gradient wholly. In a small case one
+      // flip is more than that share, but it leaves most elements as close as those of the forward
+      // pass.
+      const bool backward = i >= forward_outputs;
+      if (backward && ShareWithin(actual, wanted, 4 * roundoff) >= 0.85) continue;
+      EXPECT_LE(RelativeError(actual, wanted), backward ? 3 * std::sqrt(roundoff) : 4 * roundoff);
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Cases, GpuCase, ::testing::ValuesIn(OpCases()), CaseName);
@@ -84,13 +147,67 @@ TEST_F(GpuTest, SharesCheckpointsWithTheCpu) {
   }
 }
 
-TEST_F(GpuTest, RepeatsBitForBit) {
-  const auto train = [&] {
-    Trainer trainer(ToyModel(Open("cuda")), {.batch_size = 16, .flip = true});
-    trainer.TrainEpoch(ToyDataset(100));
-    return WeightsOf(trainer.model());
-  };
-  EXPECT_EQ(train(), train());
+class GpuPrecision : public GpuTest, public ::testing::WithParamInterface<Precision> {};
+
+TEST_P(GpuPrecision, FollowsTheLossOfFp32) {
+  const Dataset data = ToyDataset(96);
+  const Recipe recipe = {.epochs = 3, .batch_size = 16, .label_smoothing = 0.1F};
+  Trainer exact(ToyModel(Open("cuda")), recipe);
+  Trainer reduced(ToyModel(Open("cuda", GetParam())), recipe);
+  Floats losses;
+  while (exact.epochs_done() < recipe.epochs) {
+    const double loss = exact.TrainEpoch(data).loss;
+    EXPECT_NEAR(reduced.TrainEpoch(data).loss, loss, 0.02 * loss);
+    losses.push_back(static_cast<float>(loss));
+  }
+  EXPECT_LT(losses.back(), 0.9 * losses.front());
+}
+
+// Both runs change plans for the short last batch of each epoch, and so have two copies of each
+// weight for cuDNN. The resumed run makes its own from the checkpoint.
+TEST_P(GpuPrecision, RepeatsAndResumesBitForBit) {
+  const TempFolder folder;
+  const Dataset data = ToyDataset(70);
+  const Recipe recipe = {.epochs = 2, .batch_size = 16, .flip = true};
+  Trainer straight(ToyModel(Open("cuda", GetParam())), recipe);
+  straight.TrainEpoch(data);
+  straight.TrainEpoch(data);
+  Trainer first(ToyModel(Open("cuda", GetParam())), recipe);
+  first.TrainEpoch(data, [](const Progress& at) { return at.step < 3; });
+  first.Save(folder / "run.safetensors");
+  Trainer resumed = Trainer::Resume(Open("cuda", GetParam()), folder / "run.safetensors");
+  resumed.TrainEpoch(data);
+  resumed.TrainEpoch(data);
+  EXPECT_EQ(WeightsOf(resumed.model()), WeightsOf(straight.model()));
+}
+
+TEST_P(GpuPrecision, LetsANanThroughAConvolutionAndItsRelu) {
+  GraphBuilder graph;
+  const Value y = Relu(Conv(graph.Input("x", {2, 16, 8, 8}), 16, 3));
+  Tensor x = Random({2, 16, 8, 8}, 0);
+  x.mutable_values<float>()[0] = NAN;
+  EXPECT_TRUE(
+      std::isnan(FloatsOf(Session(graph.Build(Open("cuda", GetParam()), {y})).Run({x})[0])[0]));
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, GpuPrecision,
+                         ::testing::Values(Precision::kFp32, Precision::kTf32, Precision::kBf16,
+                                           Precision::kFp16),
+                         [](const auto& info) { return std::string(NameOf(info.param)); });
+
+// With targets this far off, the first loss scale makes the gradients overflow float16.
+TEST_F(GpuTest, SkipsTheStepsThatOverflowFp16AndThenLearns) {
+  GraphBuilder graph;
+  const Value y = Flatten(Conv(graph.Input("x", {1, 8, 2, 2}), 8, 1));
+  Trainer trainer(graph.Build(Open("cuda", Precision::kFp16), {y}),
+                  {.learning_rate = 1, .loss = Loss::kMeanSquaredError});
+  const Tensor x = Random({1, 8, 2, 2}, 0);
+  const Tensor target = Random({1, 32}, 1, 900, 1000);
+  const auto start = WeightsOf(trainer.model());
+  const float first_loss = trainer.Step(x, target);
+  EXPECT_EQ(WeightsOf(trainer.model()), start);
+  for (int step = 0; step < 20; ++step) trainer.Step(x, target);
+  EXPECT_LT(trainer.Step(x, target), 0.99 * first_loss);
 }
 
 TEST_F(GpuTest, SeesNewWeightsInAReplayedGraph) {
@@ -141,7 +258,7 @@ TEST_F(GpuTest, ServesSeveralThreads) {
 TEST_F(GpuTest, ProfilesEachNode) {
   const Runtime runtime({.device = "cuda", .profile = true});
   Session(ToyModel(runtime)).Run({Random({2, 1, 12, 12}, 0)});
-  EXPECT_THAT(runtime.ProfileTable(), HasMatch("pool1 +MaxPool +/device:GPU:0 +1 "));
+  EXPECT_THAT(runtime.ProfileTable(), HasMatch("dense1 +Gemm +/device:GPU:0 +1 "));
 }
 
 TEST_F(GpuTest, StaysCloseWithTf32AndATimedSearch) {

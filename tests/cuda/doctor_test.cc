@@ -162,7 +162,23 @@ TEST_F(Faulty, DriverThatHangs) {
   Set("CUDASIM_FAIL", "cuInit:-2");
   const Outcome outcome = Train("auto");
   EXPECT_EQ(outcome.json()["device"], "/device:CPU:0");
-  EXPECT_THAT(outcome.err, HasSubstr("did not answer within 20 s"));
+  EXPECT_THAT(outcome.err, HasSubstr("did not answer within 45 s"));
+}
+
+TEST_F(Faulty, TrialIsRememberedUntilTheDriverChangesOrCrashes) {
+  const auto device = [&] { return Train("auto").json()["device"]; };
+  EXPECT_EQ(device(), "/device:GPU:0");
+  // Only a child process would survive this, so there was none. The next run has one again.
+  Set("CUDASIM_FAIL", "cuInit:-1");
+  EXPECT_NE(Train("auto").exit_code, 0);
+  EXPECT_EQ(device(), "/device:CPU:0");
+
+  Set("CUDASIM_FAIL", std::nullopt);
+  EXPECT_EQ(device(), "/device:GPU:0");
+  Set("CUDASIM_FAIL", "cuInit:-1");
+  const fs::path driver = root() / "driver/libcuda.so.1";
+  fs::last_write_time(driver, fs::last_write_time(driver) + std::chrono::hours(1));
+  EXPECT_EQ(device(), "/device:CPU:0");
 }
 
 TEST_F(Faulty, DriverShadowedInWsl) {

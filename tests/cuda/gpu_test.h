@@ -18,11 +18,11 @@ void SetThreadOrder(bool reversed);
 class GpuTest : public ::testing::Test {
  protected:
   // Its messages and placements go to log().
-  Runtime Open(const std::string& device) {
+  Runtime Open(const std::string& device, Precision precision = Precision::kFp32) {
     return Runtime({.device = device,
                     .threads = 2,
+                    .precision = precision,
                     .winograd = false,  // The CPU is the yardstick here, so it rounds least.
-
                     .log_device_placement = true,
                     .log = [this](std::string_view line) { log_ += Cat(line, "\n"); }});
   }

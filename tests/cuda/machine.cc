@@ -8,7 +8,7 @@ namespace tinyrt::test {
 
 Machine::Machine() {
   for (const char* name :
-       {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV", "PYTHONPATH",
+       {"XDG_CACHE_HOME", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV", "PYTHONPATH",
         "CUDA_VISIBLE_DEVICES", "TINYRT_CUDA_PATH", "TINYRT_PLUGIN_PATH", "TINYRT_DEVICE"}) {
     Set(name, std::nullopt);
   }

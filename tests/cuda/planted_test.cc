@@ -1,5 +1,5 @@
 // The simulator can fail: each test runs a small CUDA program as it should be, then with a bug.
-#include <cublas_v2.h>
+#include <cublasLt.h>
 #include <cuda_runtime_api.h>
 
 #include <array>
@@ -53,7 +53,11 @@ class Planted : public ::testing::Test {
   }
   // Sets `count` floats to the first of `source`, with one of the plugin's kernels.
   void Fill(float* target, const float* source, int32_t count) {
-    cuda::MapArgs args = {count, {}, Operation::kCopy, 1, {}, false, source, nullptr, target};
+    cuda::MapArgs args = {};
+    args.count = count;
+    args.space = {1, {cuda::Divisor(count)}, {{1}}};
+    args.x.data = const_cast<float*>(source);
+    args.y.data = target;
     void* parameter = &args;
     EXPECT_EQ(cudaLaunchKernel(cudasim::FindKernel("Map"), 1, cuda::kBlock, &parameter, 0, stream_),
               cudaSuccess);
@@ -96,14 +100,16 @@ TEST_F(PlantedDeathTest, AnOverrun) {
 }
 
 TEST_F(Planted, ATransposedProduct) {
-  cublasHandle_t blas = nullptr;
-  cublasCreate(&blas);
-  cublasSetStream(blas, stream());
+  cublasLtMatmulDesc_t operation = nullptr;
+  cublasLtMatrixLayout_t square = nullptr;
+  cublasLtMatmulDescCreate(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  cublasLtMatrixLayoutCreate(&square, CUDA_R_32F, 2, 2, 2);
   const float one = 1;
   const float zero = 0;
   const auto multiply = [&](const float* left, const float* right) {
     float* result = Allocate(4);
-    cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one, left, 2, right, 2, &zero, result, 2);
+    cublasLtMatmul(nullptr, operation, &one, left, square, right, square, &zero, result, square,
+                   result, square, nullptr, Allocate(256), 1024, stream());
     return Download(result);
   };
   const float* a = Upload(kValues);
@@ -111,7 +117,8 @@ TEST_F(Planted, ATransposedProduct) {
   constexpr Four kRowMajorProduct = {19, 22, 43, 50};
   EXPECT_EQ(multiply(b, a), kRowMajorProduct);
   EXPECT_NE(multiply(a, b), kRowMajorProduct);  // As if cuBLAS were row-major.
-  cublasDestroy(blas);
+  cublasLtMatrixLayoutDestroy(square);
+  cublasLtMatmulDescDestroy(operation);
 }
 
 TEST_F(Planted, AnAllocationDuringACapture) {

@@ -40,7 +40,7 @@ class Simulated : public GpuTest {
   ScopedEnv visible_{"CUDA_VISIBLE_DEVICES", std::nullopt};
 };
 
-TEST_F(Simulated, AWarmStepIsThreeUploadsAndOneGraph) {
+TEST_F(Simulated, AWarmStepIsOneLaunchForItsUploadsAndOneGraph) {
   Trainer trainer(ToyModel(Open("cuda")), {.batch_size = 2});
   constexpr int64_t kSteps = 40;
   trainer.TrainEpoch(ToyDataset(2 * (3 + kSteps)), [](const Progress& at) {
@@ -53,11 +53,35 @@ TEST_F(Simulated, AWarmStepIsThreeUploadsAndOneGraph) {
   EXPECT_LT(readings, kSteps);
   EXPECT_EQ(counters().calls_by_name,
             (std::map<std::string, int64_t>{{"cudaGraphLaunch", kSteps},
-                                            {"cudaMemcpyAsync", 3 * kSteps + readings},
+                                            {"cudaLaunchKernel", kSteps},
+                                            {"cudaMemcpyAsync", readings},
                                             {"cudaStreamSynchronize", readings},
                                             {"cuCtxGetCurrent", entries},
                                             {"cudaSetDevice", entries},
                                             {"cuCtxSetCurrent", entries}}));
+}
+
+// After the first step the optimizer keeps cuDNN's copies of the weights fresh, until something
+// else changes a weight.
+TEST_F(Simulated, ConvertsAWeightOnlyWhenItHasChanged) {
+  Model model = ToyModel(Open("cuda"));
+  Trainer trainer(model, {});
+  Session session(model);
+  const Tensor x = Random({2, 1, 12, 12}, 0);
+  const auto maps_in = [](const auto& work) {
+    counters().launches_by_name.clear();
+    work();
+    return counters().launches_by_name["Map"];
+  };
+  const auto step = [&] { trainer.Step(x, Tensor(DType::kInt64, {2})); };
+  const auto run = [&] { session.Run({x}); };
+  const int64_t first_step = maps_in(step);
+  EXPECT_EQ(maps_in(step), first_step - 1);
+  const int64_t first_run = maps_in(run);
+  EXPECT_EQ(maps_in(run), first_run - 1);
+  model.SetWeight("conv2.weight", Random({16, 8, 3, 3}, 1));
+  EXPECT_EQ(maps_in(step), first_step);
+  EXPECT_EQ(maps_in(run), first_run);
 }
 
 TEST_F(Simulated, RunsUncapturedAndSaysSo) {
@@ -75,18 +99,36 @@ TEST_F(Simulated, RunsUncapturedAndSaysSo) {
 
 TEST_F(Simulated, UsesTensorCoresAndSearchesOnlyWhenAsked) {
   Train(Open("cuda"));
-  EXPECT_EQ(counters().tf32_calls, 0);
-  EXPECT_EQ(Calls("cudnnFindConvolutionForwardAlgorithm"), 0);
-  counters().calls_by_name.clear();
-  Train(Runtime({.device = "cuda", .precision = Precision::kTf32, .autotune = true}));
-  int64_t products = 0;
-  for (const char* name : {"cublasSgemm_v2", "cudnnConvolutionForward",
-                           "cudnnConvolutionBackwardData", "cudnnConvolutionBackwardFilter"}) {
-    products += Calls(name);
+  EXPECT_EQ(counters().tensor_core_calls, 0);
+  Train(Open("cuda", Precision::kTf32));
+  EXPECT_GT(counters().tensor_core_calls, 0);
+  EXPECT_THAT(log(), HasMatch("conv2: .*tensor cores"));
+  EXPECT_EQ(Calls("cudaEventElapsedTime"), 0);
+  Train(Runtime({.device = "cuda", .autotune = true}));
+  EXPECT_GT(Calls("cudaEventElapsedTime"), 0);
+}
+
+TEST_F(Simulated, SaysWhenTheCardLacksAPrecision) {
+  settings().capability = 75;
+  EXPECT_EQ(Open("cuda", Precision::kFp16).precision(), Precision::kFp16);
+  EXPECT_EQ(Open("cuda", Precision::kTf32).precision(), Precision::kFp32);
+  EXPECT_EQ(log(), "");
+  const Runtime runtime = Open("cuda", Precision::kBf16);
+  EXPECT_EQ(log(), "tinyrt: /device:GPU:0 has no bf16; using fp32\n");
+  EXPECT_EQ(Train(runtime), Train(Open("cuda")));
+}
+
+TEST_F(Simulated, DoesNotFuseAReluThatDropsNan) {
+  GraphBuilder graph;
+  const Value y = Relu(Conv(graph.Input("x", {1, 1, 1, 1}), 1, 1));
+  for (const bool drops : {false, true}) {
+    settings().relu_drops_nan = drops;
+    Session session(graph.Build(Open("cuda"), {y}));
+    session.Run({Tensor::Of({1.0F}, {1, 1, 1, 1})});
+    counters().launches_by_name.clear();
+    EXPECT_TRUE(std::isnan(FloatsOf(session.Run({Tensor::Of({NAN}, {1, 1, 1, 1})})[0])[0]));
+    EXPECT_EQ(counters().launches_by_name["Epilogue"], drops ? 1 : 0);
   }
-  EXPECT_EQ(counters().tf32_calls, products);
-  EXPECT_GT(Calls("cudnnFindConvolutionBackwardFilterAlgorithm"), 0);
-  EXPECT_EQ(Calls("cudnnGetConvolutionForwardAlgorithm_v7"), 0);
 }
 
 TEST_F(Simulated, TouchesOnlyTheChosenGpuAndRestoresTheHosts) {
@@ -106,12 +148,11 @@ TEST_F(Simulated, TouchesOnlyTheChosenGpuAndRestoresTheHosts) {
 TEST_F(Simulated, TakesOnlyTheMemoryThatThePlanNeeds) {
   Trainer trainer(ToyModel(Open("cuda")), {.batch_size = 8});
   trainer.TrainEpoch(ToyDataset(16));
-  constexpr size_t kBlasWorkspace = 4 << 20;
-  EXPECT_LT(counters().bytes_in_use[0], kBlasWorkspace + (1 << 20));
+  EXPECT_LT(counters().bytes_in_use[0], 1 << 20);
 }
 
 TEST_F(Simulated, FallsBackBeforeTrainingWhenThePlanDoesNotFit) {
-  settings().memory = 5 << 20;
+  settings().memory = 1 << 20;
   EXPECT_THAT(
       ErrorOf(ErrorCode::kOutOfMemory, [&] { Train(Open("cuda"), 256); }),
       HasMatch(
@@ -122,7 +163,7 @@ TEST_F(Simulated, FallsBackBeforeTrainingWhenThePlanDoesNotFit) {
     EXPECT_EQ(Train(automatic, 256), Train(Open("cpu"), 256));
     EXPECT_EQ(automatic.device().type, "CPU");
   }
-  EXPECT_THAT(log(), HasSubstr("not using the GPU: /device:GPU:0: out of GPU memory"));
+  EXPECT_THAT(log(), HasMatch("not using the GPU: /device:GPU:0: .*out of GPU memory"));
 
   const Runtime committed = Open("auto");
   Train(committed);
@@ -138,7 +179,7 @@ TEST_F(Simulated, GathersOnTheCpuFromADataSetThatDoesNotFit) {
   };
   const double resident = train();
   EXPECT_THAT(log(), HasSubstr("batch: (LoadBatch): /device:GPU:0"));
-  settings().memory = 5 << 20;
+  settings().memory = 1 << 20;
   EXPECT_NEAR(train(), resident, 1e-5);
   EXPECT_THAT(
       log(),
@@ -148,11 +189,9 @@ TEST_F(Simulated, GathersOnTheCpuFromADataSetThatDoesNotFit) {
 
 TEST_F(Simulated, NamesTheCallAndTheNode) {
   const Runtime runtime = Open("cuda");
-  settings().failing_function = "cudnnConvolutionBackwardData";
-  EXPECT_THAT(
-      ErrorOf(ErrorCode::kInternal, [&] { Train(runtime); }),
-      HasSubstr(
-          "/device:GPU:0: conv2/ConvInputGrad (ConvInputGrad): cudnnConvolutionBackwardData gave"));
+  settings().failing_function = "cublasLtMatmul";
+  EXPECT_THAT(ErrorOf(ErrorCode::kInternal, [&] { Train(runtime); }),
+              HasSubstr("/device:GPU:0: dense1 (Gemm): cublasLtMatmul gave"));
 }
 
 #ifndef _WIN32
@@ -234,10 +273,12 @@ TEST_F(SimulatedCommand, PutsEveryNodeOnTheGpu) {
   const Outcome outcome =
       Tinyrt({"train", "mnist", "--max-steps", "3", "--log-device-placement", "--json"});
   EXPECT_EQ(outcome.json()["device"], "/device:GPU:0");
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("batch: (LoadBatch): /device:GPU:0"),
-                                 HasSubstr("optimizer: (Adam): /device:GPU:0"),
-                                 HasSubstr("conv1: (Conv): /device:GPU:0  [fused with relu1]"),
-                                 Not(HasSubstr("CPU"))));
+  EXPECT_THAT(
+      outcome.err,
+      AllOf(HasSubstr("batch: (LoadBatch): /device:GPU:0"),
+            HasSubstr("optimizer: (Adam): /device:GPU:0"),
+            HasSubstr("conv1: (Conv): /device:GPU:0  [tensor cores]  [fused with relu1, pool1]"),
+            HasSubstr(") in tf32\n"), Not(HasSubstr("CPU"))));
 }
 
 TEST_F(SimulatedCommand, ListsAndChoosesAmongTwoGpus) {

@@ -1,12 +1,13 @@
 // The contract between the plugin and its kernels. Kernel `Name` takes one `NameArgs`, by value.
 //
-// Unless a kernel says otherwise it has one thread per element of `count`, in blocks of kBlock, and
-// its images are channels-last. No kernel uses atomics, so every result repeats bit for bit.
+// Blocks have kBlock threads. Unless a kernel says otherwise it has one thread per element of
+// `count`, and its images are channels-last. No kernel uses atomics, so results repeat bit for bit.
 #ifndef TINYRT_BACKENDS_CUDA_KERNELS_ARGS_H_
 #define TINYRT_BACKENDS_CUDA_KERNELS_ARGS_H_
 
 #include <cstdint>
 
+#include "backends/cuda/kernels/types.h"
 #include "plugin/pointwise.h"
 #include "plugin/update.h"
 #include "plugin/window.h"
@@ -14,12 +15,13 @@
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array's members are not device functions.
 
 // clang-format off
-#define TINYRT_CUDA_KERNELS(X)                                                     \
-  X(Map) X(SumTo) X(Dropout) X(Softmax) X(SoftmaxGrad)                             \
-  X(Pick) X(Place) X(Standardise)                                                  \
-  X(Pad) X(MaxPool) X(MaxPoolGrad) X(AveragePool) X(AveragePoolGrad)               \
-  X(ChannelSums) X(FinishSums) X(FinishStatistics) X(Normalise) X(NormaliseGrad)   \
-  X(LoadBatch) X(CrossEntropy) X(CrossEntropyGrad) X(Sgd) X(Adam)
+#define TINYRT_CUDA_KERNELS(X)                                                        \
+  X(Map) X(Pick) X(Deliver)                                                           \
+  X(Reduce) X(Softmax) X(SoftmaxGrad) X(Standardise) X(CrossEntropy)                  \
+  X(Pad) X(AveragePool) X(AveragePoolGrad) X(LoadBatch)                               \
+  X(Epilogue) X(EpilogueGrad)                                                         \
+  X(Moments) X(FinishMoments) X(NormSums) X(FinishNormSums) X(NormGrad)               \
+  X(Sgd) X(Adam) X(FindOverflow) X(AdvanceLossScale)
 // clang-format on
 
 namespace tinyrt::cuda {
@@ -30,32 +32,30 @@ enum class Kernel {
 #undef TINYRT_ENUMERATOR
 };
 
-inline constexpr int32_t kBlock = 256;
-// Indices are 32 bits wide, since a GPU divides those several times faster.
-inline constexpr int32_t kMaxCount = 1 << 30;
+// ---- pointwise.cuh
 
-// A walk over a row-major index space that moves through two arrays by strides of their own.
-struct Walk {
-  static constexpr int32_t kMaxRank = 8;
-
-  int32_t rank;
-  int32_t sizes[kMaxRank];  // The innermost axis comes first.
-  int32_t a_strides[kMaxRank];
-  int32_t b_strides[kMaxRank];
+// One link of an elementwise chain: value = activation(op(value, operand * scale)).
+struct Link {
+  Operation op = Operation::kCopy;
+  bool swapped = false;  // Makes it op(operand * scale, value).
+  bool slope = false;    // Makes it value times the activation's slope at the operand.
+  float scale = 1;
+  Activation activation = {};
 };
 
-// y = activation(op(a, b * b_scale)): arithmetic with broadcasting, a bias with its activation, and
-// every change of layout. `y` may be `a` if both are walked in order.
+// Arithmetic with broadcasting, and every copy that changes the layout or the element type. `y` may
+// be `x` if both have the same strides.
 struct MapArgs {
+  static constexpr int32_t kMaxLinks = 3;
+
   int32_t count;
-  Walk walk;
-  Operation op;
-  float b_scale;
-  Activation activation;
-  bool slope;  // Makes it y = a times the activation's slope at b.
-  const float* a;
-  const float* b;  // May be null for kCopy.
-  float* y;
+  bool wide;
+  Strided<2 + kMaxLinks> space;  // The strides of y, of x, and of each operand.
+  Array y;
+  Array x;
+  int32_t link_count;
+  Link links[kMaxLinks];
+  Array operands[kMaxLinks];
 };
 
 // Take, or with weights Resample, into [outer, length, inner].
@@ -68,155 +68,45 @@ struct PickArgs {
   const int32_t* sources;
   const float* weights;
   const float* fill;  // Null for zero.
-  const float* x;
-  float* y;
+  Array x;
+  Array y;
 };
 
-// Copies each slab of x to the start of a longer one of y.
-struct PlaceArgs {
+// Small uploads that travel inside a launch's own arguments. It takes one block.
+struct DeliverArgs {
+  static constexpr int32_t kMaxParcels = 8;
+  static constexpr int32_t kMaxWords = 544;  // A step's scalars, and the indices of 256 examples.
+
+  struct Parcel {
+    uint32_t* target;
+    int32_t first_word;
+    int32_t word_count;
+  };
+
+  int32_t parcel_count;
+  Parcel parcels[kMaxParcels];
+  uint32_t words[kMaxWords];
+};
+
+// ---- reduce.cuh. These have a team of threads for each line.
+
+// Each of `count` results is `scale` times the sum, the largest or the least of `terms` elements of
+// x. The grid's y divides the terms into slices, and `y` is [slices, count].
+struct ReduceArgs {
   int32_t count;
-  int32_t x_slab;
-  int32_t y_slab;
-  const float* x;
-  float* y;
-};
-
-// A block per line, of up to kBlock threads.
-struct StandardiseArgs {
-  int32_t length;
-  float epsilon;
-  const float* x;
-  float* y;
-  float* mean;
-  float* inverse;
-};
-
-// Each y sums `terms` elements of x: from where `kept` leads, along `summed`. With kMax or kMin
-// it takes their extreme.
-struct SumToArgs {
-  int32_t count;
-  Operation op;
-  Walk kept;
-  Walk summed;
   int32_t terms;
-  const float* x;
+  Team team;
+  Operation op;
+  float scale;
+  Strided<1> kept;     // Leads to a result's first term.
+  Strided<1> reduced;  // Leads from there to the others.
+  Array x;
   float* y;
 };
 
-// For a tensor in the plain layout, `pixels` and `channels` are 1.
-struct DropoutArgs {
-  int32_t count;
-  int32_t pixels;
-  int32_t channels;
-  float ratio;
-  int64_t key;
-  const int64_t* step;
-  const int64_t* first_row;  // May be null.
-  int32_t row_size;
-  const float* x;
-  float* y;
-};
-
-// A window of size 1: pads with zeros, or crops where the padding is negative.
-struct PadArgs {
-  int32_t count;
-  Window window;
-  int32_t channels;
-  const float* x;
-  float* y;
-};
-
-// `result` is y for a pool, and dx for its gradient.
-struct PoolArgs {
-  int32_t count;
-  Window window;
-  int32_t channels;
-  bool count_padding;
-  const float* x;
-  const float* dy;
-  float* result;
-};
-using MaxPoolArgs = PoolArgs;
-using MaxPoolGradArgs = PoolArgs;
-using AveragePoolArgs = PoolArgs;
-using AveragePoolGradArgs = PoolArgs;
-
-// Partial sums down the columns of [rows, channels], as [slices, 2, channels].
-struct Partials {
-  int32_t rows;
-  int32_t channels;
-  int32_t slices;
-  float* sums;
-};
-
-// With d = x - center, the two sums are of a and of a * d. Without `a`, d stands for it; without
-// `x`, d is 0. Blocks are kSumColumns by kSumRows threads; the grid is column groups by slices.
-inline constexpr int32_t kSumColumns = 32;
-inline constexpr int32_t kSumRows = kBlock / kSumColumns;
-struct ChannelSumsArgs {
-  Partials partials;
-  const float* a;
-  const float* x;
-  const float* center;
-};
-
-// Totals the partials, a thread per channel. With a variance, `second` gets the second total over
-// the deviation, which is the gradient of batch norm's scale.
-struct FinishSumsArgs {
-  int32_t count;
-  Partials partials;
-  const float* variance;
-  float epsilon;
-  float* first;
-  float* second;
-};
-
-// Turns the sums of d and d * d into statistics, a thread per channel.
-struct FinishStatisticsArgs {
-  int32_t count;
-  Partials partials;
-  const float* center;
-  float keep;
-  const float* old_mean;
-  const float* old_variance;
-  float* new_mean;
-  float* new_variance;
-  float* mean;
-  float* variance;
-};
-
-struct Norm {
-  int32_t channels;
-  float epsilon;
-  const float* x;
-  const float* scale;
-  const float* mean;
-  const float* variance;
-};
-
-struct NormaliseArgs {
-  int32_t count;
-  Norm norm;
-  const float* bias;
-  bool relu;
-  float* y;
-};
-
-struct NormaliseGradArgs {
-  int32_t count;
-  Norm norm;
-  float feedback;  // 1 / rows if the statistics are the batch's, and 0 if they are fixed.
-  const float* dy;
-  const float* dscale;
-  const float* dbias;
-  float* dx;
-};
-
-// A thread per line of `length` elements, `stride` apart. The gradient takes y as `x`.
+// The gradient takes y as `x`.
 struct SoftmaxArgs {
-  int32_t count;
-  int32_t length;
-  int32_t stride;
+  Lines lines;
   bool logarithm;
   const float* x;
   const float* dy;
@@ -224,24 +114,67 @@ struct SoftmaxArgs {
 };
 using SoftmaxGradArgs = SoftmaxArgs;
 
-// `count` is the batch. The loss takes one block in all; its gradient takes a thread per example.
+struct StandardiseArgs {
+  Lines lines;
+  float epsilon;
+  const float* x;
+  float* y;
+  float* mean;
+  float* inverse;
+};
+
+// `result` is each example's loss, or with `dloss` the gradient of their mean.
 struct CrossEntropyArgs {
-  int32_t count;
-  int32_t classes;
+  Lines lines;
   float smoothing;
   const float* scores;
   const int64_t* labels;
   const float* dloss;
   float* result;
 };
-using CrossEntropyGradArgs = CrossEntropyArgs;
 
-// `images` is plain, and may be longer than kMaxCount.
+// ---- images.cuh
+
+// Copies x, in either layout, into larger images that are filled up with zeros. The window has size
+// 1, and crops where its padding is negative.
+struct PadArgs {
+  int32_t count;
+  Window window;
+  int32_t x_channels;
+  int32_t y_channels;
+  bool plain;  // The layout of x.
+  Array x;
+  Array y;
+};
+
+// A pool's window, with the divisors that take a pixel's number apart into its image, y and x, and
+// that find the windows around it.
+struct Pooling {
+  Window window;
+  Divisor pixels;  // These two are of the images that the kernel writes.
+  Divisor width;
+  Divisor stride[2];
+  Divisor dilation[2];
+};
+
+// For the gradient, `source` is dy and `result` is dx.
+struct AveragePoolArgs {
+  int32_t count;
+  Pooling pooling;
+  int32_t channels;
+  bool count_padding;
+  Array source;
+  Array result;
+};
+using AveragePoolGradArgs = AveragePoolArgs;
+
+// A thread per pixel of the batch. `images` is plain, and may be longer than kMaxCount.
 struct LoadBatchArgs {
   static constexpr int32_t kMaxChannels = 16;
 
   int32_t count;
   int32_t channels;
+  int32_t padded_channels;  // Of the batch. Those beyond `channels` are zero.
   int32_t height;
   int32_t width;
   int64_t examples;
@@ -255,19 +188,157 @@ struct LoadBatchArgs {
   const int64_t* indices;
   const int64_t* step;
   const int64_t* first_row;  // May be null.
-  float* batch;
+  Array batch;
   int64_t* batch_labels;
 };
 
-// Many weights in one launch. Each block takes kPerBlock elements of one of them.
+// ---- epilogue.cuh and batch_norm.cuh
+
+// These kernels see images as a matrix with a row per pixel. The x of blocks and of the grid runs
+// along the channels, and their y down the rows, so a thread keeps to the same channels throughout.
+struct Rows {
+  int32_t count;
+  int32_t channels;
+  bool wide;
+};
+
+// One or two sums for each channel, over each of the grid's slices of rows: [sum, slice, channel].
+struct Partials {
+  int32_t slices;
+  int32_t channels;
+  float* sums;
+};
+
+struct Norm {
+  float epsilon;
+  const float* scale;  // Null where there is no batch norm.
+  const float* mean;
+  const float* variance;
+};
+
+struct Dropout {
+  float ratio;
+  int64_t key;
+  const int64_t* step;       // Null where there is no dropout.
+  const int64_t* first_row;  // May be null.
+};
+
+// The forward pass leaves a gate for each element of y: the tap of the window through which the
+// gradient flows back, or kClosed where the ReLU stops it. Gates are bytes if the rows are wide,
+// and int32_t otherwise.
+inline constexpr int32_t kClosed = -1;
+inline constexpr int32_t kMaxWideTaps = 127;
+
+// All that follows a convolution or a product, in one pass. Each part may be left out:
+//   y = dropout(max_pool(relu(norm(x) + bias + residual)))
+// The rows are those of y. A residual excludes a pool.
+struct EpilogueArgs {
+  Rows rows;
+  Array x;
+  Norm norm;
+  const float* bias;
+  Array residual;
+  bool residual_last;  // It is added after the ReLU.
+  bool relu;
+  bool pooled;
+  Pooling pooling;  // Without a pool, its window has size 1.
+  Dropout dropout;
+  bool plain;  // The layout of y.
+  Array y;
+  void* gates;
+};
+
+// The way back through an epilogue's pool and ReLU.
+struct Gradient {
+  Array dy;
+  Pooling pooling;
+  const void* gates;
+  Array rectified;  // The ReLU's output, if there is a ReLU that the gates do not cover.
+};
+
+// Stores the gradient. If there are partials, it also sums it, as a bias needs.
+struct EpilogueGradArgs {
+  Rows rows;
+  Gradient gradient;
+  bool plain;  // The layout of dy.
+  Dropout dropout;
+  Array dx;
+  Partials partials;
+};
+
+// Sums d and d * d, where d is x less its first row. That row is a sample of each channel, so the
+// two sums are of one size and do not cancel as those of x and x * x can.
+struct MomentsArgs {
+  Rows rows;
+  Array x;
+  Partials partials;
+};
+
+// The two kernels that total partial sums have a team like this for each channel.
+inline constexpr Team kFinishingTeam = {32, kBlock / 32};
+
+struct FinishMomentsArgs {
+  Partials partials;
+  int32_t rows;
+  Array x;
+  float keep;  // The share of the old statistics in the new.
+  const float* old_mean;
+  const float* old_variance;
+  float* new_mean;
+  float* new_variance;
+  float* mean;
+  float* variance;
+};
+
+// With g the gradient, sums g and g * (x - mean).
+struct NormSumsArgs {
+  Rows rows;
+  Gradient gradient;
+  Array x;
+  const float* mean;
+  Partials partials;
+};
+
+struct FinishNormSumsArgs {
+  Partials partials;
+  Norm norm;
+  float* dscale;
+  float* dbias;
+};
+
+struct NormGradArgs {
+  Rows rows;
+  Gradient gradient;
+  Array x;
+  Norm norm;
+  float feedback;  // 1 / rows if the statistics are the batch's, and 0 if they are fixed.
+  const float* dscale;
+  const float* dbias;
+  Array dx;
+};
+
+// ---- optimizer.cuh
+
+// Many weights in one launch. Each block takes a tile of one of them.
+//
+// A variable holds a convolution's weights as [output][input][tap], while cuDNN reads the weights
+// and writes their gradient as [output][tap][padded input]. A tile is therefore a run of whole
+// kernels, one kernel being the taps of one output and input, and is transposed in shared memory.
+// Any other weight counts as one tap and one input.
 struct UpdateArgs {
-  static constexpr int32_t kPerBlock = 8 * kBlock;
-  static constexpr int32_t kMaxWeights = 48;
+  static constexpr int32_t kMaxTile = kWide * kBlock;
+  static constexpr int32_t kMaxTaps = kMaxTile / kWide;
+  static constexpr int32_t kMaxWeights = 28;
 
   struct Weight {
-    int32_t count;
     int32_t first_block;
-    const float* gradient;
+    int32_t kernel_count;
+    Divisor kernels_per_tile;  // A multiple of kWide.
+    int32_t taps;
+    Divisor inputs;
+    int32_t padded_inputs;
+    Array gradient;
+    Array copy;              // For cuDNN, in the gradient's layout. May be left out.
     const float* before[3];  // The weight, then its states.
     float* after[3];         // Usually the same memory.
   };
@@ -276,20 +347,47 @@ struct UpdateArgs {
   AdamRule adam;
   const int64_t* step;
   const float* rate;
+  const float* factor;  // See LossScale::Advance(). May be null.
   int32_t weight_count;
   Weight weights[kMaxWeights];
 };
 using SgdArgs = UpdateArgs;
 using AdamArgs = UpdateArgs;
-static_assert(sizeof(UpdateArgs) <= 4096, "the limit of a kernel's parameters before Volta");
+
+// Each block looks at kPerBlock elements of one array. Its flag is NaN if any of them is not
+// finite, and 0 otherwise.
+struct FindOverflowArgs {
+  static constexpr int32_t kPerBlock = 4 * kWide * kBlock;
+  static constexpr int32_t kMaxArrays = 64;
+
+  struct Entry {
+    int32_t first_block;
+    int32_t count;
+    Array array;
+  };
+
+  int32_t entry_count;
+  Entry entries[kMaxArrays];
+  float* flags;
+};
+
+// It takes one block.
+struct AdvanceLossScaleArgs {
+  int32_t flag_count;
+  const float* flags;
+  const float* before[2];  // The members of LossScale.
+  float* after[2];
+  float* factor;
+};
 
 // ArgsOf<Kernel::kName>::Type is NameArgs, so a launch cannot pass the wrong struct.
 template <Kernel>
 struct ArgsOf;
-#define TINYRT_ARGS_OF(Name)       \
-  template <>                      \
-  struct ArgsOf<Kernel::k##Name> { \
-    using Type = Name##Args;       \
+#define TINYRT_ARGS_OF(Name)                                                                \
+  template <>                                                                               \
+  struct ArgsOf<Kernel::k##Name> {                                                          \
+    using Type = Name##Args;                                                                \
+    static_assert(sizeof(Type) <= 4096, "the limit of a kernel's parameters before Volta"); \
   };
 TINYRT_CUDA_KERNELS(TINYRT_ARGS_OF)
 #undef TINYRT_ARGS_OF

@@ -1,4 +1,4 @@
-// What all kernels use.
+// How a kernel begins, and how its threads find their work and share their results.
 #ifndef TINYRT_BACKENDS_CUDA_KERNELS_COMMON_CUH_
 #define TINYRT_BACKENDS_CUDA_KERNELS_COMMON_CUH_
 
@@ -6,11 +6,25 @@
 
 #include "backends/cuda/kernels/args.h"
 
-// Starts the kernel `Name`, whose parameter is `p`. The bound keeps its registers within a block's.
+// Starts the kernel `Name`, whose parameter is `p`. The bounds leave it up to 80 registers a
+// thread, which is enough for each of ours not to spill, and lets three blocks share a
+// multiprocessor.
 #define TINYRT_KERNEL(Name) \
-  extern "C" __global__ void __launch_bounds__(kBlock) Name(const Name##Args p)
+  extern "C" __global__ void __launch_bounds__(kBlock, 3) Name(const Name##Args p)
 
+// Keeps the compiler from unrolling the next loop.
+#ifdef __CUDACC__
+#define TINYRT_KEEP_LOOP _Pragma("unroll 1")
+#else
+#define TINYRT_KEEP_LOOP
+#endif
+
+// NOLINTBEGIN(misc-definitions-in-headers,modernize-avoid-c-arrays)
 namespace tinyrt::cuda {
+
+__device__ inline int32_t ThreadInBlock() {
+  return static_cast<int32_t>(threadIdx.y * blockDim.x + threadIdx.x);
+}
 
 __device__ inline int32_t ThreadIndex() {
   return static_cast<int32_t>(blockIdx.x * blockDim.x + threadIdx.x);
@@ -33,6 +47,61 @@ struct Position {
   int32_t channel;
 };
 
+// Where element `index` of a Strided space lies in each of its arrays.
+template <int32_t kArrays>
+struct Offsets {
+  __device__ Offsets(const Strided<kArrays>& space, int32_t index) {
+    for (int32_t axis = 0; axis < space.rank; ++axis) {
+      const int32_t position = space.sizes[axis].Remainder(index);
+      index = space.sizes[axis].Quotient(index);
+      for (int32_t i = 0; i < kArrays; ++i) in[i] += position * space.strides[i][axis];
+    }
+  }
+
+  int32_t in[kArrays] = {};
+};
+
+// This thread's place in its Team.
+class Member {
+ public:
+  __device__ explicit Member(const Team& team) : team_(team) {}
+
+  __device__ int32_t rank() const { return ThreadInBlock() / team_.spacing % team_.size; }
+  __device__ int32_t line() const {
+    const int32_t thread = ThreadIndex();
+    return thread / (team_.spacing * team_.size) * team_.spacing + thread % team_.spacing;
+  }
+
+  // Combines the team's terms in a fixed order, and gives each member the result. Every thread of
+  // the block must call it.
+  __device__ float Total(float term, Operation op = Operation::kAdd) const {
+    __shared__ float terms[kBlock];
+    for (int32_t distance = team_.spacing; distance < team_.spacing * team_.size; distance *= 2) {
+      float other = 0;
+      if (distance < kWarp) {
+        other = __shfl_xor_sync(~0U, term, distance);
+      } else {
+        terms[ThreadInBlock()] = term;
+        __syncthreads();
+        other = terms[ThreadInBlock() ^ distance];
+        __syncthreads();
+      }
+      term = Fold(op, term, other);
+    }
+    return term;
+  }
+
+  // `op` is kAdd, kMax or kMin. Naming them keeps the code of the other operations out.
+  __device__ static float Fold(Operation op, float a, float b) {
+    if (op == Operation::kAdd) return a + b;
+    return op == Operation::kMax ? Combine(Operation::kMax, a, b) : Combine(Operation::kMin, a, b);
+  }
+
+ private:
+  Team team_;
+};
+
 }  // namespace tinyrt::cuda
+// NOLINTEND(misc-definitions-in-headers,modernize-avoid-c-arrays)
 
 #endif  // TINYRT_BACKENDS_CUDA_KERNELS_COMMON_CUH_

@@ -1,86 +1,109 @@
-// Arithmetic, layout, dropout and softmax.
+// Elementwise chains, and copies.
 #ifndef TINYRT_BACKENDS_CUDA_KERNELS_POINTWISE_CUH_
 #define TINYRT_BACKENDS_CUDA_KERNELS_POINTWISE_CUH_
 
-#include "backends/cuda/kernels/common.cuh"
-#include "plugin/random.h"
+#include "backends/cuda/kernels/arrays.cuh"
 
 // NOLINTBEGIN(misc-definitions-in-headers,modernize-avoid-c-arrays)
 namespace tinyrt::cuda {
 
-struct Offsets {
-  int32_t a;
-  int32_t b;
-};
+// Any link, on one element.
+__device__ inline float Follow(const Link& link, float value, float operand) {
+  if (link.slope) return value * link.activation.SlopeAt(operand);
+  return link.activation.Of(link.swapped ? Combine(link.op, operand, value)
+                                         : Combine(link.op, value, operand));
+}
 
-__device__ inline Offsets Follow(const Walk& walk, int32_t index) {
-  Offsets at = {0, 0};
-  // With a constant bound the loop unrolls, and the arrays are read straight from the parameters.
-  for (int32_t axis = 0; axis < Walk::kMaxRank; ++axis) {
-    if (axis >= walk.rank) break;
-    const int32_t position = axis + 1 == walk.rank ? index : index % walk.sizes[axis];
-    at.a += position * walk.a_strides[axis];
-    at.b += position * walk.b_strides[axis];
-    if (axis + 1 < walk.rank) index /= walk.sizes[axis];
+// Applies the link's activation if it is among kFunctions, with code that is compiled for that one.
+template <Function... kFunctions, int32_t kWidth>
+__device__ bool ActivateIfAmong(const Activation& activation, Pack<kWidth>& value) {
+  const auto apply = [&](Function function) {
+    const Activation known = {function, activation.alpha, activation.beta};
+    for (int32_t i = 0; i < kWidth; ++i) value[i] = known.Of(value[i]);
+    return true;
+  };
+  return ((activation.function == kFunctions && apply(kFunctions)) || ...);
+}
+
+// The common links are told apart once for the whole pack, and the rest element by element.
+template <int32_t kWidth>
+__device__ void Follow(Link link, Pack<kWidth>& value, Pack<kWidth> operand) {
+  for (int32_t i = 0; i < kWidth; ++i) operand[i] *= link.scale;
+  if (link.op == Operation::kAdd) {
+    for (int32_t i = 0; i < kWidth; ++i) value[i] += operand[i];
+    link.op = Operation::kCopy;
+  } else if (link.op == Operation::kMul) {
+    for (int32_t i = 0; i < kWidth; ++i) value[i] *= operand[i];
+    link.op = Operation::kCopy;
   }
-  return at;
-}
-
-TINYRT_KERNEL(Map) {
-  const int32_t i = ThreadIndex();
-  if (i >= p.count) return;
-  const Offsets at = Follow(p.walk, i);
-  const float a = p.a[at.a];
-  const float b = p.b != nullptr ? p.b[at.b] * p.b_scale : 0;
-  p.y[i] = p.slope ? a * p.activation.SlopeAt(b) : p.activation.Of(Combine(p.op, a, b));
-}
-
-TINYRT_KERNEL(SumTo) {
-  const int32_t i = ThreadIndex();
-  if (i >= p.count) return;
-  const float* x = p.x + Follow(p.kept, i).a;
-  double sum = x[0];
-  for (int32_t term = 1; term < p.terms; ++term) {
-    const float next = x[Follow(p.summed, term).a];
-    sum = p.op == Operation::kAdd ? sum + next : Combine(p.op, static_cast<float>(sum), next);
+  if (link.op == Operation::kCopy && !link.slope) {
+    link.swapped = false;
+    if (ActivateIfAmong<Function::kNone, Function::kRelu, Function::kClamp, Function::kLeakyRelu,
+                        Function::kSigmoid, Function::kHardSigmoid, Function::kHardSwish,
+                        Function::kSwish, Function::kGelu>(link.activation, value)) {
+      return;
+    }
   }
-  p.y[i] = static_cast<float>(sum);
+  // Registers cannot be indexed, so the packs turn past their first element. That way the code of
+  // all the functions stands here once, and not once for each element.
+  TINYRT_KEEP_LOOP
+  for (int32_t turn = 0; turn < kWidth; ++turn) {
+    const float result = Follow(link, value[0], operand[0]);
+    for (int32_t i = 0; i + 1 < kWidth; ++i) {
+      value[i] = value[i + 1];
+      operand[i] = operand[i + 1];
+    }
+    value[kWidth - 1] = result;
+  }
 }
 
-TINYRT_KERNEL(Dropout) {
+template <int32_t kWidth>
+__device__ void RunMap(const MapArgs& p) {
+  const int32_t index = ThreadIndex() * kWidth;
+  if (index >= p.count) return;
+  const Offsets at(p.space, index);
+  const Loading<kWidth> x(p.x, at.in[1], p.space.strides[1][0]);
+  Loading<kWidth> operands[MapArgs::kMaxLinks];
+  for (int32_t i = 0; i < MapArgs::kMaxLinks; ++i) {
+    if (p.operands[i].data != nullptr)
+      operands[i] = {p.operands[i], at.in[2 + i], p.space.strides[2 + i][0]};
+  }
+  Pack<kWidth> value = x.Get();
+  TINYRT_KEEP_LOOP
+  for (int32_t link = 0; link < p.link_count; ++link) {
+    Follow(p.links[link], value, operands[0].Get());
+    for (int32_t i = 0; i + 1 < MapArgs::kMaxLinks; ++i) operands[i] = operands[i + 1];
+  }
+  Store(p.y, at.in[0], p.space.strides[0][0], value);
+}
+
+TINYRT_KERNEL(Map) { p.wide ? RunMap<kWide>(p) : RunMap<1>(p); }
+
+TINYRT_KERNEL(Pick) {
   const int32_t i = ThreadIndex();
   if (i >= p.count) return;
-  const Position at(i, 1, p.pixels, p.channels);
-  const int32_t plain = (at.image * p.channels + at.channel) * p.pixels + at.x;
-  const int64_t first = p.first_row != nullptr ? *p.first_row * p.row_size : 0;
-  p.y[i] = p.x[i] * DropoutMask(p.ratio, p.key, *p.step)(static_cast<uint32_t>(first + plain));
-}
-
-// The first element of a line of a softmax.
-__device__ inline int32_t LineStart(const SoftmaxArgs& p, int32_t line) {
-  return line / p.stride * p.stride * p.length + line % p.stride;
-}
-
-TINYRT_KERNEL(Softmax) {
-  if (ThreadIndex() >= p.count) return;
-  const int32_t first = LineStart(p, ThreadIndex());
-  const int32_t last = first + (p.length - 1) * p.stride;
-  float largest = p.x[first];
-  for (int32_t i = first; i <= last; i += p.stride) largest = fmaxf(largest, p.x[i]);
+  const Position at(i, 1, p.length, p.inner);
+  const int32_t line = at.image * p.x_length * p.inner + at.channel;
+  if (p.weights == nullptr) {
+    const int32_t source = p.sources[at.x];
+    StoreOne(p.y, i,
+             source >= 0 ? LoadOne(p.x, line + source * p.inner) : LoadOne(Floats(p.fill), 0));
+    return;
+  }
   float sum = 0;
-  for (int32_t i = first; i <= last; i += p.stride) sum += expf(p.x[i] - largest);
-  for (int32_t i = first; i <= last; i += p.stride) {
-    p.result[i] = p.logarithm ? p.x[i] - largest - logf(sum) : expf(p.x[i] - largest) / sum;
+  for (int32_t tap = at.x * p.taps; tap < (at.x + 1) * p.taps; ++tap) {
+    if (p.sources[tap] >= 0) sum += p.weights[tap] * LoadOne(p.x, line + p.sources[tap] * p.inner);
   }
+  StoreOne(p.y, i, sum);
 }
 
-TINYRT_KERNEL(SoftmaxGrad) {
-  if (ThreadIndex() >= p.count) return;
-  const int32_t first = LineStart(p, ThreadIndex());
-  const int32_t last = first + (p.length - 1) * p.stride;
-  float mean = 0;
-  for (int32_t i = first; i <= last; i += p.stride) mean += p.dy[i] * p.x[i];
-  for (int32_t i = first; i <= last; i += p.stride) p.result[i] = p.x[i] * (p.dy[i] - mean);
+TINYRT_KERNEL(Deliver) {
+  for (int32_t parcel = 0; parcel < p.parcel_count; ++parcel) {
+    const auto [target, first_word, word_count] = p.parcels[parcel];
+    for (int32_t i = ThreadIndex(); i < word_count; i += kBlock)
+      target[i] = p.words[first_word + i];
+    __syncthreads();  // A later parcel may overwrite this one.
+  }
 }
 
 }  // namespace tinyrt::cuda

@@ -1,8 +1,9 @@
-// Ops that work along one axis, in whatever layout their input has.
+// Ops that work along some axes, in whatever layout their input has.
 #include <algorithm>
 
+#include "backends/cuda/lower/epilogue.h"
+#include "backends/cuda/lower/launches.h"
 #include "backends/cuda/lower/lower.h"
-#include "backends/cuda/lower/lowering.h"
 
 namespace tinyrt::cuda {
 
@@ -13,13 +14,15 @@ void LowerPick(Lowering& to, const Node& node) {
   const int64_t axis = node.attributes.Int("axis", 0);
   const bool weighs = node.op == "Resample";
   const Around around(node.output(), axis, layout);
-  const Buffer x = to.Read(node.input(0), layout);
+  const Buffer x = to.ReadIn(node.input(0), layout);
   const Buffer sources = to.Read(node.input(1));
   const Buffer third = node.inputs.size() == 3 ? to.Read(node.input(2)) : Buffer();
-  const Buffer y = to.Write(node.output(), layout);
+  const Buffer y =
+      to.Write(node.output(), {layout, Lowering::ElementFor(node.output(), x.element)});
+  const int32_t count = Narrow(node.output().size());
   to.Launch<Kernel::kPick>(
-      [=, count = Narrow(node.output().size()), taps = Narrow(node.input(1).size(1)),
-       x_length = Narrow(Around(node.input(0), axis, layout).length)](const Frame& f) {
+      count, [=, taps = Narrow(node.input(1).size(1)),
+              x_length = Narrow(Around(node.input(0), axis, layout).length)](const Frame& f) {
         return PickArgs{count,
                         Narrow(around.length),
                         Narrow(around.inner),
@@ -28,55 +31,101 @@ void LowerPick(Lowering& to, const Node& node) {
                         f.at<int32_t>(sources),
                         weighs ? f.at(third) : nullptr,
                         weighs ? nullptr : f.at(third),
-                        f.at(x),
-                        f.at(y)};
+                        f.array(x),
+                        f.array(y)};
       });
 }
 
 void LowerConcat(Lowering& to, const Node& node) {
-  Layout layout = Layout::kPlain;
-  for (const Value* part : node.inputs) layout = std::max(layout, to.LayoutOf(*part));
-  const int64_t outer = Around(node.output(), node.attributes.Int("axis", 1), layout).outer;
-  const Buffer y = to.Write(node.output(), layout);
-  int64_t offset = 0;
+  const Value& whole = node.output();
+  // It has 16 bits only if all its parts have, so that no part is rounded.
+  Format format = {kPlain, Lowering::ElementFor(whole, to.gpu().element())};
   for (const Value* part : node.inputs) {
-    to.Launch<Kernel::kPlace>([=, x = to.Read(*part, layout), count = Narrow(part->size()),
-                               y_slab = Narrow(node.output().size() / outer)](const Frame& f) {
-      return PlaceArgs{count, Narrow(count / outer), y_slab, f.at(x), f.at(y) + offset};
-    });
-    offset += part->size() / outer;
+    format.layout = std::max(format.layout, to.LayoutOf(*part));
+    format.element = std::min(format.element, to.FormatOf(*part).element);
+  }
+  const int64_t outer = Around(whole, node.attributes.Int("axis", 1), format.layout).outer;
+  View y = {to.Write(whole, format), {whole.size() / outer, 1}};
+  for (const Value* part : node.inputs) {
+    AddMap(
+        to,
+        {.sizes = {outer, part->size() / outer}, .y = y, .x = {to.ReadIn(*part, format.layout)}});
+    y.offset += part->size() / outer;
   }
 }
 
+void LowerReduction(Lowering& to, const Node& node) {
+  const Value& x = node.input(0);
+  const Value& y = node.output();
+  const Layout layout = to.LayoutOf(x);
+  const size_t rank = x.shape.size();
+  Reduction reduction = {.sizes = InOrder(x.shape, rank, layout),
+                         .kept = InOrder(y.shape, rank, layout),
+                         .x = {to.ReadIn(x, layout)},
+                         .y = {}};
+  if (y.shape.size() == rank || layout == kPlain) {
+    reduction.y = to.Write(y, {layout});
+  } else {
+    // A result of lower rank has no channels-last layout, so x is walked in the plain order.
+    reduction = {x.shape,
+                 InOrder(y.shape, rank, kPlain),
+                 {reduction.x.buffer, StridesOf(x, {layout})},
+                 to.Write(y)};
+  }
+  if (node.op == "MaxTo" || node.op == "GlobalMaxPool") reduction.op = Operation::kMax;
+  if (node.op == "MinTo") reduction.op = Operation::kMin;
+  if (node.op == "GlobalAveragePool") reduction.scale = 1 / static_cast<float>(x.size(2));
+  AddReduction(to, reduction);
+}
+
+void LowerAveragePool(Lowering& to, const Node& node) {
+  const bool backward = node.op == "AveragePoolGrad";
+  const Value& x = backward ? node.output() : node.input(0);
+  if (backward && node.attributes.ints("kernel_shape").empty()) {
+    // A global pool's gradient is one number per channel, spread evenly.
+    const Link share = {.op = Operation::kAdd, .scale = 1 / static_cast<float>(x.size(2))};
+    AddMap(to, {.sizes = {x.shape[0], x.size(2), x.shape[1]},
+                .y = {to.Write(x, to.ImageFormat(x))},
+                .x = {},
+                .links = {{share, {to.ReadIn(node.input(0), kPlain), {x.shape[1], 0, 1}}}}});
+    return;
+  }
+  const int32_t count = Narrow(node.output().size());
+  const auto args =
+      [count, pooling = PoolingOf(WindowOf(&node, x), backward), channels = Narrow(x.shape[1]),
+       padding = node.attributes.Flag("count_include_pad"),
+       source = to.ReadIn(node.input(0), kChannelsLast),
+       result = to.Write(node.output(), to.ImageFormat(node.output()))](const Frame& f) {
+        return AveragePoolArgs{count, pooling, channels, padding, f.array(source), f.array(result)};
+      };
+  backward ? to.Launch<Kernel::kAveragePoolGrad>(count, args)
+           : to.Launch<Kernel::kAveragePool>(count, args);
+}
+
 void LowerSoftmax(Lowering& to, const Node& node) {
-  const Layout layout = to.LayoutOf(*node.inputs.back());
-  const Around around(node.output(), node.attributes.Int("axis", -1), layout);
-  const bool gradient = node.op == "SoftmaxGrad";
-  const Buffer x = to.Read(*node.inputs.back(), layout);
-  const Buffer dy = gradient ? to.Read(node.input(0), layout) : Buffer();
-  const Buffer result = to.Write(node.output(), layout);
-  const auto args = [=, logarithm = node.op == "LogSoftmax"](const Frame& f) {
-    return SoftmaxArgs{Narrow(around.outer * around.inner),
-                       Narrow(around.length),
-                       Narrow(around.inner),
-                       logarithm,
-                       f.at(x),
-                       f.at(dy),
-                       f.at(result)};
+  const Format format = {to.LayoutOf(*node.inputs.back())};
+  const Around around(node.output(), node.attributes.Int("axis", -1), format.layout);
+  const Lines lines = LinesOf(around.outer, around.length, around.inner);
+  const bool backward = node.op == "SoftmaxGrad";
+  const auto args = [lines, logarithm = node.op == "LogSoftmax",
+                     x = to.Read(*node.inputs.back(), format),
+                     dy = backward ? to.Read(node.input(0), format) : Buffer(),
+                     result = to.Write(node.output(), format)](const Frame& f) {
+    return SoftmaxArgs{lines, logarithm, f.at(x), f.at(dy), f.at(result)};
   };
-  gradient ? to.Launch<Kernel::kSoftmaxGrad>(args) : to.Launch<Kernel::kSoftmax>(args);
+  backward ? to.Launch<Kernel::kSoftmaxGrad>(ThreadsFor(lines), args)
+           : to.Launch<Kernel::kSoftmax>(ThreadsFor(lines), args);
 }
 
 void LowerStandardise(Lowering& to, const Node& node) {
-  const int64_t lines = node.output(1).size();
-  const int32_t length = Narrow(node.output().size() / lines);
-  constexpr unsigned kWarp = 32;
+  const int64_t count = node.output(1).size();
+  const Lines lines = LinesOf(count, node.output().size() / count);
   to.Launch<Kernel::kStandardise>(
-      static_cast<unsigned>(lines), length < 16 * kBlock ? kWarp : kBlock,
-      [length, epsilon = node.attributes.Float("epsilon", 1e-5F), x = to.Read(node.input(0)),
+      ThreadsFor(lines),
+      [lines, epsilon = node.attributes.Float("epsilon", 1e-5F), x = to.Read(node.input(0)),
        y = to.Write(node.output(0)), mean = to.Write(node.output(1)),
        inverse = to.Write(node.output(2))](const Frame& f) {
-        return StandardiseArgs{length, epsilon, f.at(x), f.at(y), f.at(mean), f.at(inverse)};
+        return StandardiseArgs{lines, epsilon, f.at(x), f.at(y), f.at(mean), f.at(inverse)};
       });
 }
 

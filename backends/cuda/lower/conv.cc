@@ -1,123 +1,184 @@
-// Convolutions and their gradients, around the cuDNN calls of ../convolution.h.
-#include <memory>
+// Convolutions and their gradients, around the cuDNN plans of ../convolution.h.
+#include <array>
+#include <optional>
 
 #include "backends/cuda/convolution.h"
+#include "backends/cuda/lower/epilogue.h"
+#include "backends/cuda/lower/launches.h"
 #include "backends/cuda/lower/lower.h"
-#include "backends/cuda/lower/lowering.h"
+#include "plugin/pointwise_ops.h"
 #include "plugin/rules.h"
 
 namespace tinyrt::cuda {
 namespace {
 
-constexpr Layout kLast = Layout::kChannelsLast;
-
-int64_t InputFloats(const ConvGeometry& conv) {
-  return conv.batch * conv.window.input_pixels() * conv.inputs;
-}
-
-// Moves the images of `from` into those of `into`, which differ only in who does the padding.
-void AddPad(Lowering& to, const ConvGeometry& from, Buffer source, const ConvGeometry& into,
-            Buffer target) {
-  const auto axis = [](const WindowAxis& a, const WindowAxis& b) {
-    return WindowAxis{
-        .input = a.input, .output = b.input, .pad_before = a.pad_before - b.pad_before};
-  };
-  const Window window = {axis(from.window.y, into.window.y), axis(from.window.x, into.window.x)};
-  to.Launch<Kernel::kPad>(
-      [=, count = Narrow(InputFloats(into)), channels = Narrow(into.inputs)](const Frame& f) {
-        return PadArgs{count, window, channels, f.at(source), f.at(target)};
-      });
+ConvProblem ProblemOf(const Gpu& gpu, const Node& node, Pass pass) {
+  ConvProblem problem = ConvProblem::For(plugin::GeometryOf(node), pass, gpu.precision());
+  problem.winograd = gpu.options().allow_winograd != 0;
+  return problem;
 }
 
 // One pass of a node's convolution.
 class ConvStep {
  public:
   ConvStep(Lowering& to, const Node& node, Pass pass)
-      : to_(to), ours_(plugin::GeometryOf(node)), theirs_(WithEvenPadding(ours_)), pass_(pass) {}
+      : to_(to), ours_(plugin::GeometryOf(node)), problem_(ProblemOf(to.gpu(), node, pass)) {}
 
-  const ConvGeometry& geometry() const { return ours_; }
-
-  // The images as cuDNN is to read them.
-  Buffer ReadImages(const Value& x) const {
-    const Buffer images = to_.Read(x, kLast);
-    if (!pads()) return images;
-    const Buffer padded = PaddedScratch();
-    AddPad(to_, ours_, images, theirs_, padded);
-    return padded;
+  const ConvProblem& problem() const { return problem_; }
+  Format output_format() const { return {kChannelsLast, to_.gpu().element()}; }
+  // Of the images and the weights. Channels-last weights are cuDNN's [output][row][column][input].
+  Format input_format() const {
+    return {kChannelsLast, to_.gpu().element(),
+            problem_.conv.inputs != ours_.inputs ? problem_.conv.inputs : 0};
   }
 
-  // See Convolution::Queue() for the operands.
-  void Add(Buffer first, Buffer second, Buffer result) const {
-    const bool crops = pass_ == Pass::kInputGradient && pads();
-    const Buffer target = crops ? PaddedScratch() : result;
-    const auto convolution = std::make_shared<const Convolution>(to_.gpu(), theirs_, pass_);
-    const Buffer workspace =
-        convolution->workspace_bytes() > 0 ? to_.Scratch(convolution->workspace_bytes()) : Buffer();
+  // Whether cuDNN needs images that are padded already.
+  bool pads() const { return problem_.conv.window.input_pixels() != ours_.window.input_pixels(); }
+  Buffer PaddedScratch() const {
+    return to_.Scratch(problem_.BytesOf(kImages), to_.gpu().element());
+  }
+
+  Buffer ReadImages(const Value& x) const {
+    const Buffer images = to_.Read(x, input_format());
+    if (!pads()) return images;
+    const Buffer padded = PaddedScratch();
+    Repad(ours_.window, images, problem_.conv.window, padded);
+    return padded;
+  }
+  void Crop(Buffer padded, Buffer images) const {
+    Repad(problem_.conv.window, padded, ours_.window, images);
+  }
+
+  void Add(const Convolution& convolution, const std::array<Buffer, kConvTensors>& buffers) const {
+    const Buffer workspace = to_.Scratch(convolution.workspace_bytes());
     to_.Add([=](const Frame& f) {
-      convolution->Queue(f.at(first), f.at(second), f.at(target), f.at<void>(workspace));
+      Convolution::Addresses addresses;
+      for (size_t i = 0; i < kConvTensors; ++i) addresses[i] = f.at<void>(buffers[i]);
+      convolution.Queue(f.lane(), addresses, f.at<void>(workspace));
     });
-    if (crops) AddPad(to_, theirs_, target, ours_, result);
+    if (convolution.engine().tensor_cores) to_.Note("tensor cores");
+  }
+  void Add(Buffer images, Buffer weights, Buffer output) const {
+    Add(Convolution::Choose(to_.gpu(), problem_), {images, weights, output});
   }
 
  private:
-  bool pads() const { return InputFloats(theirs_) != InputFloats(ours_); }
-  Buffer PaddedScratch() const {
-    return to_.Scratch(static_cast<size_t>(InputFloats(theirs_)) * sizeof(float));
+  // Moves the images of `from` into those of `into`, which differ only in who does the padding.
+  void Repad(const Window& from, Buffer source, const Window& into, Buffer target) const {
+    const auto axis = [](const WindowAxis& a, const WindowAxis& b) {
+      return WindowAxis{
+          .input = a.input, .output = b.input, .pad_before = a.pad_before - b.pad_before};
+    };
+    AddPad(to_, {.images = ours_.batch,
+                 .window = {axis(from.y, into.y), axis(from.x, into.x)},
+                 .x = source,
+                 .x_channels = problem_.conv.inputs,
+                 .y = target,
+                 .y_channels = problem_.conv.inputs});
   }
 
   Lowering& to_;
   ConvGeometry ours_;
-  ConvGeometry theirs_;
-  Pass pass_;
+  ConvProblem problem_;
 };
+
+// Has cuDNN add the bias and run the epilogue, if it has a kernel for that.
+bool TryFused(Lowering& to, const Node& node, const ConvStep& step, const Epilogue& epilogue,
+              Buffer x, Buffer weights) {
+  ConvProblem problem = step.problem();
+  // Its fused kernels are general ones, which would take the place of those made for depthwise
+  // layers.
+  if (problem.conv.groups != 1) return false;
+  problem.bias = true;
+  problem.residual = epilogue.residual != nullptr;
+  problem.relu = epilogue.relu;
+  const std::optional<Convolution> convolution = Convolution::ChooseFused(to.gpu(), problem);
+  if (!convolution) return false;
+  const Format format = step.output_format();
+  const Buffer bias = to.ReadWeight(node.input(2), format);
+  const Buffer residual = problem.residual ? to.Read(*epilogue.residual, format) : Buffer();
+  step.Add(*convolution, {x, weights, to.Write(*epilogue.y, format), bias, residual});
+  epilogue.Fuse(to);
+  return true;
+}
 
 }  // namespace
 
-std::string WhyNotConv(const Gpu& /*gpu*/, const Node& node) {
-  const ConvGeometry conv = WithEvenPadding(plugin::GeometryOf(node));
-  const bool fits = conv.window.input_pixels() < kMaxCount / (conv.batch * conv.inputs);
+std::string WhyNotConv(const Gpu& gpu, const Node& node) {
+  const ConvGeometry conv = ProblemOf(gpu, node, Pass::kForward).conv;
+  const bool fits = conv.window.input_pixels() < kMaxCount / (conv.batch * conv.inputs) &&
+                    conv.weight_count() < kMaxCount;
   return fits ? "" : "its padded input has 2^30 elements or more";
+}
+
+Format FormatForConvolutions(const Lowering& to, const Value& images) {
+  for (const Node* reader : images.consumers) {
+    if (reader->op != "Conv" || reader->inputs[0] != &images) continue;
+    return {kChannelsLast, to.gpu().element(),
+            ProblemOf(to.gpu(), *reader, Pass::kForward).conv.inputs};
+  }
+  return {kChannelsLast};
 }
 
 void LowerConv(Lowering& to, const Node& node) {
   const ConvStep step(to, node, Pass::kForward);
   const Buffer x = step.ReadImages(node.input(0));
-  // Channels-last weights are [output][row][column][input], which is cuDNN's NHWC filter.
-  const Buffer weights = to.Read(node.input(1), kLast);
-  Activation activation;
-  const Value* activated = to.FuseActivation(activation);
-  const Buffer y = to.Write(activated != nullptr ? *activated : node.output(), kLast);
-  step.Add(x, weights, y);
-
-  const int64_t channels = step.geometry().outputs;
-  Mapping finish = {.sizes = {node.output().size() / channels, channels},
-                    .a = y,
-                    .a_strides = {channels, 1},
-                    .y = y,
-                    .activation = activation};
-  if (node.inputs.size() == 3) {
-    finish.op = Operation::kAdd;
-    finish.b = to.Read(node.input(2));
-    finish.b_strides = {0, 1};
+  const Buffer weights = to.ReadWeight(node.input(1), step.input_format());
+  const Value& output = node.output();
+  const Epilogue epilogue = Epilogue::Find(to, output);
+  const bool has_bias = node.inputs.size() == 3;
+  if (!has_bias && epilogue.nodes.empty()) {
+    step.Add(x, weights, to.Write(output, step.output_format()));
+    return;
   }
-  if (activated != nullptr || finish.op != Operation::kCopy) to.Map(finish);
+  // Activations other than the ReLU are the elementwise kernel's, which adds the bias as well.
+  const Node* activation = epilogue.nodes.empty() ? FollowingActivation(output) : nullptr;
+  if (has_bias && activation == nullptr && epilogue.suits_cudnn() &&
+      TryFused(to, node, step, epilogue, x, weights))
+    return;
+
+  const Buffer sums = to.Scratch(step.problem().BytesOf(kOutput), to.gpu().element());
+  step.Add(x, weights, sums);
+  const Buffer bias = has_bias ? to.Read(node.input(2)) : Buffer();
+  if (activation == nullptr) {
+    AddEpilogue(to, epilogue, sums, bias);
+    return;
+  }
+  to.Fuse(*activation);
+  const Link link = {.op = Operation::kAdd,
+                     .activation = *ActivationOf(activation->op, activation->attributes)};
+  AddMap(to, {.sizes = {output.size() / output.shape[1], output.shape[1]},
+              .y = {to.Write(activation->output(), to.ImageFormat(activation->output()))},
+              .x = {sums},
+              .links = {{link, {bias, {0, 1}}}}});
 }
 
 void LowerConvInputGrad(Lowering& to, const Node& node) {
-  const Buffer dy = to.Read(node.input(0), kLast);
-  const Buffer weights = to.Read(node.input(1), kLast);
-  ConvStep(to, node, Pass::kInputGradient).Add(weights, dy, to.Write(node.output(), kLast));
+  const ConvStep step(to, node, Pass::kInputGradient);
+  const Buffer dy = to.Read(node.input(0), step.output_format());
+  const Buffer weights = to.ReadWeight(node.input(1), step.input_format());
+  const Buffer dx = to.Write(node.output(), step.input_format());
+  const Buffer target = step.pads() ? step.PaddedScratch() : dx;
+  step.Add(target, weights, dy);
+  if (step.pads()) step.Crop(target, dx);
 }
 
 void LowerConvWeightGrad(Lowering& to, const Node& node) {
   const ConvStep step(to, node, Pass::kWeightGradient);
-  const Buffer dy = to.Read(node.input(0), kLast);
-  const Buffer x = step.ReadImages(node.input(1));
-  step.Add(x, dy, to.Write(node.output(0), kLast));
-  const Value& dbias = node.output(1);
-  if (dbias.is_output() || !dbias.consumers.empty()) {
-    AddColumnSums(to, dy, node.input(0).size() / dbias.size(), dbias.size(), to.Write(dbias));
+  const Buffer dy = to.Read(node.input(0), step.output_format());
+  if (const Value& dbias = node.output(1); IsUsed(dbias)) {
+    const int64_t channels = dbias.size();
+    // The kernel that wrote dy may have summed it in part.
+    const Buffer partial = to.Receive(Byproduct::kPartialSums, node);
+    const bool summed = partial.kind != Buffer::Kind::kNone;
+    const int64_t terms =
+        summed ? static_cast<int64_t>(to.BytesOf(partial) / sizeof(float)) : node.input(0).size();
+    AddReduction(
+        to,
+        {{terms / channels, channels}, {1, channels}, {summed ? partial : dy}, to.Write(dbias)});
   }
+  const Buffer x = step.ReadImages(node.input(1));
+  step.Add(x, to.Write(node.output(0), step.input_format()), dy);
 }
 
 }  // namespace tinyrt::cuda

@@ -4,7 +4,6 @@
 #include <array>
 #include <string_view>
 
-#include "backends/cuda/lower/lowering.h"
 #include "plugin/pointwise_ops.h"
 
 namespace tinyrt::cuda {
@@ -17,12 +16,12 @@ struct Rule {
 };
 
 constexpr auto kRules = std::to_array<Rule>({
-    {"ActivationGrad", LowerActivationGrad},
+    {"ActivationGrad", LowerElementwise},
     {"Adam", LowerOptimizer},
     {"AllReduce", LowerAllReduce, WhyNotAllReduce},
-    {"AveragePool", LowerPool},
-    {"AveragePoolGrad", LowerPool},
-    {"BatchNormGrad", LowerBatchNormGrad},
+    {"AveragePool", LowerAveragePool},
+    {"AveragePoolGrad", LowerAveragePool},
+    {"BatchNormGrad", LowerGradient},
     {"BatchNormTraining", LowerBatchNorm},
     {"BatchNormalization", LowerBatchNorm},
     {"Concat", LowerConcat},
@@ -31,38 +30,40 @@ constexpr auto kRules = std::to_array<Rule>({
     {"ConvWeightGrad", LowerConvWeightGrad, WhyNotConv},
     {"CrossEntropy", LowerCrossEntropy},
     {"CrossEntropyGrad", LowerCrossEntropy},
-    {"Expand", LowerActivation},
+    {"Expand", LowerElementwise},
     {"Flatten", LowerReshape},
     {"Gemm", LowerProduct},
-    {"GlobalAveragePool", LowerPool},
-    {"GlobalMaxPool", LowerPool},
+    {"GlobalAveragePool", LowerReduction},
+    {"GlobalMaxPool", LowerMaxPool},
     {"LoadBatch", LowerLoadBatch, WhyNotLoadBatch},
     {"LogSoftmax", LowerSoftmax},
+    {"LossScale", LowerLossScale},
     {"MatMul", LowerProduct, WhyNotProduct},
-    {"MaxPool", LowerPool},
-    {"MaxPoolGrad", LowerPool},
-    {"MaxTo", LowerSumTo},
-    {"MinTo", LowerSumTo},
+    {"MaxPool", LowerMaxPool},
+    {"MaxPoolGrad", LowerGradient},
+    {"MaxTo", LowerReduction},
+    {"MinTo", LowerReduction},
     {"RandomDropout", LowerRandomDropout},
+    {"Relu", LowerRelu},
+    {"ReluGrad", LowerGradient},
     {"Resample", LowerPick},
     {"Reshape", LowerReshape},
+    {"ScaledAdam", LowerOptimizer},
+    {"ScaledSgd", LowerOptimizer},
     {"Sgd", LowerOptimizer},
     {"Softmax", LowerSoftmax},
     {"SoftmaxGrad", LowerSoftmax},
     {"Standardise", LowerStandardise},
-    {"SumTo", LowerSumTo},
+    {"SumTo", LowerReduction},
     {"Take", LowerPick},
     {"Transpose", LowerTranspose},
 });
 
 const Rule* FindRule(const Node& node) {
-  static constexpr Rule kActivation = {"", LowerActivation};
-  static constexpr Rule kBinary = {"", LowerBinary};
-  if (ActivationOf(node.op, node.attributes)) return &kActivation;
-  if (OperationOf(node.op)) return &kBinary;
-  const auto* rule =
-      std::find_if(kRules.begin(), kRules.end(), [&](const Rule& r) { return r.op == node.op; });
-  return rule == kRules.end() ? nullptr : rule;
+  static constexpr Rule kElementwise = {"", LowerElementwise};
+  const auto* rule = std::ranges::find(kRules, node.op, &Rule::op);
+  if (rule != kRules.end()) return rule;
+  return ActivationOf(node.op, node.attributes) || OperationOf(node.op) ? &kElementwise : nullptr;
 }
 
 }  // namespace
@@ -74,8 +75,7 @@ std::string WhyNot(const Gpu& gpu, const Node& node) {
   for (const auto& values : {node.inputs, node.outputs}) {
     for (const Value* value : values) {
       if (value->size() == 0) return Cat(Quote(value->name), " is empty");
-      if (value->shape.size() > Walk::kMaxRank)
-        return Cat(Quote(value->name), " has too many axes");
+      if (value->shape.size() > kMaxRank) return Cat(Quote(value->name), " has too many axes");
       if (value->dtype == TINYRT_FLOAT32 && value->size() >= kMaxCount) {
         return Cat(Quote(value->name), " has 2^30 elements or more");
       }
@@ -84,9 +84,9 @@ std::string WhyNot(const Gpu& gpu, const Node& node) {
   return rule->why_not != nullptr ? rule->why_not(gpu, node) : "";
 }
 
-void Lower(Gpu& gpu, const plugin::Subgraph& graph, const tinyrt_compiler& compiler,
-           std::vector<Step>& steps, std::vector<tinyrt_block>& blocks) {
-  Lowering lowering(gpu, compiler, steps, blocks);
+Schedule Lower(Gpu& gpu, const plugin::Subgraph& graph, const tinyrt_compiler& compiler) {
+  Schedule schedule;
+  Lowering lowering(gpu, compiler, schedule);
   for (const Node& node : graph.nodes()) {
     try {
       if (lowering.Begin(node)) FindRule(node)->lower(lowering, node);
@@ -95,6 +95,8 @@ void Lower(Gpu& gpu, const plugin::Subgraph& graph, const tinyrt_compiler& compi
       throw plugin::Failure(Cat(node.title(), ": ", failure.what()), failure.code());
     }
   }
+  lowering.Finish();
+  return schedule;
 }
 
 }  // namespace tinyrt::cuda

@@ -1,120 +1,200 @@
 #include "backends/cuda/lower/lowering.h"
 
-#include <numeric>
+#include <algorithm>
+#include <iterator>
 
-#include "plugin/pointwise_ops.h"
+#include "backends/cuda/lower/launches.h"
 
 namespace tinyrt::cuda {
+namespace {
 
-Walk MakeWalk(const Ints& sizes, const Ints& a_strides, const Ints& b_strides) {
-  Walk walk = {};
-  for (size_t axis = sizes.size(); axis-- > 0;) {
-    if (sizes[axis] == 1) continue;
-    const int32_t a = Narrow(a_strides[axis]);
-    const int32_t b = b_strides.empty() ? 0 : Narrow(b_strides[axis]);
-    const int32_t inner = walk.rank - 1;
-    if (inner >= 0 && a == walk.a_strides[inner] * walk.sizes[inner] &&
-        b == walk.b_strides[inner] * walk.sizes[inner]) {
-      walk.sizes[inner] *= Narrow(sizes[axis]);
-      continue;
-    }
-    walk.sizes[walk.rank] = Narrow(sizes[axis]);
-    walk.a_strides[walk.rank] = a;
-    walk.b_strides[walk.rank++] = b;
-  }
-  return walk;
+// One name for each way of lying in memory.
+Format Canonical(const Value& value, Format format) {
+  if (format.padded_channels != 0 && format.padded_channels == value.shape[1])
+    format.padded_channels = 0;
+  if (format.padded_channels == 0) format.layout = plugin::Canonical(value, format.layout);
+  return format;
 }
+
+size_t StoredBytes(const Value& value, const Format& format) {
+  if (format == Format()) return value.bytes();
+  return static_cast<size_t>(StoredElements(value, format) * BytesOf(format.element));
+}
+
+}  // namespace
+
+int64_t StoredElements(const Value& value, const Format& format) {
+  if (format.padded_channels == 0) return value.size();
+  return value.size() / value.shape[1] * format.padded_channels;
+}
+
+Ints StridesOf(const Value& value, const Format& format) {
+  const size_t rank = value.shape.size();
+  Ints shape = value.shape;
+  if (format.padded_channels != 0) shape[1] = format.padded_channels;
+  const Ints stored = plugin::StridesOf(InOrder(shape, rank, format.layout));
+  Ints strides(rank);
+  for (size_t axis = 0; axis < rank; ++axis)
+    strides[axis] = stored[PlaceOf(axis, rank, format.layout)];
+  return strides;
+}
+
+bool Lowering::Begin(const Node& node) {
+  node_ = &node;
+  const bool fused = fused_.contains(&node);
+  lanes_.Begin(node, fused);
+  return !fused;
+}
+
+void Lowering::End() {
+  for (const Value* output : node_->outputs) {
+    if (output->is_output() && !Find(*output, {})) Read(*output);
+  }
+}
+
+Stored Lowering::Original(const Value& value) const {
+  if (value.input_index < 0) return stored_.at(&value).front();
+  return {{}, {Buffer::Kind::kInput, static_cast<size_t>(value.input_index)}};
+}
+
+Format Lowering::FormatOf(const Value& value) const { return Original(value).format; }
 
 Layout Lowering::LayoutOf(const Value& value) const {
-  return buffers_.contains({&value, Layout::kChannelsLast}) ? Layout::kChannelsLast
-                                                            : Layout::kPlain;
+  return plugin::Canonical(value, FormatOf(value).layout);
 }
 
-Buffer Lowering::Read(const Value& value, Layout layout) {
-  const Key key = KeyOf(value, layout);
-  const bool plain = key.second == Layout::kPlain;
-  if (plain && value.input_index >= 0)
-    return {Buffer::Kind::kInput, static_cast<size_t>(value.input_index)};
-  if (const auto found = buffers_.find(key); found != buffers_.end()) {
-    const Buffer buffer = found->second;
-    if (buffer.kind == Buffer::Kind::kWorkspace) blocks_[buffer.index].last_step = node_->index;
-    return buffer;
+Element Lowering::ElementFor(const Value& value, Element preferred) {
+  return value.shape.size() > 2 && !value.is_output() ? preferred : Element::kFloat32;
+}
+
+std::optional<Buffer> Lowering::Find(const Value& value, const Format& format) const {
+  if (const Stored original = Original(value); original.format == format) return original.buffer;
+  const auto all = stored_.find(&value);
+  if (all == stored_.end()) return std::nullopt;
+  const auto found = std::ranges::find(all->second, format, &Stored::format);
+  return found == all->second.end() ? std::nullopt : std::optional(found->buffer);
+}
+
+Buffer Lowering::Touch(Buffer buffer) {
+  if (buffer.kind == Buffer::Kind::kWorkspace) {
+    size_t& last = schedule_.blocks[buffer.index].last_step;
+    last = std::max(last, node_->index);
   }
-  // Each image is a matrix, of channels by pixels or the other way, to transpose.
-  const int64_t rows = plain ? value.shape[1] : value.size(2);
-  const int64_t columns = value.size(1) / rows;
-  const Buffer source = Read(value, plain ? Layout::kChannelsLast : Layout::kPlain);
-  const Buffer target = Write(value, layout);
-  Map({.sizes = {value.shape[0], rows, columns},
-       .a = source,
-       .a_strides = {value.size(1), 1, rows},
-       .y = target});
+  lanes_.NoteRead(buffer);
+  return buffer;
+}
+
+void Lowering::Convert(const Value& value, const Stored& target) {
+  const Format& format = target.format;
+  if (format.padded_channels != 0) {
+    const Layout layout = LayoutOf(value);
+    const auto whole = WindowAxis{.input = Narrow(value.size(2)), .output = Narrow(value.size(2))};
+    AddPad(*this, {.images = value.shape[0],
+                   .window = {{}, whole},
+                   .x = ReadIn(value, layout),
+                   .x_layout = layout,
+                   .x_channels = value.shape[1],
+                   .y = target.buffer,
+                   .y_channels = format.padded_channels});
+    return;
+  }
+  const Stored source = Original(value);
+  const size_t rank = value.shape.size();
+  AddMap(*this, {.sizes = InOrder(value.shape, rank, format.layout),
+                 .y = {target.buffer},
+                 .x = {Touch(source.buffer),
+                       InOrder(StridesOf(value, source.format), rank, format.layout)}});
+}
+
+Buffer Lowering::Read(const Value& value, const Format& format) {
+  const Format wanted = Canonical(value, format);
+  if (const std::optional<Buffer> found = Find(value, wanted)) return Touch(*found);
+  const Buffer target = Write(value, wanted);
+  Convert(value, {wanted, target});
   return target;
 }
 
-Buffer Lowering::Write(const Value& value, Layout layout) {
-  const Key key = KeyOf(value, layout);
-  const bool direct = value.is_output() && key.second == Layout::kPlain;
-  return buffers_[key] =
-             direct ? Buffer{Buffer::Kind::kOutput, static_cast<size_t>(value.output_index)}
-                    : Scratch(value.bytes());
+Buffer Lowering::ReadWeight(const Value& value, const Format& format) {
+  const Format wanted = Canonical(value, format);
+  if (value.input_index < 0 || Find(value, wanted)) return Read(value, wanted);
+  const Stored copy = {wanted, {Buffer::Kind::kCopy, schedule_.copies.size(), wanted.element}};
+  stored_[&value].push_back(copy);
+  // The converting steps are the copy's, and run apart from the others.
+  std::vector<Step> steps = std::exchange(schedule_.steps, {});
+  const bool join_due = lanes_.TakeJoin();
+  Convert(value, copy);
+  if (join_due) lanes_.Join();
+  schedule_.copies.push_back({static_cast<size_t>(value.input_index), schedule_.copy_bytes,
+                              std::exchange(schedule_.steps, std::move(steps))});
+  constexpr size_t kAlignment = 256;
+  schedule_.copy_bytes += (StoredBytes(value, wanted) + kAlignment - 1) / kAlignment * kAlignment;
+  return copy.buffer;
+}
+
+Buffer Lowering::UpdateWeightCopy(const Value& weight, const Format& like, const Value& updated) {
+  if (!updated.is_output() || weight.consumers.back() != node_ || weight.input_index < 0) return {};
+  for (const auto& [format, buffer] : stored_[&weight]) {
+    if (buffer.kind != Buffer::Kind::kCopy || format.layout != like.layout ||
+        format.padded_channels != like.padded_channels) {
+      continue;
+    }
+    schedule_.copies[buffer.index].output = static_cast<size_t>(updated.output_index);
+    return buffer;
+  }
+  return {};
+}
+
+Buffer Lowering::Write(const Value& value, const Format& format) {
+  const Format given = Canonical(value, format);
+  const Buffer buffer = value.is_output() && given == Format()
+                            ? Buffer{Buffer::Kind::kOutput, static_cast<size_t>(value.output_index)}
+                            : Scratch(StoredBytes(value, given), given.element);
+  lanes_.NoteWrite(buffer);
+  stored_[&value].push_back({given, buffer});
+  return buffer;
 }
 
 void Lowering::Alias(const Value& value, Layout layout, Buffer buffer) {
   // Any other buffer may be a variable, which a later node overwrites.
   if (buffer.kind == Buffer::Kind::kWorkspace && !value.is_output()) {
-    buffers_[KeyOf(value, layout)] = buffer;
+    stored_[&value].push_back({Canonical(value, {layout, buffer.element}), buffer});
   } else {
-    Map({.sizes = {value.size()}, .a = buffer, .a_strides = {1}, .y = Write(value, layout)});
+    AddCopy(*this, value.size(), buffer, Write(value, {layout}));
   }
 }
 
-Buffer Lowering::Scratch(size_t bytes) {
-  blocks_.push_back({bytes, node_->index, node_->index, 0});
-  return {Buffer::Kind::kWorkspace, blocks_.size() - 1};
+Buffer Lowering::Scratch(size_t bytes, Element element) {
+  if (bytes == 0) return {};
+  schedule_.blocks.push_back({bytes, node_->index, node_->index, 0});
+  const Buffer buffer = {Buffer::Kind::kWorkspace, schedule_.blocks.size() - 1, element};
+  lanes_.NoteWrite(buffer);
+  return buffer;
 }
 
-const Value* Lowering::FuseRelu() {
-  Activation unused;
-  return node_->output().OnlyConsumer("Relu") != nullptr ? FuseActivation(unused) : nullptr;
+Buffer Lowering::Receive(Byproduct kind, const Node& reader) {
+  const auto found = byproducts_.find({kind, &reader});
+  return found == byproducts_.end() ? Buffer() : Touch(found->second);
 }
 
-const Value* Lowering::FuseActivation(Activation& activation) {
-  const Value& y = node_->output();
-  if (y.is_output() || y.consumers.size() != 1) return nullptr;
-  const Node& next = *y.consumers[0];
-  const std::optional<Activation> found = ActivationOf(next.op, next.attributes);
-  if (!found) return nullptr;
-  activation = *found;
+bool Lowering::CanFuse(const Node& next, const Value& link) const {
+  if (&next == node_) return true;
+  const auto ready = [&](const Value* input) { return input == &link || Has(*input); };
+  const auto from_caller = [](const Value* input) { return input->input_index >= 0; };
+  const bool may_update =
+      next.output().is_output() && std::ranges::any_of(next.inputs, from_caller);
+  return !fused_.contains(&next) && std::ranges::all_of(next.inputs, ready) &&
+         (!may_update || next.index == node_->index + 1);
+}
+
+void Lowering::Fuse(const Node& next) {
+  if (&next == node_) return;
   fused_.insert(&next);
   compiler_.fused(compiler_.context, next.index, node_->index);
-  return &next.output();
 }
 
 void Lowering::Add(std::function<void(const Frame&)> queue, bool capturable) {
-  steps_.push_back({node_->index, node_->title(), std::move(queue), capturable});
-}
-
-void Lowering::Map(const Mapping& mapping) {
-  const int64_t count =
-      std::accumulate(mapping.sizes.begin(), mapping.sizes.end(), int64_t{1}, std::multiplies<>());
-  Launch<Kernel::kMap>(
-      [m = mapping, count,
-       walk = MakeWalk(mapping.sizes, mapping.a_strides, mapping.b_strides)](const Frame& f) {
-        return MapArgs{Narrow(count), walk,      m.op,      m.b_scale, m.activation,
-                       m.slope,       f.at(m.a), f.at(m.b), f.at(m.y)};
-      });
-}
-
-bool Lowering::Begin(const Node& node) {
-  node_ = &node;
-  return !fused_.contains(&node);
-}
-
-void Lowering::End() {
-  for (const Value* output : node_->outputs) {
-    if (output->is_output()) Read(*output);
-  }
+  schedule_.steps.push_back({node_->index, node_->title(), std::move(queue), capturable,
+                             lanes_.current(), lanes_.TakeJoin()});
 }
 
 }  // namespace tinyrt::cuda

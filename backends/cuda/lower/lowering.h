@@ -1,4 +1,4 @@
-// The state that the lowering rules share: which buffer holds which value, and in what layout.
+// The state that the lowering rules share: which buffer holds which value, and in what format.
 #ifndef TINYRT_BACKENDS_CUDA_LOWER_LOWERING_H_
 #define TINYRT_BACKENDS_CUDA_LOWER_LOWERING_H_
 
@@ -6,11 +6,13 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 #include <vector>
 
-#include "backends/cuda/program.h"
+#include "backends/cuda/lower/lanes.h"
+#include "backends/cuda/step.h"
 #include "plugin/layout.h"
 #include "plugin/subgraph.h"
 
@@ -20,101 +22,139 @@ using plugin::Layout;
 using plugin::Node;
 using plugin::Value;
 
+inline constexpr Layout kPlain = Layout::kPlain;
+inline constexpr Layout kChannelsLast = Layout::kChannelsLast;
+
 // For sizes, all of which WhyNot() has bounded.
 inline int32_t Narrow(int64_t size) { return static_cast<int32_t>(size); }
 inline unsigned BlocksFor(int64_t count, int64_t per_block = kBlock) {
   return static_cast<unsigned>((count + per_block - 1) / per_block);
 }
 
-// The strides at which a tensor of `part` is read when it is broadcast to `whole`, in that layout's
-// order.
-inline Ints BroadcastStrides(const Ints& part, const Ints& whole, Layout layout = Layout::kPlain) {
-  return plugin::StridesOf(InOrder(part, whole.size(), layout));
-}
+inline bool IsUsed(const Value& value) { return value.is_output() || !value.consumers.empty(); }
 
-// Merges the axes that it can, so that the kernel divides less.
-Walk MakeWalk(const Ints& sizes, const Ints& a_strides, const Ints& b_strides);
+// How a value lies in memory. The default is that of a program's inputs and outputs.
+struct Format {
+  bool operator==(const Format&) const = default;
 
-// One launch of the Map kernel.
-struct Mapping {
-  Ints sizes = {};
-  Buffer a = {};
-  Ints a_strides = {};
-  Buffer y = {};
-  Operation op = Operation::kCopy;
-  Buffer b = {};
-  Ints b_strides = {};
-  float b_scale = 1;
-  Activation activation = {};
-  bool slope = false;
+  Layout layout = kPlain;
+  Element element = Element::kFloat32;
+  int64_t padded_channels = 0;  // If not 0, zeros follow each pixel's channels up to this number.
+};
+
+// With the padding.
+int64_t StoredElements(const Value& value, const Format& format);
+// The distance between neighbours along each axis of `value`.
+Ints StridesOf(const Value& value, const Format& format);
+
+struct Stored {
+  Format format;
+  Buffer buffer;
+};
+
+// What one node's kernel leaves for a later node's, beyond the graph's own values.
+enum class Byproduct {
+  kGates,        // For a MaxPoolGrad or a ReluGrad. See EpilogueArgs.
+  kPartialSums,  // Of the channels of a ConvWeightGrad's dy, for the bias's gradient.
 };
 
 // Steps run in the order of the nodes, and a buffer lives from the first node that asks for it to
 // the last.
 class Lowering {
  public:
-  Lowering(Gpu& gpu, const tinyrt_compiler& compiler, std::vector<Step>& steps,
-           std::vector<tinyrt_block>& blocks)
-      : gpu_(gpu), compiler_(compiler), steps_(steps), blocks_(blocks) {}
+  Lowering(Gpu& gpu, const tinyrt_compiler& compiler, Schedule& schedule)
+      : gpu_(gpu), compiler_(compiler), schedule_(schedule), lanes_(gpu, schedule.blocks) {}
 
   Gpu& gpu() const { return gpu_; }
-
-  // The layout in which `value` can be read without a reorder.
-  Layout LayoutOf(const Value& value) const;
-
-  // Adds a reorder if it has to.
-  Buffer Read(const Value& value, Layout layout = Layout::kPlain);
-  Buffer Write(const Value& value, Layout layout = Layout::kPlain);
-  // Has `value` share `buffer`, or where that is not safe, a copy of it.
-  void Alias(const Value& value, Layout layout, Buffer buffer);
-  // For this node alone.
-  Buffer Scratch(size_t bytes);
-
-  // If nothing but a Relu reads the node's output, fuses that and returns its output.
-  const Value* FuseRelu();
-  // The same for any function of one number.
-  const Value* FuseActivation(Activation& activation);
-
-  void Add(std::function<void(const Frame&)> queue, bool capturable = true);
-  void Map(const Mapping& mapping);
-
-  // `make_args` takes a Frame and gives the kernel's arguments.
-  template <Kernel kKernel, typename MakeArgs>
-  void Launch(dim3 grid, dim3 block, const MakeArgs& make_args) {
-    Add([=, &gpu = gpu_](const Frame& f) { gpu.Launch<kKernel>(grid, block, make_args(f)); });
-  }
-  // With one thread for each of the arguments' `count`.
-  template <Kernel kKernel, typename MakeArgs>
-  void Launch(const MakeArgs& make_args) {
-    Add([=, &gpu = gpu_](const Frame& f) {
-      const auto args = make_args(f);
-      gpu.Launch<kKernel>(BlocksFor(args.count), kBlock, args);
-    });
-  }
 
   // Starts on a node. False if it has been fused into an earlier one.
   bool Begin(const Node& node);
   // Gives the caller those of the node's outputs that it wants.
   void End();
+  // After the last node.
+  void Finish() { lanes_.Finish(); }
+
+  // ---- Values. Each Read adds a step that converts the value, if it has to.
+
+  // The format in which the value was written.
+  Format FormatOf(const Value& value) const;
+  Layout LayoutOf(const Value& value) const;
+  // The element type for a value that is `preferred` where possible. Only images have 16 bits.
+  static Element ElementFor(const Value& value, Element preferred);
+  // Channels-last, with the element type of the GPU's precision.
+  Format ImageFormat(const Value& value) const {
+    return {kChannelsLast, ElementFor(value, gpu_.element())};
+  }
+
+  Buffer Read(const Value& value, const Format& format = {});
+  // With whatever element type the value has.
+  Buffer ReadIn(const Value& value, Layout layout) {
+    return Read(value, {layout, FormatOf(value).element});
+  }
+  // As Read(), but an input of the program is converted only when it has changed.
+  Buffer ReadWeight(const Value& value, const Format& format);
+  // The copy that ReadWeight() made in a format like `like` but for its element type, if there is
+  // one. The caller must write `updated`, the weight's new value, into it.
+  Buffer UpdateWeightCopy(const Value& weight, const Format& like, const Value& updated);
+
+  Buffer Write(const Value& value, const Format& format = {});
+  // Has `value` share `buffer`, or where that is not safe, a copy of it.
+  void Alias(const Value& value, Layout layout, Buffer buffer);
+  // For this node alone, unless it is passed on. Of no kind for 0 bytes.
+  Buffer Scratch(size_t bytes, Element element = Element::kFloat32);
+
+  void PassOn(Byproduct kind, const Node& reader, Buffer buffer) {
+    byproducts_[{kind, &reader}] = buffer;
+  }
+  // Of no kind if none was passed on.
+  Buffer Receive(Byproduct kind, const Node& reader);
+  size_t BytesOf(Buffer scratch) const { return schedule_.blocks[scratch.index].bytes; }
+
+  // ---- Fusion.
+
+  // Whether `next`, which reads `link`, can run now: its other inputs are ready, and it overwrites
+  // no variable that a node before it may still read.
+  bool CanFuse(const Node& next, const Value& link) const;
+  // Has `next` run inside this node's steps. The node itself may be given too.
+  void Fuse(const Node& next);
+  void Note(const std::string& text) const {
+    compiler_.note(compiler_.context, node_->index, text.c_str());
+  }
+
+  // ---- Steps.
+
+  void Add(std::function<void(const Frame&)> queue, bool capturable = true);
+
+  // `make_args` takes a Frame and gives the kernel's arguments.
+  template <Kernel kKernel, typename MakeArgs>
+  void Launch(dim3 grid, dim3 block, const MakeArgs& make_args) {
+    Add([=, &gpu = gpu_](const Frame& f) {
+      gpu.Launch<kKernel>(f.lane(), grid, block, make_args(f));
+    });
+  }
+  // With at least this many threads.
+  template <Kernel kKernel, typename MakeArgs>
+  void Launch(int64_t threads, const MakeArgs& make_args) {
+    Launch<kKernel>(BlocksFor(threads), kBlock, make_args);
+  }
 
  private:
-  using Key = std::pair<const Value*, Layout>;
-
-  static Key KeyOf(const Value& value, Layout layout) {
-    return {&value, plugin::Canonical(value, layout)};
-  }
+  bool Has(const Value& value) const { return value.input_index >= 0 || stored_.contains(&value); }
+  Stored Original(const Value& value) const;
+  std::optional<Buffer> Find(const Value& value, const Format& format) const;
+  Buffer Touch(Buffer buffer);
+  void Convert(const Value& value, const Stored& target);
 
   Gpu& gpu_;
   const tinyrt_compiler& compiler_;
-  std::vector<Step>& steps_;
-  std::vector<tinyrt_block>& blocks_;
+  Schedule& schedule_;
+  Lanes lanes_;
   const Node* node_ = nullptr;
-  std::map<Key, Buffer> buffers_;
+  std::map<const Value*, std::vector<Stored>>
+      stored_;  // Unless it is an input, the first is the original.
+  std::map<std::pair<Byproduct, const Node*>, Buffer> byproducts_;
   std::set<const Node*> fused_;
 };
-
-// Adds the steps that sum the columns of the matrix `x` into `sums`.
-void AddColumnSums(Lowering& to, Buffer x, int64_t rows, int64_t columns, Buffer sums);
 
 }  // namespace tinyrt::cuda
 

@@ -5,7 +5,9 @@ set(CMAKE_WINDOWS_EXPORT_ALL_SYMBOLS ON)
 set(CMAKE_CXX_VISIBILITY_PRESET default)
 # They make their own checks of memory, and their fibers would confuse a sanitizer's.
 if(NOT MSVC)
-  add_compile_options(-O3 -fno-sanitize=all -fopenmp-simd)
+  add_compile_options(-O3 -fno-sanitize=all -fopenmp-simd -fno-strict-aliasing)
+  # The kernels size their arrays by signed constants, as CUDA code does.
+  set_source_files_properties(kernels.cc PROPERTIES COMPILE_OPTIONS -Wno-sign-conversion)
 endif()
 
 if(MINGW)
@@ -14,6 +16,18 @@ endif()
 
 add_library(cudasim SHARED core.cc host_${tinyrt_os}.cc kernels.cc threads.cc)
 target_link_libraries(cudasim PUBLIC tinyrt_headers tinyrt_cuda_headers)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT WIN32 AND NOT TINYRT_SANITIZE)
+  # See traffic.h. With these flags each load and store calls a function, and nothing else changes.
+  add_library(cudasim_measured OBJECT kernels.cc)
+  target_link_libraries(cudasim_measured PUBLIC cudasim)
+  target_compile_options(cudasim_measured PRIVATE -O2 -fsanitize=kernel-address
+    --param=asan-instrumentation-with-call-threshold=0 --param=asan-stack=0 --param=asan-globals=0)
+  add_library(cudasim_traffic SHARED traffic.cc)
+  target_link_libraries(cudasim_traffic PRIVATE cudasim_measured)
+  target_link_options(cudasim_traffic PRIVATE LINKER:-Bsymbolic)
+  set_target_properties(cudasim_measured cudasim_traffic PROPERTIES CXX_VISIBILITY_PRESET hidden)
+endif()
 
 function(stand_in name version source)
   add_library(cudasim_${name} SHARED ${source})
@@ -32,11 +46,12 @@ endfunction()
 stand_in(cuda 1 driver.cc)
 stand_in(cudart ${TINYRT_CUDA_MAJOR} cudart.cc)
 stand_in(cublas ${TINYRT_CUDA_MAJOR} cublas.cc)
+stand_in(cublasLt ${TINYRT_CUDA_MAJOR} cublas_lt.cc)
 stand_in(cudnn 9 cudnn.cc)
+target_sources(cudasim_cudnn PRIVATE convolution.cc)
 
 add_library(cudasim_part OBJECT part.cc)
 target_link_libraries(cudasim_part PUBLIC cudasim)
-stand_in(cublasLt ${TINYRT_CUDA_MAJOR} $<TARGET_OBJECTS:cudasim_part>)
 add_dependencies(cudasim_cublas cudasim_cublasLt)
 foreach(part graph ops cnn heuristic engines_precompiled engines_runtime_compiled)
   stand_in(cudnn_${part} 9 $<TARGET_OBJECTS:cudasim_part>)

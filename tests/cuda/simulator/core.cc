@@ -29,10 +29,6 @@ std::map<const unsigned char*, Allocation>& Allocations() {
   static auto* const kAllocations = new std::map<const unsigned char*, Allocation>;
   return *kAllocations;
 }
-std::recursive_mutex& Lock() {
-  static auto* const kLock = new std::recursive_mutex;
-  return *kLock;
-}
 
 size_t RoundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 template <typename T>
@@ -59,6 +55,11 @@ void Protect(int device, bool allowed) {
 }
 
 }  // namespace
+
+std::recursive_mutex& Lock() {
+  static auto* const kLock = new std::recursive_mutex;
+  return *kLock;
+}
 
 Settings& settings() {
   static auto* const kSettings = [] {
@@ -167,9 +168,16 @@ bool Stream::Queue(Work work) {
 
 void Stream::Drain(uint64_t until) {
   if (waiting.empty() || done >= until) return;
-  Protect(device, true);
-  for (; !waiting.empty() && done < until; waiting.pop_front(), ++done) waiting.front()();
-  Protect(device, false);
+  // A stream that waits for another drains that one in turn.
+  static int depth = 0;
+  if (depth++ == 0) Protect(device, true);
+  while (!waiting.empty() && done < until) {
+    const Work work = std::move(waiting.front());
+    waiting.pop_front();
+    ++done;
+    work();
+  }
+  if (--depth == 0) Protect(device, false);
 }
 
 Stream*& Capturing() {

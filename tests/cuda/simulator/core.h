@@ -25,14 +25,27 @@
 
 namespace cudasim {
 
+struct Kernel {
+  const char* name;
+  size_t parameter_bytes;
+  void (*run)(const void* parameter);
+};
+
+// One of backends/cuda/kernels/kernels.cu, or null.
+const Kernel* FindKernel(const char* name);
+
 // The defaults come from the variables in brackets, for tests that start a process.
 struct Settings {
   int devices = 1;                  // [CUDASIM_DEVICES]
   size_t memory = size_t{2} << 30;  // Of each. [CUDASIM_MEMORY]
   int capability = 86;              // [CUDASIM_CAPABILITY]
-  int driver_version = 13000;       // [CUDASIM_DRIVER]
-  size_t cudnn_version = 91000;     // [CUDASIM_CUDNN]
-  bool reverse_threads = false;     // Runs blocks and threads from the last to the first.
+  int multiprocessors = 2;
+  int driver_version = 13000;    // [CUDASIM_DRIVER]
+  size_t cudnn_version = 91000;  // [CUDASIM_CUDNN]
+  bool reverse_threads = false;  // Runs blocks and threads from the last to the first.
+  bool relu_drops_nan = false;   // In cuDNN's fused kernels.
+  bool convolves = true;         // If not, cuDNN fills its result with one small number, at once.
+  const Kernel* (*find_kernel)(const char* name) = FindKernel;
 
   // The call with this number in Counters::calls fails, and with `keep_failing` all after it.
   int64_t failing_number = -1;
@@ -48,12 +61,16 @@ struct Counters {
   int64_t live_objects = 0;  // Allocations, handles, descriptors: whatever has to be released.
   std::map<int, size_t> bytes_in_use;  // By physical device.
   std::map<int, int64_t> launches;     // By physical device.
-  int64_t contexts = 0;                // A bit for each physical device that was ever current.
-  int64_t tf32_calls = 0;
+  int64_t all_launches = 0;
+  int64_t contexts = 0;  // A bit for each physical device that was ever current.
+  int64_t tensor_core_calls = 0;
+  std::map<std::string, int64_t> launches_by_name;
 };
 
 Settings& settings();
 Counters& counters();
+
+std::recursive_mutex& Lock();
 
 // Holds the simulator's one lock, counts the call, and decides whether it is to fail.
 class Call {
@@ -108,6 +125,7 @@ struct Stream {
   uint64_t done = 0;
   std::optional<std::vector<Work>> capture;
   bool capture_void = false;
+  std::vector<Stream*> forks;  // The other streams that have joined its capture.
 };
 
 // The stream that this thread is capturing, or null.

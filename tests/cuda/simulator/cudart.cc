@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "tests/cuda/simulator/core.h"
 #include "tests/cuda/simulator/threads.h"
@@ -19,6 +20,7 @@ struct CUevent_st {
   bool timed;
   cudaStream_t stream = nullptr;
   uint64_t position = 0;  // The stream's `done` when it has passed the event.
+  bool captured = false;
 };
 struct CUgraph_st {
   std::vector<cudasim::Work> work;
@@ -151,6 +153,8 @@ cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device) {
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
   CUDASIM_CALL(kUnknown);
   if (Physical(device) < 0) return cudaErrorInvalidDevice;
+  *value = settings().multiprocessors;
+  if (attribute == cudaDevAttrMultiProcessorCount) return cudaSuccess;
   const bool major = attribute == cudaDevAttrComputeCapabilityMajor;
   if (!major && attribute != cudaDevAttrComputeCapabilityMinor) return cudaErrorInvalidValue;
   *value = major ? settings().capability / 10 : settings().capability % 10;
@@ -226,6 +230,12 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
   return Queue(stream, [=] { std::memcpy(target, source, bytes); });
 }
 
+cudaError_t cudaMemsetAsync(void* target, int byte, size_t bytes, cudaStream_t stream) {
+  CUDASIM_CALL(kUnknown);
+  if (!cudasim::IsDeviceMemory(target, bytes)) return cudaErrorInvalidValue;
+  return Queue(stream, [=] { std::memset(target, byte, bytes); });
+}
+
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   CUDASIM_CALL(kUnknown);
   NeedDevice();
@@ -234,7 +244,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  if (!stream->waiting.empty())
+  // Once calls fail, the plugin has no way to wait.
+  if (!stream->waiting.empty() && settings().failing_number < 0)
     cudasim::Violation("a stream was destroyed with work that nobody waited for");
   return cudasim::Release(__func__, kUnknown, stream);
 }
@@ -259,7 +270,30 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const cudaError_t status = Queue(stream, [] {});
   event->stream = stream;
   event->position = stream->done + stream->waiting.size();
+  event->captured = stream->capture.has_value();
   return status;
+}
+
+// A stream's work runs as late as it may: when another stream that has waited for it gets that far.
+// So a wait that is missing, or memory that is reused too soon, shows as a wrong result.
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  CUDASIM_CALL(kUnknown);
+  cudaStream_t other = event->stream;
+  if (other == nullptr) return cudaSuccess;
+  if (!event->captured) {
+    if (stream->capture) return cudaErrorStreamCaptureIsolation;
+    return Queue(stream, [other, until = event->position] { other->Drain(until); });
+  }
+  if (!other->capture) return cudaErrorCapturedEvent;
+  if (other == cudasim::Capturing()) {
+    if (!stream->capture) other->forks.push_back(stream);
+    if (!stream->capture) stream->capture.emplace();
+    return cudaSuccess;
+  }
+  if (stream != cudasim::Capturing()) cudasim::Violation("a wait between two forks of a capture");
+  for (cudasim::Work& work : std::exchange(*other->capture, {}))
+    stream->capture->push_back(std::move(work));
+  return cudaSuccess;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
@@ -298,7 +332,8 @@ cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
 cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t /*library*/,
                                  const char* name) {
   CUDASIM_CALL(cudaErrorSymbolNotFound);
-  *kernel = reinterpret_cast<cudaKernel_t>(const_cast<cudasim::Kernel*>(cudasim::FindKernel(name)));
+  *kernel =
+      reinterpret_cast<cudaKernel_t>(const_cast<cudasim::Kernel*>(settings().find_kernel(name)));
   return *kernel != nullptr ? cudaSuccess : cudaErrorSymbolNotFound;
 }
 
@@ -315,6 +350,8 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
   std::memcpy(parameter.data(), args[0], kernel->parameter_bytes);
   return Queue(stream, [=, device = CurrentDevice()] {
     ++counters().launches[device];
+    ++counters().all_launches;
+    ++counters().launches_by_name[kernel->name];
     cudasim::RunGrid(grid, block, [&] { kernel->run(parameter.data()); });
   });
 }
@@ -332,7 +369,11 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   const cudasim::Call call(__func__, cudaErrorStreamCaptureInvalidated);
   if (cudasim::Capturing() != stream) return cudaErrorStreamCaptureWrongThread;
-  const bool good = call.injected() == 0 && !stream->capture_void;
+  bool good = call.injected() == 0 && !stream->capture_void;
+  for (cudasim::Stream* fork : std::exchange(stream->forks, {})) {
+    good = good && fork->capture->empty();  // It must have been joined.
+    fork->capture.reset();
+  }
   *graph = good ? cudasim::Make(CUgraph_st{*stream->capture}) : nullptr;
   stream->capture.reset();
   cudasim::Capturing() = nullptr;

@@ -1,171 +1,178 @@
-// The stand-in for cuDNN, from its documented meaning. It knows NHWC float32 alone.
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+// The stand-in for cuDNN's graph API, from its documented meaning. It knows one channels-last
+// convolution, followed by additions and a ReLU. Setting and reading attributes and destroying
+// descriptors are host bookkeeping, and are left out of the calls that are counted and made to
+// fail. NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 #include <cudnn.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <span>
 
+#include "tests/cuda/simulator/convolution.h"
 #include "tests/cuda/simulator/core.h"
 
 struct CUstream_st : cudasim::Stream {};
 struct cudnnContext {
   cudaStream_t stream = nullptr;
 };
-struct cudnnTensorStruct {
-  int64_t n, c, h, w;
-
-  size_t size() const { return static_cast<size_t>(n * c * h * w); }
-  int64_t Pixel(int64_t image, int64_t y, int64_t x) const { return ((image * h + y) * w + x) * c; }
-  bool operator==(const cudnnTensorStruct&) const = default;
-};
-struct cudnnFilterStruct : cudnnTensorStruct {};
-struct cudnnConvolutionStruct {
-  std::array<int, 2> pad, stride, dilation;
-  int groups = 1;
-  cudnnMathType_t math = CUDNN_DEFAULT_MATH;
-};
 
 namespace {
+
+using cudasim::Convolution;
+using cudasim::Tensor;
 
 constexpr cudnnStatus_t kOk = CUDNN_STATUS_SUCCESS;
 constexpr cudnnStatus_t kBad = CUDNN_STATUS_BAD_PARAM;
 constexpr cudnnStatus_t kFailed = CUDNN_STATUS_EXECUTION_FAILED;
 
-using Tensor = cudnnTensorStruct;
-enum class Result { kX, kW, kY };
-
-Tensor OutputOf(const cudnnConvolutionStruct& op, const Tensor& x, const Tensor& w) {
-  const auto side = [&](size_t axis, int64_t input, int64_t size) {
-    return 1 + (input + int64_t{2} * op.pad[axis] - ((size - 1) * op.dilation[axis] + 1)) /
-                   op.stride[axis];
-  };
-  return {x.n, w.n, side(0, x.h, w.h), side(1, x.w, w.w)};
-}
-
-struct Problem {
-  bool Consistent() const {
-    return x.c == w.c * op.groups && w.n % op.groups == 0 && y == OutputOf(op, x, w);
-  }
-
-  // Adds the terms of one filter tap at one output pixel to whichever array is the result.
-  void AddTap(Result result, float* xs, float* ws, float* ys) const {
-    for (int64_t k = 0; k < w.n; ++k) {
-      float* in = xs + k / (w.n / op.groups) * w.c;
-      float* filter = ws + w.Pixel(k, 0, 0);
-      if (result == Result::kY) {
-        float sum = 0;
-#pragma omp simd reduction(+ : sum)
-        for (int64_t c = 0; c < w.c; ++c) sum += in[c] * filter[c];
-        ys[k] += sum;
-      } else if (const float dy = ys[k]; dy != 0) {
-        float* target = result == Result::kX ? in : filter;
-        const float* other = result == Result::kX ? filter : in;
-        for (int64_t c = 0; c < w.c; ++c) target[c] += dy * other[c];
-      }
-    }
-  }
-
-  void Run(Result result, float* xs, float* ws, float* ys) const {
-    for (int64_t tap = 0; tap < w.h * w.w; ++tap) {
-      for (int64_t pixel = 0; pixel < y.n * y.h * y.w; ++pixel) {
-        const int64_t row =
-            pixel / y.w % y.h * op.stride[0] - op.pad[0] + tap / w.w * op.dilation[0];
-        const int64_t column = pixel % y.w * op.stride[1] - op.pad[1] + tap % w.w * op.dilation[1];
-        if (row < 0 || row >= x.h || column < 0 || column >= x.w) continue;
-        AddTap(result, xs + x.Pixel(pixel / y.w / y.h, row, column), ws + tap * w.c,
-               ys + pixel * y.c);
-      }
-    }
-  }
-
-  Tensor x;
-  Tensor w;
-  cudnnConvolutionStruct op;
-  Tensor y;
+// The engines, as the heuristics rank them. The plugin has to pass over the first five. It takes
+// the sixth unless the precision is fp32, and otherwise the last.
+enum Engine : uint8_t {
+  kUnrepeatable,
+  kRoundsInputs,
+  kUnbuildable,
+  kGreedy,
+  kBroken,
+  kTensorCores,
+  kPlain,
+  kEngines
 };
 
-// Ranked ahead of the one good algorithm, 1, are three that the plugin has to pass over: 2 is
-// listed as failed, 3 wants more memory than there is, and 0 does not repeat.
-size_t WorkspaceOf(int algorithm) { return algorithm == 3 ? size_t{1} << 40 : 1000; }
+size_t WorkspaceOf(Engine engine) { return engine == kGreedy ? size_t{1} << 40 : 1000; }
 
-template <typename Candidate>
-cudnnStatus_t Rank(const char* function, const Problem& problem, int wanted, int* count,
-                   Candidate* ranked) {
-  const cudasim::Call call(function, kFailed);
-  if (call.injected() != 0) return static_cast<cudnnStatus_t>(call.injected());
-  if (!problem.Consistent() || wanted < 1 || cudasim::BreaksCapture()) return kBad;
-  constexpr std::array kOrder = {2, 3, 0, 1};
-  for (*count = 0; *count < std::min(wanted, 4); ++*count) {
-    const int algorithm = kOrder[static_cast<size_t>(*count)];
-    ranked[*count] = {static_cast<decltype(Candidate::algo)>(algorithm),
-                      algorithm == 2 ? CUDNN_STATUS_NOT_SUPPORTED : kOk,
-                      0,
-                      0,
-                      algorithm == 0 ? CUDNN_NON_DETERMINISTIC : CUDNN_DETERMINISTIC,
-                      CUDNN_DEFAULT_MATH,
-                      {}};
+struct Descriptor {
+  template <typename T>
+  std::vector<T> List(cudnnBackendAttributeName_t name) const {
+    const auto found = attributes.find(name);
+    if (found == attributes.end())
+      cudasim::Violation("cuDNN's attribute " + std::to_string(name) + " is missing");
+    std::vector<T> values(found->second.size() / sizeof(T));
+    std::memcpy(static_cast<void*>(values.data()), found->second.data(), values.size() * sizeof(T));
+    return values;
   }
+  template <typename T>
+  T One(cudnnBackendAttributeName_t name) const {
+    return List<T>(name).at(0);
+  }
+  const Descriptor& Part(cudnnBackendAttributeName_t name) const {
+    return *One<const Descriptor*>(name);
+  }
+
+  cudnnBackendDescriptorType_t type;
+  std::map<cudnnBackendAttributeName_t, std::string> attributes = {};
+  bool finalized = false;
+  // Of an engine or its configuration.
+  const Descriptor* graph = nullptr;
+  Engine engine = kPlain;
+};
+
+Tensor TensorOf(const Descriptor& tensor) {
+  const auto sizes = tensor.List<int64_t>(CUDNN_ATTR_TENSOR_DIMENSIONS);
+  const Tensor found = {tensor.One<int64_t>(CUDNN_ATTR_TENSOR_UNIQUE_ID),
+                        sizes.at(0),
+                        sizes.at(1),
+                        sizes.at(2),
+                        sizes.at(3),
+                        tensor.One<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE),
+                        tensor.One<uint8_t>(CUDNN_ATTR_TENSOR_IS_VIRTUAL) != 0};
+  const std::vector<int64_t> dense = {found.Pixel(1, 0, 0), 1, found.Pixel(0, 1, 0), found.c};
+  if (tensor.List<int64_t>(CUDNN_ATTR_TENSOR_STRIDES) != dense)
+    cudasim::Violation("a tensor that is not channels-last");
+  return found;
+}
+
+// What an operation graph computes.
+struct Problem {
+  explicit Problem(const Descriptor& graph) {
+    const auto operations = graph.List<const Descriptor*>(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+    const Descriptor& first = *operations.at(0);
+    const auto read = [&](Convolution::Operand result, cudnnBackendAttributeName_t window_name,
+                          auto... tensors) {
+      const Descriptor& window = first.Part(window_name);
+      conv = {result,
+              {TensorOf(first.Part(tensors))...},
+              window.List<int64_t>(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
+              window.List<int64_t>(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
+              window.List<int64_t>(CUDNN_ATTR_CONVOLUTION_DILATIONS)};
+    };
+    if (first.type == CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR) {
+      read(Convolution::kY, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y);
+    } else if (first.type == CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR) {
+      read(Convolution::kX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY);
+    } else {
+      read(Convolution::kW, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+           CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY);
+    }
+    result = conv.tensors[conv.result];
+    for (const Descriptor* next : std::span(operations).subspan(1)) {
+      if (relu || !result.is_virtual ||
+          TensorOf(next->Part(CUDNN_ATTR_OPERATION_POINTWISE_XDESC)).id != result.id)
+        cudasim::Violation("operations that are no chain");
+      result = TensorOf(next->Part(CUDNN_ATTR_OPERATION_POINTWISE_YDESC));
+      relu = next->Part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR)
+                 .One<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE) == CUDNN_POINTWISE_RELU_FWD;
+      if (!relu) addends.push_back(TensorOf(next->Part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC)));
+    }
+  }
+
+  std::vector<Tensor> Stored() const {
+    std::vector<Tensor> all = addends;
+    all.insert(all.end(), conv.tensors.begin(), conv.tensors.end());
+    all.push_back(result);
+    std::erase_if(all, [](const Tensor& tensor) { return tensor.is_virtual; });
+    return all;
+  }
+
+  void Run(const std::map<int64_t, void*>& addresses) const {
+    if (!cudasim::settings().convolves) {
+      std::memset(addresses.at(result.id), 0x3c, result.bytes());
+      return;
+    }
+    std::array<std::vector<float>, 3> arrays;
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      const Tensor& tensor = conv.tensors[i];
+      arrays[i] = i == conv.result ? std::vector<float>(tensor.size())
+                                   : tensor.Load(addresses.at(tensor.id));
+    }
+    conv.Run(arrays);
+    std::vector<float>& values = arrays[conv.result];
+    for (const Tensor& addend : addends) {
+      const std::vector<float> terms = addend.Load(addresses.at(addend.id));
+      for (size_t i = 0; i < values.size(); ++i) values[i] += terms[i % terms.size()];
+    }
+    for (float& value : values) {
+      if (relu && (cudasim::settings().relu_drops_nan ? !(value > 0) : value < 0)) value = 0;
+    }
+    result.Store(values, addresses.at(result.id));
+  }
+
+  Convolution conv = {};
+  std::vector<Tensor> addends;
+  bool relu = false;
+  Tensor result = {};
+};
+
+template <typename T>
+cudnnStatus_t Answer(const std::vector<T>& values, int64_t room, int64_t* count, void* target) {
+  *count = std::ssize(values);
+  std::copy_n(values.begin(), std::min(room, *count), static_cast<T*>(target));
   return kOk;
 }
 
-cudnnStatus_t Workspace(const char* function, const Problem& problem, int algorithm,
-                        size_t* bytes) {
-  const cudasim::Call call(function, kFailed);
-  if (call.injected() != 0) return static_cast<cudnnStatus_t>(call.injected());
-  *bytes = WorkspaceOf(algorithm);
-  return problem.Consistent() ? kOk : kBad;
+std::vector<cudnnBackendNumericalNote_t> NotesOf(Engine engine) {
+  if (engine == kUnrepeatable) return {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC};
+  if (engine == kRoundsInputs) return {CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS};
+  if (engine == kTensorCores || engine == kBroken) return {CUDNN_NUMERICAL_NOTE_TENSOR_CORE};
+  return {};
 }
-
-cudnnStatus_t Convolve(const char* function, cudnnHandle_t handle, Result result,
-                       const Problem& problem, std::array<const void*, 3> arrays, const void* alpha,
-                       const void* beta, int algorithm, void* workspace, size_t workspace_bytes) {
-  const cudasim::Call call(function, kFailed);
-  if (call.injected() != 0) return static_cast<cudnnStatus_t>(call.injected());
-  if (algorithm != 1 || *static_cast<const float*>(alpha) != 1 ||
-      *static_cast<const float*>(beta) != 0) {
-    return CUDNN_STATUS_NOT_SUPPORTED;
-  }
-  const std::array sizes = {problem.x.size(), problem.w.size(), problem.y.size()};
-  std::array<float*, 3> data{};
-  for (size_t i = 0; i < 3; ++i) {
-    data[i] = static_cast<float*>(const_cast<void*>(arrays[i]));
-    if (!cudasim::IsDeviceMemory(data[i], sizes[i] * sizeof(float))) return kBad;
-    if (reinterpret_cast<uintptr_t>(data[i]) % 16 != 0)
-      return CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER;
-  }
-  if (!problem.Consistent() || workspace_bytes < WorkspaceOf(algorithm) ||
-      !cudasim::IsDeviceMemory(workspace, workspace_bytes)) {
-    return kBad;
-  }
-  if (handle->stream == nullptr) cudasim::Violation("cuDNN on the default stream");
-  if (problem.op.math != CUDNN_FMA_MATH) ++cudasim::counters().tf32_calls;
-  const auto written = static_cast<size_t>(result);
-  const bool queued = handle->stream->Queue([=] {
-    std::memset(workspace, 0xff, workspace_bytes);
-    std::fill_n(data[written], sizes[written], 0.0F);
-    problem.Run(result, data[0], data[1], data[2]);
-  });
-  return queued ? kOk : kFailed;
-}
-
-template <typename T>
-cudnnStatus_t Create(const char* function, T** object) {
-  const cudasim::Call call(function, CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
-  if (call.injected() == 0) *object = cudasim::Make<T>();
-  return static_cast<cudnnStatus_t>(call.injected());
-}
-
-cudnnStatus_t Describe(Tensor& target, cudnnTensorFormat_t format, cudnnDataType_t type,
-                       const Tensor& sizes) {
-  if (format != CUDNN_TENSOR_NHWC || type != CUDNN_DATA_FLOAT) return CUDNN_STATUS_NOT_SUPPORTED;
-  target = sizes;
-  return std::min({sizes.n, sizes.c, sizes.h, sizes.w}) > 0 ? kOk : kBad;
-}
-
-using TensorOf = cudnnTensorDescriptor_t;
-using FilterOf = cudnnFilterDescriptor_t;
-using OpOf = cudnnConvolutionDescriptor_t;
 
 }  // namespace
 
@@ -174,22 +181,14 @@ const char* cudnnGetErrorString(cudnnStatus_t /*status*/) { return "a simulated 
 void cudnnGetLastErrorString(char* message, size_t /*size*/) { *message = '\0'; }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
-  return cudasim::CurrentDevice() < 0 ? CUDNN_STATUS_NOT_INITIALIZED : Create(__func__, handle);
+  if (cudasim::CurrentDevice() < 0) return CUDNN_STATUS_NOT_INITIALIZED;
+  CUDASIM_CALL(CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
+  *handle = cudasim::Make<cudnnContext>();
+  return kOk;
 }
-cudnnStatus_t cudnnCreateTensorDescriptor(TensorOf* x) { return Create(__func__, x); }
-cudnnStatus_t cudnnCreateFilterDescriptor(FilterOf* w) { return Create(__func__, w); }
-cudnnStatus_t cudnnCreateConvolutionDescriptor(OpOf* op) { return Create(__func__, op); }
+
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
   return cudasim::Release(__func__, kFailed, handle);
-}
-cudnnStatus_t cudnnDestroyTensorDescriptor(TensorOf x) {
-  return cudasim::Release(__func__, kFailed, x);
-}
-cudnnStatus_t cudnnDestroyFilterDescriptor(FilterOf w) {
-  return cudasim::Release(__func__, kFailed, w);
-}
-cudnnStatus_t cudnnDestroyConvolutionDescriptor(OpOf op) {
-  return cudasim::Release(__func__, kFailed, op);
 }
 
 cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
@@ -198,97 +197,117 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
   return kOk;
 }
 
-cudnnStatus_t cudnnSetTensor4dDescriptor(TensorOf x, cudnnTensorFormat_t format,
-                                         cudnnDataType_t type, int n, int c, int h, int w) {
-  CUDASIM_CALL(kBad);
-  return Describe(*x, format, type, {n, c, h, w});
-}
-
-cudnnStatus_t cudnnSetFilter4dDescriptor(FilterOf filter, cudnnDataType_t type,
-                                         cudnnTensorFormat_t format, int k, int c, int h, int w) {
-  CUDASIM_CALL(kBad);
-  return Describe(*filter, format, type, {k, c, h, w});
-}
-
-cudnnStatus_t cudnnSetConvolution2dDescriptor(OpOf op, int pad_h, int pad_w, int u, int v,
-                                              int dilation_h, int dilation_w,
-                                              cudnnConvolutionMode_t mode, cudnnDataType_t type) {
-  CUDASIM_CALL(kBad);
-  if (mode != CUDNN_CROSS_CORRELATION || type != CUDNN_DATA_FLOAT)
-    return CUDNN_STATUS_NOT_SUPPORTED;
-  op->pad = {pad_h, pad_w};
-  op->stride = {u, v};
-  op->dilation = {dilation_h, dilation_w};
-  return std::min(pad_h, pad_w) >= 0 && std::min({u, v, dilation_h, dilation_w}) > 0 ? kOk : kBad;
-}
-
-cudnnStatus_t cudnnSetConvolutionGroupCount(OpOf op, int groups) {
-  CUDASIM_CALL(kBad);
-  op->groups = groups;
-  return groups > 0 ? kOk : kBad;
-}
-
-cudnnStatus_t cudnnSetConvolutionMathType(OpOf op, cudnnMathType_t math) {
-  CUDASIM_CALL(kBad);
-  op->math = math;
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
+                                           cudnnBackendDescriptor_t* descriptor) {
+  CUDASIM_CALL(CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
+  *descriptor = cudasim::Make(Descriptor{type});
   return kOk;
 }
 
-cudnnStatus_t cudnnGetConvolution2dForwardOutputDim(OpOf op, TensorOf x, FilterOf filter, int* n,
-                                                    int* c, int* h, int* w) {
-  CUDASIM_CALL(kBad);
-  const Tensor y = OutputOf(*op, *x, *filter);
-  *n = static_cast<int>(y.n);
-  *c = static_cast<int>(y.c);
-  *h = static_cast<int>(y.h);
-  *w = static_cast<int>(y.w);
+cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor) {
+  const std::lock_guard lock(cudasim::Lock());
+  --cudasim::counters().live_objects;
+  delete static_cast<Descriptor*>(descriptor);
   return kOk;
 }
 
-// The three passes list the same descriptors in orders of their own.
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define CUDASIM_PASS(Pass, Short, ...)                                                        \
-  cudnnStatus_t cudnnGetConvolution##Pass##Algorithm_v7(                                      \
-      cudnnHandle_t, __VA_ARGS__, int wanted, int* count,                                     \
-      cudnnConvolution##Short##AlgoPerf_t* ranked) {                                          \
-    return Rank(__func__, {*x, *w, *op, *y}, wanted, count, ranked);                          \
-  }                                                                                           \
-  cudnnStatus_t cudnnFindConvolution##Pass##Algorithm(                                        \
-      cudnnHandle_t, __VA_ARGS__, int wanted, int* count,                                     \
-      cudnnConvolution##Short##AlgoPerf_t* ranked) {                                          \
-    return Rank(__func__, {*x, *w, *op, *y}, wanted, count, ranked);                          \
-  }                                                                                           \
-  cudnnStatus_t cudnnGetConvolution##Pass##WorkspaceSize(                                     \
-      cudnnHandle_t, __VA_ARGS__, cudnnConvolution##Short##Algo_t algorithm, size_t* bytes) { \
-    return Workspace(__func__, {*x, *w, *op, *y}, algorithm, bytes);                          \
+cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t type, int64_t count,
+                                       const void* values) {
+  auto& descriptor = *static_cast<Descriptor*>(handle);
+  if (descriptor.finalized) return kBad;
+  size_t each = type == CUDNN_TYPE_BOOLEAN ? 1 : 4;
+  if (type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_HANDLE || type == CUDNN_TYPE_VOID_PTR ||
+      type == CUDNN_TYPE_BACKEND_DESCRIPTOR)
+    each = 8;
+  descriptor.attributes[name].assign(static_cast<const char*>(values),
+                                     each * static_cast<size_t>(count));
+  return kOk;
+}
+
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle) {
+  CUDASIM_CALL(kBad);
+  auto& descriptor = *static_cast<Descriptor*>(handle);
+  if (descriptor.type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR &&
+      !Problem(descriptor).conv.Consistent())
+    return kBad;
+  if (descriptor.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
+    if (cudasim::BreaksCapture()) return kBad;
+    if (descriptor.Part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine == kUnbuildable)
+      return CUDNN_STATUS_NOT_SUPPORTED;
   }
-// NOLINTEND(bugprone-macro-parentheses)
-CUDASIM_PASS(Forward, Fwd, TensorOf x, FilterOf w, OpOf op, TensorOf y)
-CUDASIM_PASS(BackwardData, BwdData, FilterOf w, TensorOf y, OpOf op, TensorOf x)
-CUDASIM_PASS(BackwardFilter, BwdFilter, TensorOf x, TensorOf y, OpOf op, FilterOf w)
-
-cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha, TensorOf x,
-                                      const void* xs, FilterOf w, const void* ws, OpOf op,
-                                      cudnnConvolutionFwdAlgo_t algorithm, void* workspace,
-                                      size_t bytes, const void* beta, TensorOf y, void* ys) {
-  return Convolve(__func__, handle, Result::kY, {*x, *w, *op, *y}, {xs, ws, ys}, alpha, beta,
-                  algorithm, workspace, bytes);
+  descriptor.finalized = true;
+  return kOk;
 }
 
-cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alpha, FilterOf w,
-                                           const void* ws, TensorOf y, const void* ys, OpOf op,
-                                           cudnnConvolutionBwdDataAlgo_t algorithm, void* workspace,
-                                           size_t bytes, const void* beta, TensorOf x, void* xs) {
-  return Convolve(__func__, handle, Result::kX, {*x, *w, *op, *y}, {xs, ws, ys}, alpha, beta,
-                  algorithm, workspace, bytes);
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle,
+                                       cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t /*type*/, int64_t room,
+                                       int64_t* count, void* target) {
+  const auto& descriptor = *static_cast<const Descriptor*>(handle);
+  if (!descriptor.finalized) return CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED;
+  const auto fill = [&](int64_t i, const Descriptor* graph, Engine engine) {
+    if (i >= room) return;
+    Descriptor& part = *static_cast<Descriptor**>(target)[i];
+    part = {part.type, {}, true, graph, engine};
+  };
+  switch (name) {
+    case CUDNN_ATTR_ENGINEHEUR_RESULTS: {
+      const bool fallback = descriptor.One<cudnnBackendHeurMode_t>(CUDNN_ATTR_ENGINEHEUR_MODE) ==
+                            CUDNN_HEUR_MODE_FALLBACK;
+      *count = fallback ? 1 : kEngines;
+      for (int64_t i = 0; i < *count; ++i)
+        fill(i, &descriptor.Part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH),
+             fallback ? kPlain : static_cast<Engine>(i));
+      return kOk;
+    }
+    case CUDNN_ATTR_ENGINECFG_ENGINE:
+      *count = 1;
+      fill(0, descriptor.graph, descriptor.engine);
+      return kOk;
+    case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE:
+      return Answer(NotesOf(descriptor.engine), room, count, target);
+    case CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE:
+      return Answer<cudnnBackendBehaviorNote_t>({}, room, count, target);
+    case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE:
+      return Answer<int64_t>({static_cast<int64_t>(WorkspaceOf(
+                                 descriptor.Part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).engine))},
+                             room, count, target);
+    default:
+      return CUDNN_STATUS_NOT_SUPPORTED;
+  }
 }
 
-cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void* alpha, TensorOf x,
-                                             const void* xs, TensorOf y, const void* ys, OpOf op,
-                                             cudnnConvolutionBwdFilterAlgo_t algorithm,
-                                             void* workspace, size_t bytes, const void* beta,
-                                             FilterOf w, void* ws) {
-  return Convolve(__func__, handle, Result::kW, {*x, *w, *op, *y}, {xs, ws, ys}, alpha, beta,
-                  algorithm, workspace, bytes);
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
+                                  cudnnBackendDescriptor_t arguments) {
+  CUDASIM_CALL(kFailed);
+  const Descriptor& config =
+      static_cast<const Descriptor*>(plan)->Part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  if (config.engine == kBroken) return kFailed;
+  if (config.engine < kTensorCores && cudasim::settings().failing_number < 0 &&
+      cudasim::settings().failing_function.empty())
+    cudasim::Violation("an engine that should have been passed over");
+  const Problem problem(*config.graph);
+  const auto& pack = *static_cast<const Descriptor*>(arguments);
+  const auto pointers = pack.List<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
+  std::map<int64_t, void*> addresses;
+  for (const int64_t id : pack.List<int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS))
+    addresses.emplace(id, pointers.at(addresses.size()));
+  for (const Tensor& tensor : problem.Stored()) {
+    if (!cudasim::IsDeviceMemory(addresses[tensor.id], tensor.bytes())) return kBad;
+    if (reinterpret_cast<uintptr_t>(addresses[tensor.id]) % 32 != 0)
+      return CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER;
+  }
+  void* workspace = pack.One<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
+  const size_t workspace_bytes = WorkspaceOf(config.engine);
+  if (!cudasim::IsDeviceMemory(workspace, workspace_bytes)) return kBad;
+  if (handle->stream == nullptr) cudasim::Violation("cuDNN on the default stream");
+  if (config.engine == kTensorCores) ++cudasim::counters().tensor_core_calls;
+  const bool queued = handle->stream->Queue([=] {
+    std::memset(workspace, 0xff, workspace_bytes);
+    problem.Run(addresses);
+  });
+  return queued ? kOk : kFailed;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,6 +1,7 @@
 #include "tests/cuda/simulator/threads.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <vector>
 
@@ -10,6 +11,7 @@
 uint3 threadIdx;
 uint3 blockIdx;
 dim3 blockDim;
+dim3 gridDim;
 
 namespace cudasim {
 namespace {
@@ -71,6 +73,7 @@ bool RunBlockOnFibers(unsigned threads) {
 void RunGrid(dim3 grid, dim3 block, const std::function<void()>& thread) {
   body = &thread;
   blockDim = block;
+  gridDim = grid;
   const unsigned threads = block.x * block.y * block.z;
   // Once a thread has ended without a barrier, plain calls will do for all the others.
   bool fibers = true;
@@ -90,4 +93,17 @@ void RunGrid(dim3 grid, dim3 block, const std::function<void()>& thread) {
 void __syncthreads() {
   if (cudasim::running == nullptr) cudasim::Violation("only some threads reached __syncthreads()");
   cudasim::LeaveFiber();
+}
+
+float __shfl_xor_sync(unsigned mask, float value, int distance) {
+  constexpr int kWarp = 32;
+  if (mask != ~0U || distance >= kWarp)
+    cudasim::Violation("a shuffle that is not within whole warps");
+  static std::array<float, 1024> values;
+  const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
+  values[thread] = value;
+  __syncthreads();
+  const float other = values[thread ^ static_cast<unsigned>(distance)];
+  __syncthreads();
+  return other;
 }

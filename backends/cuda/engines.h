@@ -1,0 +1,86 @@
+// Describes a convolution to cuDNN's graph API, and asks which engines can run it. Nothing here
+// needs a GPU, so the real cuDNN checks it in CI.
+#ifndef TINYRT_BACKENDS_CUDA_ENGINES_H_
+#define TINYRT_BACKENDS_CUDA_ENGINES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "backends/cuda/descriptor.h"
+#include "plugin/geometry.h"
+
+namespace tinyrt::cuda {
+
+enum class Pass { kForward, kInputGradient, kWeightGradient };
+
+// The tensors of a convolution, by the numbers under which cuDNN knows them. In a gradient's pass
+// they stand for the gradients too.
+enum ConvTensor : uint8_t { kImages, kWeights, kOutput, kBias, kResidual, kConvTensors };
+
+// All tensors are channels-last, with the precision's element type.
+struct ConvProblem {
+  // `conv` as cuDNN is to get it: perhaps over images with more pixels or channels, which are zero.
+  static ConvProblem For(ConvGeometry conv, Pass pass, int32_t precision);
+
+  size_t BytesOf(ConvTensor tensor) const;  // 0 for one that is left out.
+  bool fused() const { return bias; }
+
+  ConvGeometry conv;  // With even padding.
+  Pass pass;
+  int32_t precision;
+  bool winograd = true;  // Whether engines may trade some accuracy for fewer products.
+  // A forward pass with a bias may also have the other two: relu(convolution + residual + bias).
+  bool bias = false;
+  bool residual = false;
+  bool relu = false;
+};
+
+// What tells cuDNN which GPU to plan for, in each of the three descriptors that ask.
+struct Target {
+  static Target Of(cudnnHandle_t handle);
+
+  Settings graph;
+  Settings heuristics;
+  Settings plan;
+};
+
+struct Engine {
+  Descriptor config;
+  size_t rank;  // In cuDNN's own list, from 1.
+  bool tensor_cores;
+  bool deterministic;
+  bool compiles;  // It compiles its kernel when the plan is built, which takes a while.
+};
+
+struct ConvPlan {
+  Engine engine;
+  Descriptor descriptor;
+  size_t workspace_bytes;
+};
+
+// Builds a problem's plans one at a time, best first. It passes over the engines that round more
+// than the precision allows, and puts last those whose results do not repeat.
+class ConvPlanner {
+ public:
+  ConvPlanner(const ConvProblem& problem, Target target);
+
+  // Nothing once all engines have been tried.
+  std::optional<ConvPlan> Next();
+  // Why the last engine that was passed over could not be built.
+  const std::optional<plugin::Failure>& failure() const { return failure_; }
+
+ private:
+  void AddEngines(const ConvProblem& problem, const Descriptor& graph, cudnnBackendHeurMode_t mode);
+
+  Target target_;
+  std::vector<Engine> engines_;
+  size_t listed_ = 0;  // By cuDNN, whether we kept them or not.
+  size_t next_ = 0;
+  std::optional<plugin::Failure> failure_;
+};
+
+}  // namespace tinyrt::cuda
+
+#endif  // TINYRT_BACKENDS_CUDA_ENGINES_H_

@@ -1,0 +1,102 @@
+// Padding, average pools, and the gathering of a batch.
+#ifndef TINYRT_BACKENDS_CUDA_KERNELS_IMAGES_CUH_
+#define TINYRT_BACKENDS_CUDA_KERNELS_IMAGES_CUH_
+
+#include "backends/cuda/kernels/arrays.cuh"
+#include "backends/cuda/kernels/windows.cuh"
+#include "plugin/random.h"
+
+// NOLINTBEGIN(misc-definitions-in-headers,modernize-avoid-c-arrays)
+namespace tinyrt::cuda {
+
+TINYRT_KERNEL(Pad) {
+  const int32_t i = ThreadIndex();
+  if (i >= p.count) return;
+  const auto& [rows, columns] = p.window;
+  const Position at(i, rows.output, columns.output, p.y_channels);
+  const int32_t y = rows.Source(at.y, 0);
+  const int32_t x = columns.Source(at.x, 0);
+  float value = 0;
+  if (rows.Inside(y) && columns.Inside(x) && at.channel < p.x_channels) {
+    const int32_t pixels = rows.input * columns.input;
+    const int32_t pixel = y * columns.input + x;
+    value = LoadOne(
+        p.x, at.image * pixels * p.x_channels +
+                 (p.plain ? at.channel * pixels + pixel : pixel * p.x_channels + at.channel));
+  }
+  StoreOne(p.y, i, value);
+}
+
+__device__ inline float InverseDivisor(const AveragePoolArgs& p, int32_t row, int32_t column) {
+  return 1 / (static_cast<float>(p.pooling.window.y.Taps(row, p.count_padding)) *
+              static_cast<float>(p.pooling.window.x.Taps(column, p.count_padding)));
+}
+
+TINYRT_KERNEL(AveragePool) {
+  const int32_t i = ThreadIndex();
+  if (i >= p.count) return;
+  const auto& [rows, columns] = p.pooling.window;
+  const Position at(i, rows.output, columns.output, p.channels);
+  float sum = 0;
+  for (int32_t row_tap = 0; row_tap < rows.size; ++row_tap) {
+    for (int32_t column_tap = 0; column_tap < columns.size; ++column_tap) {
+      const int32_t y = rows.Source(at.y, row_tap);
+      const int32_t x = columns.Source(at.x, column_tap);
+      if (!rows.Inside(y) || !columns.Inside(x)) continue;
+      sum += LoadOne(p.source,
+                     ((at.image * rows.input + y) * columns.input + x) * p.channels + at.channel);
+    }
+  }
+  StoreOne(p.result, i, sum * InverseDivisor(p, at.y, at.x));
+}
+
+// Each input gathers from the windows that hold it.
+TINYRT_KERNEL(AveragePoolGrad) {
+  const int32_t i = ThreadIndex();
+  if (i >= p.count) return;
+  const Window& window = p.pooling.window;
+  const Position at(i, window.y.input, window.x.input, p.channels);
+  float sum = 0;
+  ForEachWindowAround(p.pooling, at.y, at.x, [&](int32_t row, int32_t column, int32_t /*tap*/) {
+    const int32_t pixel = (at.image * window.y.output + row) * window.x.output + column;
+    sum += InverseDivisor(p, row, column) * LoadOne(p.source, pixel * p.channels + at.channel);
+  });
+  StoreOne(p.result, i, sum);
+}
+
+TINYRT_KERNEL(LoadBatch) {
+  const int32_t i = ThreadIndex();
+  if (i >= p.count) return;
+  const Position at(i, p.height, p.width, 1);
+  int64_t example = p.indices[at.image];
+  if (example < 0) example = 0;
+  if (example >= p.examples) example = p.examples - 1;
+  const int64_t row = at.image + (p.first_row != nullptr ? *p.first_row : 0);
+  const Augmentation move(p.flip, p.max_shift, p.key, *p.step, static_cast<uint32_t>(row));
+  const int64_t pixels = int64_t{p.height} * p.width;
+  const uint8_t* source = p.images + example * p.channels * pixels +
+                          int64_t{move.SourceY(at.y, p.height)} * p.width +
+                          move.SourceX(at.x, p.width);
+  if (at.y == 0 && at.x == 0) p.batch_labels[at.image] = p.labels[example];
+  for (int32_t first = 0; first < p.padded_channels; first += kWide) {
+    Pack<kWide> pack;
+    for (int32_t j = 0; j < kWide; ++j) {
+      const int32_t c = first + j;
+      if (c < p.channels)
+        pack[j] = static_cast<float>(source[c * pixels]) * p.scale[c] + p.offset[c];
+    }
+    if (p.padded_channels % kWide == 0) {
+      Store(p.batch, i * p.padded_channels + first, pack);
+      continue;
+    }
+    for (int32_t j = 0; j < kWide; ++j) {
+      if (first + j < p.padded_channels)
+        StoreOne(p.batch, i * p.padded_channels + first + j, pack[j]);
+    }
+  }
+}
+
+}  // namespace tinyrt::cuda
+// NOLINTEND(misc-definitions-in-headers,modernize-avoid-c-arrays)
+
+#endif  // TINYRT_BACKENDS_CUDA_KERNELS_IMAGES_CUH_

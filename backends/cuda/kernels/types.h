@@ -1,0 +1,85 @@
+// The parts from which the kernels' arguments are made.
+#ifndef TINYRT_BACKENDS_CUDA_KERNELS_TYPES_H_
+#define TINYRT_BACKENDS_CUDA_KERNELS_TYPES_H_
+
+#include <cstdint>
+
+#include "plugin/host_device.h"
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): std::array's members are not device functions.
+namespace tinyrt::cuda {
+
+inline constexpr int32_t kBlock = 256;  // Threads.
+inline constexpr int32_t kWarp = 32;
+// A kernel that is told that its arrays are `wide` gives each thread this many neighbouring
+// elements, and moves them 128 bits at a time. Otherwise a thread takes one element.
+inline constexpr int32_t kWide = 8;
+// Indices are 32 bits wide, since a GPU computes with those several times faster.
+inline constexpr int32_t kMaxCount = 1 << 30;
+inline constexpr int32_t kMaxRank = 8;
+
+// How real numbers are stored. Kernels compute in float32 whichever it is.
+enum class Element : int32_t { kFloat32, kBfloat16, kFloat16 };
+
+TINYRT_HOST_DEVICE constexpr int32_t BytesOf(Element element) {
+  return element == Element::kFloat32 ? 4 : 2;
+}
+
+struct Array {
+  void* data;  // Null for an operand that is left out.
+  Element element;
+};
+
+// Divides numbers from 0 to 2^31 - 1 by a multiplication and a shift (Granlund and Montgomery,
+// 1994). A GPU has no instruction for integer division.
+class Divisor {
+ public:
+  Divisor() = default;
+  explicit Divisor(int32_t value) : value_(value) {
+    while ((int64_t{1} << shift_) < value) ++shift_;
+    multiplier_ = static_cast<uint32_t>((((int64_t{1} << shift_) - value) << 32) / value + 1);
+  }
+
+  TINYRT_HOST_DEVICE int32_t value() const { return value_; }
+  TINYRT_HOST_DEVICE int32_t Quotient(int32_t number) const {
+    const auto n = static_cast<uint32_t>(number);
+    return static_cast<int32_t>((static_cast<uint32_t>(uint64_t{n} * multiplier_ >> 32) + n) >>
+                                shift_);
+  }
+  TINYRT_HOST_DEVICE int32_t Remainder(int32_t number) const {
+    return number - Quotient(number) * value_;
+  }
+
+ private:
+  int32_t value_ = 1;
+  uint32_t multiplier_ = 1;
+  uint32_t shift_ = 0;
+};
+
+// A row-major index space, and the strides at which each of some arrays moves along its axes.
+template <int32_t kArrays>
+struct Strided {
+  int32_t rank;
+  Divisor sizes[kMaxRank];  // The innermost axis comes first.
+  int32_t strides[uint32_t{kArrays}][kMaxRank];
+};
+
+// The threads of a block that reduce one line of numbers together: `size` of them, `spacing` apart.
+// Both are powers of two. The threads between them work on neighbouring lines.
+struct Team {
+  int32_t size;
+  int32_t spacing;
+};
+
+// The lines along one axis of [outer, length, inner], with a team for each.
+struct Lines {
+  int32_t count;  // outer * inner
+  int32_t length;
+  int32_t inner;
+  Team team;
+};
+
+}  // namespace tinyrt::cuda
+// NOLINTEND(modernize-avoid-c-arrays)
+
+#endif  // TINYRT_BACKENDS_CUDA_KERNELS_TYPES_H_

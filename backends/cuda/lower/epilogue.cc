@@ -1,0 +1,329 @@
+#include "backends/cuda/lower/epilogue.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <string_view>
+
+#include "backends/cuda/lower/launches.h"
+#include "backends/cuda/lower/lower.h"
+#include "plugin/geometry.h"
+
+namespace tinyrt::cuda {
+namespace {
+
+bool SameWindow(const Node& pool, const Node& pool_grad, const Value& x) {
+  const Window a = WindowOf(&pool, x);
+  const Window b = WindowOf(&pool_grad, x);
+  return std::memcmp(&a, &b, sizeof(Window)) == 0;
+}
+
+// The readers of a value, told apart into those of the backward pass and the rest.
+struct Readers {
+  Readers(const Value& value, bool rectified) {
+    size_t others = value.is_output() ? 2 : 0;
+    for (const Node* node : value.consumers) {
+      const bool names_it =
+          node->inputs.size() == 2 && node->inputs[1] == &value && node->inputs[0] != &value;
+      if (names_it && rectified && relu_grad == nullptr && node->op == "ReluGrad" &&
+          node->input(0).shape == value.shape) {
+        relu_grad = node;
+      } else if (names_it && pool_grad == nullptr && node->op == "MaxPoolGrad") {
+        pool_grad = node;
+      } else {
+        next = node;
+        ++others;
+      }
+    }
+    if (others != 1) next = nullptr;
+  }
+
+  const Node* relu_grad = nullptr;
+  const Node* pool_grad = nullptr;
+  const Node* next = nullptr;  // The one other reader, if there is just one.
+};
+
+// Walks down the graph from `x`, taking each node that fits.
+class Finder {
+ public:
+  Finder(const Lowering& to, const Value& x, const Node* first)
+      : to_(to), found_{&x, &x}, readers_(x, false) {
+    if (first == nullptr) return;
+    // The value is in memory, so its other readers do not matter.
+    stored_ = true;
+    readers_.next = first;
+  }
+
+  Epilogue Find() {
+    TakeResidual();
+    if (Offers("Relu")) {
+      found_.relu = true;
+      Take();
+      found_.relu_grad = readers_.relu_grad;
+    }
+    if (!TakePool() && found_.relu && TakeResidual()) found_.residual_last = true;
+    while (TakeDropout() || TakeFlatten()) continue;
+    return found_;
+  }
+
+ private:
+  // Whether the next node is `op`, and nothing else needs the value before it.
+  bool Offers(std::string_view op) const {
+    return readers_.next != nullptr && readers_.next->op == op &&
+           (stored_ || readers_.pool_grad == nullptr) && to_.CanFuse(*readers_.next, *found_.y);
+  }
+
+  const Node* Take() {
+    const Node* node = found_.nodes.emplace_back(readers_.next);
+    found_.y = &node->output();
+    readers_ = Readers(*found_.y, node->op == "Relu");
+    stored_ = false;
+    return node;
+  }
+
+  bool TakeResidual() {
+    if (found_.residual != nullptr || !Offers("Add")) return false;
+    const Value* other = readers_.next->inputs[readers_.next->inputs[0] == found_.y ? 1 : 0];
+    if (other->shape != found_.y->shape) return false;
+    found_.residual = other;
+    Take();
+    return true;
+  }
+
+  bool TakePool() {
+    const Node* pool = readers_.next;
+    if (pool == nullptr || found_.residual != nullptr ||
+        (pool->op != "MaxPool" && pool->op != "GlobalMaxPool"))
+      return false;
+    const Node* pool_grad = readers_.pool_grad;
+    const bool paired = pool_grad != nullptr && SameWindow(*pool, *pool_grad, *found_.y);
+    if (!stored_) {
+      // One set of gates serves both gradients, so the one must lead straight to the other.
+      const Node* after =
+          paired && found_.relu ? pool_grad->output().OnlyConsumer("ReluGrad") : nullptr;
+      const bool trains = pool_grad != nullptr || found_.relu_grad != nullptr;
+      if (trains && !(paired && after == found_.relu_grad && found_.relu == (after != nullptr)))
+        return false;
+      if (WindowOf(pool, *found_.y).taps() > kMaxWideTaps) return false;
+    }
+    if (paired) found_.pool_grad = pool_grad;
+    found_.pool = Take();
+    return true;
+  }
+
+  bool TakeDropout() {
+    if (found_.dropout != nullptr || !Offers("RandomDropout")) return false;
+    found_.dropout = Take();
+    return true;
+  }
+
+  bool TakeFlatten() {
+    if (found_.y->shape.size() <= 2 || !(Offers("Flatten") || Offers("Reshape")) ||
+        !FlattensOrUnflattens(*readers_.next))
+      return false;
+    found_.flattens = true;
+    Take();
+    return true;
+  }
+
+  const Lowering& to_;
+  Epilogue found_;
+  Readers readers_;
+  bool stored_ = false;
+};
+
+// What a launch of the kernel is made from. Its buffers may each be left out.
+struct EpilogueLaunch {
+  void AddTo(Lowering& to) const {
+    to.Launch<Kernel::kEpilogue>(grid.grid, grid.block, [*this](const Frame& f) {
+      return EpilogueArgs{grid.rows,
+                          f.array(x),
+                          norm.In(f),
+                          f.at(bias),
+                          f.array(residual),
+                          residual_last,
+                          relu,
+                          pooled,
+                          PoolingOf(window, /*backward=*/false),
+                          dropout.In(f),
+                          plain,
+                          f.array(y),
+                          f.at<void>(gates)};
+    });
+  }
+
+  RowGrid grid;
+  Window window;
+  DropoutBuffers dropout;
+  Buffer x;
+  NormBuffers norm = {};
+  Buffer bias = {};
+  Buffer residual = {};
+  bool residual_last = false;
+  bool relu = false;
+  bool pooled = false;
+  bool plain = false;
+  Buffer y = {};
+  Buffer gates = {};
+};
+
+RowGrid OutputGrid(const Gpu& gpu, const Value& x, const Window& window) {
+  return {gpu, x.shape[0] * window.output_pixels(), x.shape[1], window.taps()};
+}
+
+}  // namespace
+
+RowGrid::RowGrid(const Gpu& gpu, int64_t count, int64_t channels, int64_t taps)
+    : rows{Narrow(count), Narrow(channels), channels % kWide == 0 && taps <= kMaxWideTaps} {
+  // A block spans at most 128 bytes of each row, so that it has many rows to sum over.
+  const auto threads_across = static_cast<unsigned>(rows.wide ? channels / kWide : channels);
+  block.x = std::min(std::bit_ceil(threads_across), rows.wide ? 8U : 32U);
+  block.y = kBlock / block.x;
+  grid.x = BlocksFor(threads_across, block.x);
+  // Enough blocks to fill the GPU, and no more: each thread first loads its channels' constants.
+  const unsigned filling = BlocksFor(int64_t{6} * gpu.multiprocessors(), grid.x);
+  const unsigned row_blocks = BlocksFor(count, block.y);
+  grid.y = BlocksFor(row_blocks, BlocksFor(row_blocks, filling));
+}
+
+Pooling PoolingOf(const Window& window, bool backward) {
+  return {window,
+          Divisor(Narrow(backward ? window.input_pixels() : window.output_pixels())),
+          Divisor(backward ? window.x.input : window.x.output),
+          {Divisor(window.y.stride), Divisor(window.x.stride)},
+          {Divisor(window.y.dilation), Divisor(window.x.dilation)}};
+}
+
+Window WindowOf(const Node* pool, const Value& x) {
+  if (pool != nullptr) return ReadPoolWindow(pool->attributes, x.shape);
+  return {{}, {.input = Narrow(x.size(2)), .output = Narrow(x.size(2))}};
+}
+
+DropoutBuffers::DropoutBuffers(Lowering& to, const Node* dropout) {
+  if (dropout == nullptr) return;
+  ratio_ = dropout->attributes.Float("ratio", 0);
+  key_ = dropout->attributes.Int("key", 0);
+  step_ = to.Read(dropout->input(1));
+  if (dropout->inputs.size() > 2) first_row_ = to.Read(dropout->input(2));
+}
+
+bool FlattensOrUnflattens(const Node& node) {
+  const Ints& x = node.input(0).shape;
+  const Ints& y = node.output().shape;
+  return std::min(x.size(), y.size()) == 2 && x.size() != y.size() && x[0] == y[0];
+}
+
+Epilogue Epilogue::Find(const Lowering& to, const Value& x, const Node* first) {
+  return Finder(to, x, first).Find();
+}
+
+void AddEpilogue(Lowering& to, const Epilogue& epilogue, Buffer x, Buffer bias,
+                 const NormBuffers& norm) {
+  const Window window = WindowOf(epilogue.pool, *epilogue.x);
+  EpilogueLaunch launch = {.grid = OutputGrid(to.gpu(), *epilogue.x, window),
+                           .window = window,
+                           .dropout = {to, epilogue.dropout},
+                           .x = x,
+                           .norm = norm,
+                           .bias = bias,
+                           .residual_last = epilogue.residual_last,
+                           .relu = epilogue.relu,
+                           .pooled = epilogue.pool != nullptr,
+                           .plain = epilogue.flattens};
+  if (epilogue.residual != nullptr) launch.residual = to.ReadIn(*epilogue.residual, kChannelsLast);
+  launch.y = to.Write(*epilogue.y, to.ImageFormat(*epilogue.y));
+  for (const Node* reader : {epilogue.relu_grad, epilogue.pool_grad}) {
+    if (reader == nullptr) continue;
+    if (launch.gates.kind == Buffer::Kind::kNone)
+      launch.gates = to.Scratch(launch.grid.GateBytes(epilogue.y->size()));
+    to.PassOn(Byproduct::kGates, *reader, launch.gates);
+  }
+  launch.AddTo(to);
+  epilogue.Fuse(to);
+}
+
+Buffer AddGates(Lowering& to, const Node& pool_grad) {
+  const Value& x = pool_grad.input(1);
+  const Window window = WindowOf(&pool_grad, x);
+  EpilogueLaunch launch = {.grid = OutputGrid(to.gpu(), x, window),
+                           .window = window,
+                           .dropout = {to, nullptr},
+                           .x = to.ReadIn(x, kChannelsLast),
+                           .pooled = true};
+  launch.gates = to.Scratch(launch.grid.GateBytes(pool_grad.input(0).size()));
+  launch.AddTo(to);
+  return launch.gates;
+}
+
+void LowerMaxPool(Lowering& to, const Node& node) {
+  const Value& x = node.input(0);
+  // The kernel gives a window to one thread, which is too little for a whole large image.
+  if (node.op == "GlobalMaxPool" && x.size(2) > kMaxWideTaps) {
+    LowerReduction(to, node);
+    return;
+  }
+  AddEpilogue(to, Epilogue::Find(to, x, &node), to.ReadIn(x, kChannelsLast));
+}
+
+void LowerRelu(Lowering& to, const Node& node) {
+  const Value& x = node.input(0);
+  const Epilogue epilogue = Epilogue::Find(to, x, &node);
+  const bool suits =
+      epilogue.pool != nullptr || x.shape.size() == 2 || to.LayoutOf(x) == kChannelsLast;
+  if (suits && !epilogue.suits_cudnn()) {
+    AddEpilogue(to, epilogue, to.ReadIn(x, kChannelsLast));
+  } else {
+    LowerElementwise(to, node);
+  }
+}
+
+void LowerRandomDropout(Lowering& to, const Node& node) {
+  if (TryLowerGradient(to, node)) return;
+  const Value& x = node.input(0);
+  if (to.LayoutOf(x) == kChannelsLast) {
+    AddEpilogue(to, Epilogue::Find(to, x, &node), to.ReadIn(x, kChannelsLast));
+    return;
+  }
+  // Each example counts as one pixel.
+  EpilogueLaunch{.grid = {to.gpu(), x.size() / x.size(1), x.size(1)},
+                 .window = {},
+                 .dropout = {to, &node},
+                 .x = to.ReadIn(x, kPlain),
+                 .y = to.Write(node.output(), {kPlain, to.FormatOf(x).element})}
+      .AddTo(to);
+}
+
+void LowerBatchNorm(Lowering& to, const Node& node) {
+  const Value& input = node.input(0);
+  const Buffer x = to.ReadIn(input, kChannelsLast);
+  NormBuffers norm = {node.attributes.Float("epsilon", 1e-5F), to.Read(node.input(1)),
+                      to.Read(node.input(3)), to.Read(node.input(4))};
+  if (node.op == "BatchNormTraining") {
+    const RowGrid grid(to.gpu(), input.size() / input.shape[1], input.shape[1]);
+    const Buffer sums = to.Scratch(grid.PartialBytes(2));
+    to.Launch<Kernel::kMoments>(grid.grid, grid.block, [=](const Frame& f) {
+      return MomentsArgs{grid.rows, f.array(x), grid.PartialsAt(f.at(sums))};
+    });
+    const NormBuffers old = norm;
+    norm.mean = to.Write(node.output(3));
+    norm.variance = to.Write(node.output(4));
+    to.Launch<Kernel::kFinishMoments>(
+        input.shape[1] * kFinishingTeam.size,
+        [=, keep = node.attributes.Float("momentum", 0.9F), new_mean = to.Write(node.output(1)),
+         new_variance = to.Write(node.output(2))](const Frame& f) {
+          return FinishMomentsArgs{grid.PartialsAt(f.at(sums)),
+                                   grid.rows.count,
+                                   f.array(x),
+                                   keep,
+                                   f.at(old.mean),
+                                   f.at(old.variance),
+                                   f.at(new_mean),
+                                   f.at(new_variance),
+                                   f.at(norm.mean),
+                                   f.at(norm.variance)};
+        });
+  }
+  AddEpilogue(to, Epilogue::Find(to, node.output()), x, to.Read(node.input(2)), norm);
+}
+
+}  // namespace tinyrt::cuda

@@ -1,0 +1,97 @@
+// Finds the nodes that the Epilogue kernel can run in one pass, and launches it.
+#ifndef TINYRT_BACKENDS_CUDA_LOWER_EPILOGUE_H_
+#define TINYRT_BACKENDS_CUDA_LOWER_EPILOGUE_H_
+
+#include <optional>
+#include <vector>
+
+#include "backends/cuda/lower/lowering.h"
+
+namespace tinyrt::cuda {
+
+// The grid of a kernel that takes Rows.
+struct RowGrid {
+  // `taps` are those of the pool, if there is one.
+  RowGrid(const Gpu& gpu, int64_t count, int64_t channels, int64_t taps = 1);
+
+  size_t GateBytes(int64_t elements) const {
+    return static_cast<size_t>(elements) * (rows.wide ? 1 : 4);
+  }
+  size_t PartialBytes(size_t sums) const {
+    return sums * sizeof(float) * grid.y * static_cast<size_t>(rows.channels);
+  }
+  Partials PartialsAt(float* sums) const { return {Narrow(grid.y), rows.channels, sums}; }
+
+  Rows rows;
+  dim3 grid;
+  dim3 block;
+};
+
+// For a kernel that writes the pool's input, if `backward`, or else its output.
+Pooling PoolingOf(const Window& window, bool backward);
+// The window of a MaxPool or of its gradient over `x`. Without a node it has size 1.
+Window WindowOf(const Node* pool, const Value& x);
+
+// The operands of a kernel's Norm and its Dropout, each of which may be left out.
+struct NormBuffers {
+  Norm In(const Frame& f) const { return {epsilon, f.at(scale), f.at(mean), f.at(variance)}; }
+
+  float epsilon = 0;
+  Buffer scale = {};
+  Buffer mean = {};
+  Buffer variance = {};
+};
+class DropoutBuffers {
+ public:
+  DropoutBuffers(Lowering& to, const Node* dropout);
+  Dropout In(const Frame& f) const {
+    return {ratio_, key_, f.at<int64_t>(step_), f.at<int64_t>(first_row_)};
+  }
+
+ private:
+  float ratio_ = 0;
+  int64_t key_ = 0;
+  Buffer step_;
+  Buffer first_row_;
+};
+
+// Whether `node` turns each image of a batch into one row, or the other way.
+bool FlattensOrUnflattens(const Node& node);
+
+// The nodes after `x` that the kernel takes, in the order of EpilogueArgs. Each may be missing.
+struct Epilogue {
+  // What follows `x`. If `first` is given, it starts with that reader of `x`.
+  static Epilogue Find(const Lowering& to, const Value& x, const Node* first = nullptr);
+
+  // Whether it is no more than relu(x + residual), as cuDNN can fuse it.
+  bool suits_cudnn() const {
+    return pool == nullptr && dropout == nullptr && !residual_last && !flattens;
+  }
+  void Fuse(Lowering& to) const {
+    for (const Node* node : nodes) to.Fuse(*node);
+  }
+
+  const Value* x;
+  const Value* y;  // The output of the last.
+  std::vector<const Node*> nodes = {};
+  const Value* residual = nullptr;
+  bool residual_last = false;
+  bool relu = false;
+  const Node* pool = nullptr;
+  const Node* dropout = nullptr;
+  bool flattens = false;
+  // The nodes of the backward pass that will get the gates, in place of the values that they name.
+  const Node* relu_grad = nullptr;
+  const Node* pool_grad = nullptr;
+};
+
+// `x` is channels-last.
+void AddEpilogue(Lowering& to, const Epilogue& epilogue, Buffer x, Buffer bias = {},
+                 const NormBuffers& norm = {});
+
+// The gates of a MaxPoolGrad whose forward pass left none.
+Buffer AddGates(Lowering& to, const Node& pool_grad);
+
+}  // namespace tinyrt::cuda
+
+#endif  // TINYRT_BACKENDS_CUDA_LOWER_EPILOGUE_H_

@@ -1,0 +1,170 @@
+// The backward pass through an epilogue: dropout, max-pool and ReLU, then batch norm or the bias.
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "backends/cuda/lower/epilogue.h"
+#include "backends/cuda/lower/lower.h"
+
+namespace tinyrt::cuda {
+namespace {
+
+// The nodes that one Gradient stands for, and the batch norm after them. Each may be missing.
+struct Chain {
+  std::vector<const Node*> nodes;
+  const Value* dy = nullptr;  // What the first reads.
+  const Value* dx = nullptr;  // What the last before the batch norm writes.
+  const Node* dropout = nullptr;
+  bool unflattens = false;
+  const Node* pool_grad = nullptr;
+  const Node* relu_grad = nullptr;
+  const Node* norm_grad = nullptr;
+};
+
+bool IsNone(Buffer buffer) { return buffer.kind == Buffer::Kind::kNone; }
+
+// Takes the nodes from `first` on for as long as they fit.
+Chain FindChain(Lowering& to, const Node& first) {
+  Chain chain;
+  chain.dy = chain.dx = first.inputs[0];
+  const Node* next = &first;
+  const auto has_gates = [&] { return !IsNone(to.Receive(Byproduct::kGates, *next)); };
+  const auto offers = [&](std::string_view op) {
+    return next != nullptr && next->op == op && next->inputs[0] == chain.dx &&
+           (has_gates() || to.CanFuse(*next, *chain.dx));
+  };
+  const auto take = [&] {
+    const Node* node = chain.nodes.emplace_back(next);
+    chain.dx = &node->output();
+    next =
+        chain.dx->is_output() || chain.dx->consumers.size() != 1 ? nullptr : chain.dx->consumers[0];
+    return node;
+  };
+
+  if (offers("RandomDropout")) chain.dropout = take();
+  if (offers("Reshape") && chain.dx->shape.size() == 2 && FlattensOrUnflattens(*next)) {
+    chain.unflattens = take() != nullptr;
+    if (chain.dropout == nullptr && offers("RandomDropout")) chain.dropout = take();
+  }
+  Buffer pool_gates;
+  if (offers("MaxPoolGrad")) {
+    pool_gates = to.Receive(Byproduct::kGates, *next);
+    chain.pool_grad = take();
+  }
+  if (offers("ReluGrad") && next->input(1).shape == chain.dx->shape && chain.dx->shape.size() > 1) {
+    // The kernel reads one set of gates, and images only channels-last.
+    const Buffer gates = to.Receive(Byproduct::kGates, *next);
+    const bool fits =
+        IsNone(gates) ? chain.dx->shape.size() == 2 || to.LayoutOf(next->input(1)) == kChannelsLast
+                      : chain.pool_grad == nullptr ||
+                            (!IsNone(pool_gates) && gates.index == pool_gates.index);
+    if (fits) chain.relu_grad = take();
+  }
+  // Batch norm's kernels have no registers to spare for a dropout or another layout.
+  if (chain.dropout == nullptr && !chain.unflattens && offers("BatchNormGrad"))
+    chain.norm_grad = chain.nodes.emplace_back(next);
+  return chain;
+}
+
+// The operands of a kernel's Gradient.
+class GradientBuffers {
+ public:
+  GradientBuffers(Lowering& to, const Chain& chain)
+      : window_(WindowOf(chain.pool_grad, *chain.dx)), dy_(to.ReadIn(*chain.dy, kChannelsLast)) {
+    if (chain.pool_grad != nullptr) {
+      gates_ = to.Receive(Byproduct::kGates, *chain.pool_grad);
+      if (IsNone(gates_)) gates_ = AddGates(to, *chain.pool_grad);
+    }
+    if (chain.relu_grad == nullptr) return;
+    if (const Buffer gates = to.Receive(Byproduct::kGates, *chain.relu_grad); !IsNone(gates)) {
+      gates_ = gates;
+    } else {
+      rectified_ = to.ReadIn(chain.relu_grad->input(1), kChannelsLast);
+    }
+  }
+
+  int64_t taps() const { return window_.taps(); }
+  Gradient In(const Frame& f) const {
+    return {f.array(dy_), PoolingOf(window_, /*backward=*/true), f.at<void>(gates_),
+            f.array(rectified_)};
+  }
+
+ private:
+  Window window_;
+  Buffer dy_;
+  Buffer gates_;
+  Buffer rectified_;
+};
+
+// Two passes: the first sums what the second needs. Each computes the gradient anew, which moves
+// fewer bytes than storing it would.
+void AddNormGrad(Lowering& to, const Node& node, const RowGrid& grid,
+                 const GradientBuffers& gradient) {
+  const Buffer x = to.ReadIn(node.input(1), kChannelsLast);
+  const NormBuffers norm = {node.attributes.Float("epsilon", 1e-5F), to.Read(node.input(2)),
+                            to.Read(node.input(3)), to.Read(node.input(4))};
+  const Buffer sums = to.Scratch(grid.PartialBytes(2));
+  const Buffer dx = to.Write(node.output(0), to.ImageFormat(node.output(0)));
+  const Buffer dscale = to.Write(node.output(1));
+  const Buffer dbias = to.Write(node.output(2));
+  to.Launch<Kernel::kNormSums>(grid.grid, grid.block, [=](const Frame& f) {
+    return NormSumsArgs{grid.rows, gradient.In(f), f.array(x), f.at(norm.mean),
+                        grid.PartialsAt(f.at(sums))};
+  });
+  to.Launch<
+      Kernel::kFinishNormSums>(int64_t{grid.rows.channels} * kFinishingTeam.size, [=](const Frame&
+                                                                                          f) {
+    return FinishNormSumsArgs{grid.PartialsAt(f.at(sums)), norm.In(f), f.at(dscale), f.at(dbias)};
+  });
+  const float feedback =
+      node.attributes.Flag("batch_statistics") ? 1 / static_cast<float>(grid.rows.count) : 0;
+  to.Launch<Kernel::kNormGrad>(grid.grid, grid.block, [=](const Frame& f) {
+    return NormGradArgs{grid.rows, gradient.In(f), f.array(x),  norm.In(f),
+                        feedback,  f.at(dscale),   f.at(dbias), f.array(dx)};
+  });
+}
+
+// Stores the gradient, and sums its channels on the way if a convolution's bias needs that.
+void AddGradient(Lowering& to, const Chain& chain, const RowGrid& grid,
+                 const GradientBuffers& gradient) {
+  const Value& value = *chain.dx;
+  const DropoutBuffers dropout(to, chain.dropout);
+  const Buffer dx = to.Write(value, to.ImageFormat(value));
+  Buffer sums;
+  for (const Node* reader : value.consumers) {
+    if (reader->op != "ConvWeightGrad" || reader->inputs[0] != &value || !IsUsed(reader->output(1)))
+      continue;
+    if (IsNone(sums)) sums = to.Scratch(grid.PartialBytes(1));
+    to.PassOn(Byproduct::kPartialSums, *reader, sums);
+  }
+  to.Launch<Kernel::kEpilogueGrad>(
+      grid.grid, grid.block, [=, plain = chain.unflattens](const Frame& f) {
+        return EpilogueGradArgs{grid.rows,     gradient.In(f), plain,
+                                dropout.In(f), f.array(dx),    grid.PartialsAt(f.at(sums))};
+      });
+}
+
+}  // namespace
+
+bool TryLowerGradient(Lowering& to, const Node& node) {
+  const Chain chain = FindChain(to, node);
+  if (chain.pool_grad == nullptr && chain.relu_grad == nullptr && chain.norm_grad == nullptr)
+    return false;
+  const Value& dx = *chain.dx;
+  const GradientBuffers gradient(to, chain);
+  const RowGrid grid(to.gpu(), dx.size() / dx.shape[1], dx.shape[1], gradient.taps());
+  if (chain.norm_grad != nullptr) {
+    AddNormGrad(to, *chain.norm_grad, grid, gradient);
+  } else {
+    AddGradient(to, chain, grid, gradient);
+  }
+  for (const Node* fused : chain.nodes) to.Fuse(*fused);
+  return true;
+}
+
+void LowerGradient(Lowering& to, const Node& node) {
+  // Only a ReluGrad can be left over, of a tensor that is no batch of images.
+  if (!TryLowerGradient(to, node)) LowerElementwise(to, node);
+}
+
+}  // namespace tinyrt::cuda

@@ -1,0 +1,87 @@
+#include "runtime/cuda/trial.h"
+
+#include <chrono>
+#include <system_error>
+
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/probe.h"
+#include "runtime/files.h"
+#include "runtime/platform.h"
+
+namespace tinyrt {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A driver that is not kept loaded takes some seconds for each GPU.
+constexpr std::chrono::seconds kDriverLimit(45);
+// On a GPU that is newer than NVIDIA's libraries, the driver first compiles their kernels.
+constexpr std::chrono::minutes kGpuLimit(10);
+
+// What a trial's result depends on: the driver, the cards, our own files, and the variables that
+// choose among libraries and GPUs.
+std::string Circumstances(const fs::path& driver) {
+  const System system = System::Read();
+  std::string text = system.module_version;
+  for (const System::Card& card : system.cards) text += Cat(" ", card.address);
+  std::vector<fs::path> files = PluginFolders();
+  files.push_back(driver);
+  for (const fs::path& file : files) {
+    std::error_code error;
+    text +=
+        Cat("\n", file.string(), " ", fs::last_write_time(file, error).time_since_epoch().count());
+  }
+  for (const char* name :
+       {"CUDA_VISIBLE_DEVICES", "TINYRT_CUDA_PATH", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX",
+        "VIRTUAL_ENV", "PYTHONPATH", "LD_LIBRARY_PATH", "PATH"}) {
+    text += Cat("\n", name, "=", GetEnv(name).value_or(""));
+  }
+  return text;
+}
+
+// Returns how it went wrong, or nothing.
+std::string RunTrial() {
+  const std::string failure = RunInChild("driver", kDriverLimit, [] {
+    Chain chain;
+    CheckDriver(System::Read(), chain);
+  });
+  if (!failure.empty()) return failure;
+  return RunInChild("gpu", kGpuLimit, [] {
+    Inventory inventory;
+    AddCuda(inventory);
+    // As far as "auto" would go.
+    for (const DeviceEntry& entry : inventory.devices) {
+      if (Device::Try(entry).ok()) break;
+    }
+  });
+}
+
+}  // namespace
+
+void TryCudaInChild() {
+  const std::optional<Place> driver = FindDriver();
+  if (!driver) return;
+  const fs::path cache = UserCacheFolder();
+  const fs::path note = cache / "tinyrt" / "passed-gpu-trial";
+  const std::string circumstances = Circumstances(driver->path);
+  constexpr uint64_t kLongestNote = 1 << 20;
+  if (cache.empty() || IsRestartedChild() ||
+      ReadFile(note, kLongestNote).value_or("") != circumstances) {
+    if (const std::string failure = RunTrial(); !failure.empty()) {
+      ForbidDriver("a trial of the NVIDIA driver and libraries " + failure);
+      return;
+    }
+  }
+  if (cache.empty()) return;
+  // The note is gone while this process starts CUDA. If that has begun to crash or hang, the next
+  // run finds no note, and so makes the trial and says what is wrong.
+  std::error_code error;
+  fs::remove(note, error);
+  Inventory inventory;
+  AddCuda(inventory);
+  if (inventory.devices.empty()) return;
+  fs::create_directories(note.parent_path(), error);
+  ReplaceContents(note, circumstances).IgnoreError();
+}
+
+}  // namespace tinyrt

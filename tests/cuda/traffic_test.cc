@@ -1,0 +1,123 @@
+// The launches of a training step of each sample, and the bytes that our own kernels move in it,
+// beside the least that they could. TINYRT_TRAFFIC_BATCH sets the batch, and has the figures
+// printed.
+#include "tests/cuda/simulator/traffic.h"
+
+#include <cstdio>
+
+#include "models/samples.h"
+#include "tests/cuda/gpu_test.h"
+
+namespace tinyrt::test {
+namespace {
+
+// A convolution or a dense layer, by its elements for one example.
+struct Layer {
+  int64_t outputs;
+  int64_t passed_on;  // After its pool.
+  bool normalised = false;
+  bool residual = false;
+};
+
+struct Network {
+  std::string name;
+  Shape picture;
+  int64_t optimizer_states;
+  std::vector<Layer> layers;
+};
+
+void PrintTo(const Network& network, std::ostream* out) { *out << network.name; }
+
+// Given that cuDNN and cuBLAS read and write memory, and that each of batch norm's sums needs a
+// pass of its own. Nothing is counted for masks, winners, padding or copies of weights.
+int64_t LeastBytes(const Network& network, int64_t batch, int64_t weights, int64_t element_bytes) {
+  const int64_t pixels = network.picture[0] * network.picture[1] * network.picture[2];
+  int64_t elements = pixels;
+  for (const auto& [outputs, passed_on, normalised, residual] : network.layers) {
+    // cuDNN can add a bias and apply a ReLU itself.
+    if (normalised || passed_on != outputs) elements += outputs + passed_on;
+    elements += passed_on + outputs;                      // Backward: dy, dx.
+    if (normalised) elements += 3 * outputs + passed_on;  // x for three more passes, dy for one.
+    if (residual) elements += 2 * outputs;                // One more operand each way.
+  }
+  return batch * (pixels + elements * element_bytes) +
+         weights * (element_bytes + 8 * (1 + network.optimizer_states));
+}
+
+class Traffic : public GpuTest, public ::testing::WithParamInterface<Network> {
+ protected:
+  void SetUp() override { cudasim::settings().find_kernel = cudasim::FindMeasuredKernel; }
+  void TearDown() override { cudasim::settings() = {}; }
+};
+
+TEST_P(Traffic, IsCloseToTheLeastAndChangesNoLayout) {
+  const std::optional<std::string> asked = GetEnv("TINYRT_TRAFFIC_BATCH");
+  const int batch = std::stoi(asked.value_or("16"));
+  const Sample& sample = *FindSample(GetParam().name);
+  const Dataset data = ToyDataset(int64_t{2} * batch, GetParam().picture, 10);
+  for (const Precision precision : {Precision::kTf32, Precision::kBf16}) {
+    Recipe recipe = sample.recipe;
+    recipe.batch_size = batch;
+    cudasim::settings().convolves = true;  // For the self-test.
+    Trainer trainer(sample.Build(Open("cuda", precision), data, 1), recipe);
+    cudasim::settings().convolves = false;
+    // The first step's loss is read at once, so by then all its work is done.
+    trainer.TrainEpoch(data, [](const Progress& at) {
+      if (at.step == 1) {
+        cudasim::TakeBytesMoved();
+        cudasim::counters().launches_by_name.clear();
+      }
+      return true;
+    });
+    const int64_t moved = cudasim::TakeBytesMoved();
+    auto launches = cudasim::counters().launches_by_name;
+    int64_t weights = 0;
+    for (const std::string& name : trainer.model().weight_names())
+      weights += static_cast<int64_t>(trainer.model().GetWeight(name).size());
+    const int64_t least =
+        LeastBytes(GetParam(), batch, weights, precision == Precision::kBf16 ? 2 : 4);
+    EXPECT_GT(moved, least);
+    EXPECT_LT(moved, least * 3 / 2);
+
+    // A change of layout would be a Pad or a Map. These Maps add up the loss, and in resnet9 scale
+    // the scores each way and sum two gradients at each of the two residual blocks.
+    EXPECT_FALSE(launches.contains("Pad"));
+    EXPECT_EQ(launches["Map"], sample.name == "resnet9" ? 5 : 1);
+    if (!asked) continue;
+    int64_t count = 0;
+    for (const auto& [name, times] : launches) count += times;
+    std::puts(Cat(sample.name, " in ", NameOf(precision), ": ", count, " launches, ", moved,
+                  " bytes, least ", least)
+                  .c_str());
+  }
+}
+
+constexpr int64_t Images(int64_t channels, int64_t side) { return channels * side * side; }
+constexpr Layer Block(int64_t channels, int64_t side, int64_t pool = 1, bool residual = false) {
+  return {Images(channels, side), Images(channels, side / pool), true, residual};
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Samples, Traffic,
+    ::testing::Values(Network{"mnist",
+                              {1, 28, 28},
+                              2,
+                              {{Images(32, 26), Images(32, 13)}, {Images(64, 11), Images(64, 5)}}},
+                      Network{"cifar10",
+                              {3, 32, 32},
+                              2,
+                              {{Images(32, 32), Images(32, 32)},
+                               {Images(32, 30), Images(32, 15)},
+                               {Images(64, 15), Images(64, 15)},
+                               {Images(64, 13), Images(64, 6)},
+                               {512, 512}}},
+                      Network{"resnet9",
+                              {3, 32, 32},
+                              1,
+                              {Block(64, 32), Block(128, 32, 2), Block(128, 16),
+                               Block(128, 16, 1, true), Block(256, 16, 2), Block(512, 8, 2),
+                               Block(512, 4), Block(512, 4, 4, true)}}),
+    [](const auto& info) { return info.param.name; });
+
+}  // namespace
+}  // namespace tinyrt::test
