@@ -1,5 +1,6 @@
 #include "tinyrt/builder.h"
 
+#include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -46,12 +47,15 @@ struct Value::Draft {
   Inliner inliner{example, graph};
   uint64_t seed = 0;
   uint64_t random_weights = 0;
+  // For each stem of NextName(), how many numbers are known to be taken.
+  std::map<std::string, int> taken;
 };
 
 Value::Value(std::shared_ptr<Draft> draft, int id) : draft_(std::move(draft)), id_(id) {}
 
 Shape Value::shape() const {
-  return draft_->example.value(draft_->inliner.Translate({id_})[0]).type->shape;
+  Draft& draft = *NotMoved(draft_, "Value");
+  return draft.example.value(draft.inliner.Translate({id_})[0]).type->shape;
 }
 
 GraphBuilder::GraphBuilder(uint64_t seed) : draft_(std::make_shared<Value::Draft>()) {
@@ -60,44 +64,52 @@ GraphBuilder::GraphBuilder(uint64_t seed) : draft_(std::make_shared<Value::Draft
 
 GraphBuilder::GraphBuilder(std::shared_ptr<Value::Draft> draft) : draft_(std::move(draft)) {}
 
-GraphBuilder GraphBuilder::Of(const Value& value) { return GraphBuilder(value.draft_); }
+GraphBuilder GraphBuilder::Of(const Value& value) {
+  return GraphBuilder(NotMoved(value.draft_, "Value"));
+}
 
 std::vector<int> GraphBuilder::Ids(const std::vector<Value>& values) const {
   std::vector<int> ids;
   for (const Value& value : values) {
-    if (value.draft_ != draft_) OrThrow(Invalid("a value belongs to another GraphBuilder"));
+    if (NotMoved(value.draft_, "Value") != draft_)
+      OrThrow(Invalid("a value belongs to another GraphBuilder"));
     ids.push_back(value.id_);
   }
   return ids;
 }
 
 Value GraphBuilder::Input(const std::string& name, const Shape& shape, DType dtype) {
-  const ValueId id = OrThrow(draft_->graph.AddInput(CheckName(name), {dtype, shape}));
-  draft_->inliner.Bind(id, OrThrow(draft_->example.AddInput(name, ExampleOf({dtype, shape}))));
+  Value::Draft& draft = *NotMoved(draft_, "GraphBuilder");
+  const ValueId id = OrThrow(draft.graph.AddInput(CheckName(name), {dtype, shape}));
+  draft.inliner.Bind(id, OrThrow(draft.example.AddInput(name, ExampleOf({dtype, shape}))));
   return {draft_, id};
 }
 
 Value GraphBuilder::Constant(const std::string& name, const Tensor& value) {
-  return {draft_, draft_->graph.AddConstant(CheckName(name), value.Clone())};
+  Value::Draft& draft = *NotMoved(draft_, "GraphBuilder");
+  return {draft_, draft.graph.AddConstant(CheckName(name), value.Clone())};
 }
 
 Value GraphBuilder::Weight(const std::string& name, const Tensor& initial) {
+  Value::Draft& draft = *NotMoved(draft_, "GraphBuilder");
   if (initial.dtype() != DType::kFloat32) {
     OrThrow(Invalid("the weight ", Quote(name), " must be float32, not ", NameOf(initial.dtype())));
   }
   return {draft_,
-          draft_->graph.AddVariable(CheckName(name), std::make_shared<Variable>(initial.Clone()))};
+          draft.graph.AddVariable(CheckName(name), std::make_shared<Variable>(initial.Clone()))};
 }
 
 Value GraphBuilder::RandomWeight(const std::string& name, const Shape& shape, float bound) {
+  Value::Draft& draft = *NotMoved(draft_, "GraphBuilder");
   OrThrow(About(Quote(name), TensorType{DType::kFloat32, shape}.Check()));
-  return Weight(name,
-                RandomTensor(shape, bound,
-                             KeyFor(draft_->seed, RandomUse::kWeights, draft_->random_weights++)));
+  return Weight(
+      name,
+      RandomTensor(shape, bound, KeyFor(draft.seed, RandomUse::kWeights, draft.random_weights++)));
 }
 
 Value GraphBuilder::Op(const std::string& op, const std::vector<Value>& inputs,
                        const OpAttributes& attributes, const std::string& name) {
+  Value::Draft& draft = *NotMoved(draft_, "GraphBuilder");
   const tinyrt::Op* found = FindOp(op);
   if (found == nullptr || found->opset == 0) {
     throw Error(ErrorCode::kUnsupported, Cat("there is no op ", Quote(op), "; see docs/ops.md"));
@@ -106,23 +118,25 @@ Value GraphBuilder::Op(const std::string& op, const std::vector<Value>& inputs,
                      Ids(inputs)};
   // A TopK is not valid ONNX without both of its outputs.
   const ValueIds outputs =
-      OrThrow(draft_->graph.Record(node, std::vector<std::string>(op == "TopK" ? 2 : 1)));
-  OrThrow(draft_->inliner.Specialise(draft_->graph.nodes().back()));
+      OrThrow(draft.graph.Record(node, std::vector<std::string>(op == "TopK" ? 2 : 1)));
+  OrThrow(draft.inliner.Specialise(draft.graph.nodes().back()));
   return {draft_, outputs[0]};
 }
 
 std::string GraphBuilder::NextName(const std::string& stem) const {
+  Value::Draft& draft = *NotMoved(draft_, "GraphBuilder");
   const std::string lower = absl::AsciiStrToLower(stem);
-  int number = 1;
-  while (draft_->graph.HasName(Cat(lower, number))) ++number;
-  return Cat(lower, number);
+  int& taken = draft.taken[lower];
+  while (draft.graph.HasName(Cat(lower, taken + 1))) ++taken;
+  return Cat(lower, taken + 1);
 }
 
 Model GraphBuilder::Build(const Runtime& runtime, const std::vector<Value>& outputs,
                           Metadata metadata) const {
+  Value::Draft& draft = *NotMoved(draft_, "GraphBuilder");
   if (outputs.empty()) OrThrow(Invalid("a model needs at least one output"));
   OrThrow(CheckMetadata(metadata));
-  Graph graph = OrThrow(draft_->graph.Fork());
+  Graph graph = OrThrow(draft.graph.Fork());
   for (const ValueId id : Ids(outputs)) graph.AddOutput(id);
   return Internals::MakeModel(Internals::ContextOf(runtime),
                               {std::move(graph), std::move(metadata)});

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstring>
 #include <initializer_list>
+#include <mutex>
 #include <new>
 
+#include "models/handles.h"
 #include "runtime/status.h"
 #include "runtime/tensor_type.h"
 #include "tinyrt/session.h"
@@ -42,6 +44,7 @@ struct tinyrt_session {
   std::vector<tinyrt::TensorInfo> output_infos;
   std::vector<tinyrt::Tensor> tensors = {};
   std::vector<tinyrt_tensor> outputs = {};
+  std::recursive_mutex in_use = {};
 };
 
 namespace tinyrt {
@@ -172,6 +175,7 @@ void tinyrt_session_destroy(tinyrt_session* session) { delete session; }
 int tinyrt_session_run(tinyrt_session* session, const tinyrt_tensor* inputs, size_t input_count,
                        const tinyrt_tensor** outputs, size_t* output_count) {
   return Guard({session, outputs}, [&] {
+    const tinyrt::Exclusive in_use(session, "session");
     session->tensors = session->session.Run(tinyrt::Borrow(inputs, input_count));
     session->outputs.clear();
     for (tinyrt::Tensor& tensor : session->tensors) {

@@ -90,6 +90,7 @@ struct Classifier::Impl {
 
   std::shared_ptr<ModelState> model;
   PlanCache plans;
+  std::recursive_mutex in_use;
 };
 
 Classifier::Classifier(const Model& model)
@@ -98,15 +99,18 @@ Classifier::Classifier(Classifier&&) noexcept = default;
 Classifier& Classifier::operator=(Classifier&&) noexcept = default;
 Classifier::~Classifier() = default;
 
-Shape Classifier::picture_shape() const { return OrThrow(PictureShape(impl_->model->network)); }
+Shape Classifier::picture_shape() const {
+  return OrThrow(PictureShape(NotMoved(impl_, "Classifier")->model->network));
+}
 
 int64_t Classifier::classes() const {
-  const Graph& graph = impl_->model->network.graph;
+  const Graph& graph = NotMoved(impl_, "Classifier")->model->network.graph;
   const auto lock = impl_->model->weights.Read();
   return std::max<int64_t>(2, OrThrow(CountScores(graph, ExampleInputs(graph))));
 }
 
 Tensor Classifier::Probabilities(const Tensor& images) {
+  const Exclusive in_use(impl_.get(), "Classifier");
   if (images.dtype() != DType::kUint8 || images.shape().size() != 4 || images.size() == 0) {
     OrThrow(Invalid("a classifier takes uint8 [examples, channels, height, width], but got ",
                     TensorType::Of(images).ToString()));

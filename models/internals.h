@@ -2,12 +2,15 @@
 #ifndef TINYRT_MODELS_INTERNALS_H_
 #define TINYRT_MODELS_INTERNALS_H_
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
+#include <string>
 #include <utility>
 
+#include "models/handles.h"
 #include "models/network.h"
 #include "runtime/context.h"
 #include "tinyrt/model.h"
@@ -35,8 +38,10 @@ class WeightsLock {
 
 class ModelState {
  public:
-  ModelState(std::shared_ptr<Context> context, Network network)
-      : context(std::move(context)), network(std::move(network)) {}
+  ModelState(std::shared_ptr<Context> context, Network network);
+
+  // Throws if the model has none of that name.
+  Variable& Weight(const std::string& name) const;
 
   // The graph, or if its file fixes another batch than this, a form of it that takes any and shares
   // its weights. The caller holds `weights`.
@@ -47,6 +52,7 @@ class ModelState {
   WeightsLock weights;
 
  private:
+  std::map<std::string, Variable*> by_name_;
   std::once_flag freed_;
   absl::StatusOr<Graph> any_batch_;
 };
@@ -56,9 +62,11 @@ struct Internals {
     return Model(std::make_shared<ModelState>(std::move(context), std::move(network)));
   }
   static const std::shared_ptr<Context>& ContextOf(const Runtime& runtime) {
-    return runtime.context_;
+    return NotMoved(runtime.context_, "Runtime");
   }
-  static const std::shared_ptr<ModelState>& StateOf(const Model& model) { return model.state_; }
+  static const std::shared_ptr<ModelState>& StateOf(const Model& model) {
+    return NotMoved(model.state_, "Model");
+  }
 };
 
 }  // namespace tinyrt

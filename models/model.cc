@@ -31,14 +31,19 @@ Model Variant(const ModelState& old, const Graph& graph, Metadata metadata) {
   return Internals::MakeModel(old.context, std::move(network));
 }
 
-Variable& FindWeight(const ModelState& state, const std::string& name) {
-  for (const GraphValue& value : state.network.graph.values()) {
-    if (value.kind == GraphValue::Kind::kVariable && value.name == name) return *value.storage;
+}  // namespace
+
+ModelState::ModelState(std::shared_ptr<Context> context, Network network)
+    : context(std::move(context)), network(std::move(network)) {
+  for (const GraphValue& value : this->network.graph.values()) {
+    if (value.kind == GraphValue::Kind::kVariable) by_name_[value.name] = value.storage.get();
   }
-  throw Error(ErrorCode::kNotFound, Cat("the model has no weight named ", Quote(name)));
 }
 
-}  // namespace
+Variable& ModelState::Weight(const std::string& name) const {
+  if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
+  throw Error(ErrorCode::kNotFound, Cat("the model has no weight named ", Quote(name)));
+}
 
 Model::Model(std::shared_ptr<ModelState> state) : state_(std::move(state)) {}
 
@@ -59,54 +64,64 @@ void Model::Save(const std::filesystem::path& path) const {
   if (extension != ".onnx" && extension != ".safetensors") {
     OrThrow(Invalid(path.string(), ": the name must end in .onnx or .safetensors"));
   }
-  auto lock = state_->weights.Read();
+  ModelState& state = *Internals::StateOf(*this);
+  auto lock = state.weights.Read();
   const std::string bytes =
-      OrThrow(extension == ".onnx" ? WriteOnnx(state_->network, OnnxWeights::kInside)
-                                   : WriteCheckpoint({state_->network, std::nullopt}));
+      OrThrow(extension == ".onnx" ? WriteOnnx(state.network, OnnxWeights::kInside)
+                                   : WriteCheckpoint({state.network, std::nullopt}));
   lock.unlock();
   OrThrow(ReplaceContents(path, bytes));
 }
 
-std::vector<TensorInfo> Model::inputs() const { return InputInfos(state_->network.graph); }
-std::vector<TensorInfo> Model::outputs() const { return OutputInfos(state_->network); }
-const Metadata& Model::metadata() const { return state_->network.metadata; }
+std::vector<TensorInfo> Model::inputs() const {
+  return InputInfos(Internals::StateOf(*this)->network.graph);
+}
+std::vector<TensorInfo> Model::outputs() const {
+  return OutputInfos(Internals::StateOf(*this)->network);
+}
+const Metadata& Model::metadata() const { return Internals::StateOf(*this)->network.metadata; }
 
 std::vector<std::string> Model::weight_names() const {
   std::vector<std::string> names;
-  for (const GraphValue& value : state_->network.graph.values()) {
+  for (const GraphValue& value : Internals::StateOf(*this)->network.graph.values()) {
     if (value.kind == GraphValue::Kind::kVariable) names.push_back(value.name);
   }
   return names;
 }
 
 Tensor Model::GetWeight(const std::string& name) const {
-  const auto lock = state_->weights.Read();
-  return OrThrow(FindWeight(*state_, name).Read());
+  ModelState& state = *Internals::StateOf(*this);
+  const auto lock = state.weights.Read();
+  return OrThrow(state.Weight(name).Read());
 }
 
 void Model::SetWeight(const std::string& name, const Tensor& value) {
-  const auto lock = state_->weights.Write();
-  OrThrow(About(Cat("the weight ", Quote(name)), FindWeight(*state_, name).Write(value)));
+  ModelState& state = *Internals::StateOf(*this);
+  const auto lock = state.weights.Write();
+  OrThrow(About(Cat("the weight ", Quote(name)), state.Weight(name).Write(value)));
 }
 
 Model Model::WithMetadata(Metadata metadata) const {
   OrThrow(CheckMetadata(metadata));
-  const auto lock = state_->weights.Read();
-  return Variant(*state_, state_->network.graph, std::move(metadata));
+  ModelState& state = *Internals::StateOf(*this);
+  const auto lock = state.weights.Read();
+  return Variant(state, state.network.graph, std::move(metadata));
 }
 
 Model Model::WithNewHead(std::vector<std::string> class_names, uint64_t seed) const {
   if (class_names.empty()) OrThrow(Invalid("a new head needs at least one class"));
-  const Graph graph = OrThrow(ReplaceHead(state_->network.graph, std::ssize(class_names), seed));
-  const auto lock = state_->weights.Read();
+  ModelState& state = *Internals::StateOf(*this);
+  const Graph graph = OrThrow(ReplaceHead(state.network.graph, std::ssize(class_names), seed));
+  const auto lock = state.weights.Read();
   Metadata changed = metadata();
   changed.class_names = std::move(class_names);
-  return Variant(*state_, graph, std::move(changed));
+  return Variant(state, graph, std::move(changed));
 }
 
 Model Model::WithFreeBatch() const {
-  const auto lock = state_->weights.Read();
-  return Variant(*state_, *OrThrow(state_->GraphForBatch(kFreeAxis)), metadata());
+  ModelState& state = *Internals::StateOf(*this);
+  const auto lock = state.weights.Read();
+  return Variant(state, *OrThrow(state.GraphForBatch(kFreeAxis)), metadata());
 }
 
 }  // namespace tinyrt

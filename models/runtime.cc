@@ -3,13 +3,18 @@
 #include <utility>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/parallel.h"
+#include "models/internals.h"
 #include "models/ranks.h"
 #include "runtime/context.h"
 
 namespace tinyrt {
 namespace {
 
-const Profiler& ProfilerOf(const Context& context) {
+const Context& ContextOf(const Runtime& runtime) { return *Internals::ContextOf(runtime); }
+
+const Profiler& ProfilerOf(const Runtime& runtime) {
+  const Context& context = ContextOf(runtime);
   if (context.profiler() == nullptr)
     OrThrow(Invalid("set RuntimeOptions::profile to get a profile"));
   return *context.profiler();
@@ -22,21 +27,24 @@ DeviceList ListDevices() { return SurveyDevices(cpu::Backend()); }
 std::string_view Version() { return TINYRT_VERSION; }
 
 Runtime::Runtime(RuntimeOptions options)
-    : context_(OrThrow(Context::Create(std::move(options), cpu::Backend()))) {}
+    : context_(OrThrow(Context::Create(std::move(options), cpu::Backend(), cpu::BoundCpuCount()))) {
+}
 
-const DeviceInfo& Runtime::device() const { return context_->device().info(); }
-int Runtime::threads() const { return context_->threads(); }
-Precision Runtime::precision() const { return context_->device().precision(); }
+const DeviceInfo& Runtime::device() const { return ContextOf(*this).device().info(); }
+int Runtime::threads() const { return ContextOf(*this).threads(); }
+Precision Runtime::precision() const { return ContextOf(*this).device().precision(); }
 int Runtime::rank() const {
-  return context_->cluster() != nullptr ? context_->cluster()->ranks().rank : 0;
+  const Cluster* cluster = ContextOf(*this).cluster();
+  return cluster != nullptr ? cluster->ranks().rank : 0;
 }
 int Runtime::ranks() const {
-  return context_->cluster() != nullptr ? context_->cluster()->ranks().count : 1;
+  const Cluster* cluster = ContextOf(*this).cluster();
+  return cluster != nullptr ? cluster->ranks().count : 1;
 }
 bool Runtime::OnAnyRank(bool condition) const {
-  return OrThrow(tinyrt::OnAnyRank(context_->cluster(), condition));
+  return OrThrow(tinyrt::OnAnyRank(ContextOf(*this).cluster(), condition));
 }
-std::string Runtime::ProfileTable() const { return ProfilerOf(*context_).Table(); }
-std::string Runtime::ProfileTrace() const { return ProfilerOf(*context_).ChromeTrace(); }
+std::string Runtime::ProfileTable() const { return ProfilerOf(*this).Table(); }
+std::string Runtime::ProfileTrace() const { return ProfilerOf(*this).ChromeTrace(); }
 
 }  // namespace tinyrt

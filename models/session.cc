@@ -80,6 +80,7 @@ struct Session::Impl {
   const Graph& graph;
   const std::vector<Stage> stages;
   std::deque<PlanCache> plans;
+  std::recursive_mutex in_use;
 };
 
 Session::Session(const Model& model) : impl_(std::make_unique<Impl>(Internals::StateOf(model))) {}
@@ -88,14 +89,16 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 std::vector<Tensor> Session::Run(const std::vector<Tensor>& inputs) {
-  return impl_->RunStages(inputs, Impl::Run);
+  const Exclusive impl(impl_.get(), "Session");
+  return impl->RunStages(inputs, Impl::Run);
 }
 
 std::map<std::string, Tensor> Session::RunNamed(const std::map<std::string, Tensor>& inputs) {
+  const Exclusive impl(impl_.get(), "Session");
   std::vector<std::string> names;
   std::vector<Tensor> ordered;
-  for (const GraphInput& input : impl_->graph.inputs()) {
-    const auto found = inputs.find(names.emplace_back(impl_->graph.value(input.value).name));
+  for (const GraphInput& input : impl->graph.inputs()) {
+    const auto found = inputs.find(names.emplace_back(impl->graph.value(input.value).name));
     if (found != inputs.end()) ordered.push_back(found->second);
   }
   if (ordered.size() != names.size() || ordered.size() != inputs.size()) {
@@ -105,36 +108,39 @@ std::map<std::string, Tensor> Session::RunNamed(const std::map<std::string, Tens
   }
   const std::vector<Tensor> outputs = Run(ordered);
   std::map<std::string, Tensor> named;
-  for (size_t i = 0; i < outputs.size(); ++i) named[impl_->output_name(i)] = outputs[i];
+  for (size_t i = 0; i < outputs.size(); ++i) named[impl->output_name(i)] = outputs[i];
   return named;
 }
 
 void Session::RunInto(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-  impl_->RunStages(inputs, [&](Plan& plan, std::span<const Tensor> last_inputs) {
-    OrThrow(impl_->CheckOutputs(plan, inputs, outputs));
+  const Exclusive impl(impl_.get(), "Session");
+  impl->RunStages(inputs, [&](Plan& plan, std::span<const Tensor> last_inputs) {
+    OrThrow(impl->CheckOutputs(plan, inputs, outputs));
     OrThrow(plan.Run(last_inputs, outputs));
   });
 }
 
 std::vector<TensorInfo> Session::WarmUp(const std::vector<Shape>& shapes) {
-  const std::vector<GraphInput>& declared = impl_->graph.inputs();
+  const Exclusive impl(impl_.get(), "Session");
+  const std::vector<GraphInput>& declared = impl->graph.inputs();
   std::vector<Tensor> zeros;
   for (size_t i = 0; i < shapes.size(); ++i) {
     zeros.emplace_back(i < declared.size() ? declared[i].declared.dtype : DType::kFloat32,
                        shapes[i]);
   }
   // A GPU records its work during the second run.
-  if (impl_->model->context->device().has_memory()) Run(zeros);
+  if (impl->model->context->device().has_memory()) Run(zeros);
   std::vector<TensorInfo> outputs;
   for (const Tensor& output : Run(zeros)) {
-    outputs.push_back({impl_->output_name(outputs.size()), output.dtype(), output.shape()});
+    outputs.push_back({impl->output_name(outputs.size()), output.dtype(), output.shape()});
   }
   return outputs;
 }
 
 std::vector<Placement> Session::placement() const {
+  const Exclusive impl(impl_.get(), "Session");
   std::vector<Placement> all;
-  for (const PlanCache& stage : impl_->plans) {
+  for (const PlanCache& stage : impl->plans) {
     if (const Plan* plan = stage.last())
       all.insert(all.end(), plan->placement().begin(), plan->placement().end());
   }

@@ -38,11 +38,12 @@ absl::StatusOr<DeviceRequest> ParseDevice(const std::string& text) {
   return request;
 }
 
-absl::Status FillDefaults(RuntimeOptions& options, const plugin::Ranks& ranks) {
+absl::Status FillDefaults(RuntimeOptions& options, const plugin::Ranks& ranks,
+                          std::optional<int> bound_cpus) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     return Invalid("threads must be from 0 to ", kMaxThreads, ", but is ", options.threads);
   }
-  if (options.threads == 0) options.threads = DefaultThreadCount("/", ranks);
+  if (options.threads == 0) options.threads = DefaultThreadCount("/", ranks, bound_cpus);
   if (options.device.empty()) options.device = GetEnv("TINYRT_DEVICE").value_or("");
   if (options.device.empty()) options.device = "auto";
   if (const std::string text = GetEnv("TINYRT_LOG_DEVICE_PLACEMENT").value_or(""); !text.empty()) {
@@ -128,9 +129,11 @@ DeviceList SurveyDevices(const tinyrt_backend& cpu) {
 }
 
 absl::StatusOr<std::shared_ptr<Context>> Context::Create(RuntimeOptions options,
-                                                         const tinyrt_backend& cpu) {
+                                                         const tinyrt_backend& cpu,
+                                                         std::optional<int> bound_cpus) {
   ASSIGN_OR_RETURN(const Cluster* cluster, options.data_parallel ? Cluster::Join() : nullptr);
-  RETURN_IF_ERROR(FillDefaults(options, cluster != nullptr ? cluster->ranks() : plugin::Ranks()));
+  RETURN_IF_ERROR(
+      FillDefaults(options, cluster != nullptr ? cluster->ranks() : plugin::Ranks(), bound_cpus));
   ASSIGN_OR_RETURN(const DeviceRequest request, ParseDevice(options.device));
   const bool automatic = request.backend == "auto";
 

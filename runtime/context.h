@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -23,9 +24,11 @@ DeviceList SurveyDevices(const tinyrt_backend& cpu);
 
 class Context {
  public:
-  // `cpu` is the built-in backend, which must accept every node.
+  // `cpu` is the built-in backend, which must accept every node. If it binds its threads to
+  // some CPUs, `bound_cpus` is how many.
   static absl::StatusOr<std::shared_ptr<Context>> Create(RuntimeOptions options,
-                                                         const tinyrt_backend& cpu);
+                                                         const tinyrt_backend& cpu,
+                                                         std::optional<int> bound_cpus);
 
   const Device& device() const { return *current_; }
   const Device& cpu() const { return *cpu_; }

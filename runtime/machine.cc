@@ -61,13 +61,14 @@ std::optional<double> CgroupCpuQuota(const fs::path& root) {
   return tightest;
 }
 
-int DefaultThreadCount(const fs::path& root, const plugin::Ranks& ranks) {
+int DefaultThreadCount(const fs::path& root, const plugin::Ranks& ranks,
+                       std::optional<int> bound_cpus) {
   // The variable may list a count for each level of nesting.
   const std::string asked = GetEnv("OMP_NUM_THREADS").value_or("");
   if (const std::optional<int64_t> count = Limit(asked.substr(0, asked.find(',')))) {
     return static_cast<int>(std::min<int64_t>(*count, 1024));
   }
-  const int cpus = AffinityCpuCount() / ranks.sharers;
+  const int cpus = bound_cpus.value_or(AffinityCpuCount()) / ranks.sharers;
   const std::optional<double> quota = CgroupCpuQuota(root);
   return std::max(1, quota ? std::min(cpus, static_cast<int>(*quota / ranks.local_count)) : cpus);
 }

@@ -15,8 +15,9 @@ std::optional<double> CgroupCpuQuota(const std::filesystem::path& root = "/");
 
 // OMP_NUM_THREADS if it is set. Otherwise the CPUs of the affinity mask, but no more than the
 // quota pays for in full: threads that wait for each other stall when one is throttled.
-// Ranks divide the CPUs, and the quota, that they share.
-int DefaultThreadCount(const std::filesystem::path& root = "/", const plugin::Ranks& ranks = {});
+// Ranks divide the CPUs, and the quota, that they share. `bound_cpus` stands in for the mask.
+int DefaultThreadCount(const std::filesystem::path& root = "/", const plugin::Ranks& ranks = {},
+                       std::optional<int> bound_cpus = {});
 
 // Physical memory, or the cgroup's limit if that is lower.
 uint64_t UsableMemory(const std::filesystem::path& root = "/");

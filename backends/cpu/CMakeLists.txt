@@ -2,7 +2,8 @@ set(kernels kernels/depthwise.cc kernels/image.cc kernels/pointwise.cc kernels/p
             kernels/winograd.cc)
 
 tinyrt_layer(tinyrt_cpu
-  SOURCES backend.cc derived.cc parallel.cc program.cc program_run.cc schedule.cc team.cc ${kernels}
+  SOURCES backend.cc derived.cc parallel.cc program.cc program_run.cc schedule.cc team.cc
+          threads_${tinyrt_os}.cc ${kernels}
           lower/batch_norm.cc lower/conv_depthwise.cc lower/conv_direct.cc lower/conv_dnnl.cc
           lower/conv_pooled.cc lower/conv_sparse.cc lower/conv_winograd.cc lower/convolution.cc
           lower/elementwise.cc lower/ending.cc lower/lower.cc lower/lowering.cc lower/matmul.cc

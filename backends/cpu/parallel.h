@@ -3,18 +3,24 @@
 #define TINYRT_BACKENDS_CPU_PARALLEL_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 
 namespace tinyrt::cpu {
 
-// `wanted`, or 1 where OpenMP cannot give more: inside the host's own parallel region, and in a
-// forked child, whose thread pool is gone.
+// How many CPUs OpenMP binds its threads to, if OMP_PROC_BIND or OMP_PLACES asks for that. The
+// affinity mask does not tell, since OpenMP has then narrowed the main thread's to one place.
+std::optional<int> BoundCpuCount();
+
+// `wanted`, or as many as OpenMP will give. That is 1 inside the host's own parallel region, with
+// OMP_MAX_ACTIVE_LEVELS=0, and in a forked child, whose thread pool is gone.
 int UsableThreads(int wanted);
 
 // Calls `work` once with each share from 0 to `shares` - 1, on as many threads if it can have them,
 // and with denormals read and written as zero. `work` must not throw if there are several shares.
-void ParallelFor(int shares, absl::FunctionRef<void(int)> work);
+// The region has at most `most_threads`. Throws if the system cannot start the threads.
+void ParallelFor(int shares, int most_threads, absl::FunctionRef<void(int)> work);
 
 // The part of `count` items that falls to one share.
 struct Range {
@@ -25,7 +31,9 @@ struct Range {
   int64_t end;
 };
 
-// While it lives, oneDNN makes and runs primitives for this many threads.
+// While it lives, oneDNN makes and runs primitives for this many threads, and signals to those
+// threads wait. oneDNN's matrix product points the stack at the start of a heap buffer, so any
+// signal handler would overwrite what lies before that. Throws if the threads cannot be started.
 class ThreadScope {
  public:
   explicit ThreadScope(int threads);
@@ -34,6 +42,8 @@ class ThreadScope {
   ~ThreadScope();
 
  private:
+  int threads_;
+  bool outermost_;
   int threads_before_;
   int dynamic_before_;
 };

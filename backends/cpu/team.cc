@@ -28,7 +28,8 @@ void WaitFor(const std::atomic<int>& count, int wanted) {
 }  // namespace
 
 Team::Team(size_t most_rounds, int most_shares)
-    : stride_((static_cast<size_t>(most_shares) / kCountsPerLine + 1) * kCountsPerLine),
+    : most_shares_(most_shares),
+      stride_((static_cast<size_t>(most_shares) / kCountsPerLine + 1) * kCountsPerLine),
       counts_(most_rounds * stride_) {}
 
 void Team::Join(int member, std::span<const int> shares,
@@ -61,7 +62,8 @@ void Team::Run(std::span<const int> shares, absl::FunctionRef<void(size_t, int)>
       count.store(0, std::memory_order_relaxed);
     }
   }
-  if (members > 0) ParallelFor(members, [&](int member) { Join(member, shares, work); });
+  if (members > 0)
+    ParallelFor(members, most_shares_, [&](int member) { Join(member, shares, work); });
   if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 

@@ -26,6 +26,7 @@ class Team {
  private:
   void Join(int member, std::span<const int> shares, absl::FunctionRef<void(size_t, int)> work);
 
+  int most_shares_;
   // For each round, how many shares are done, and then whether each has been begun.
   size_t stride_;
   std::vector<std::atomic<int>> counts_;

@@ -1,5 +1,6 @@
 // The calls of an embedding program, in C++ and in C.
 #include <array>
+#include <functional>
 #include <thread>
 
 #include "tests/support/helpers.h"
@@ -87,6 +88,78 @@ TEST_F(Embedding, SeesWholeTrainingSteps) {
   }
   for (int step = 0; step < kSteps; ++step) trainer.Step(zero, zero);
   for (std::thread& reader : readers) reader.join();
+}
+
+// Each of `uses` must throw once `handle` has been moved from.
+template <typename Handle, typename... Uses>
+void ExpectRefusedAfterMove(Handle handle, const Uses&... uses) {
+  const Handle taken = std::move(handle);
+  // NOLINTNEXTLINE(bugprone-use-after-move)
+  for (const auto& use : {std::function<void()>([&] { std::invoke(uses, handle); })...})
+    EXPECT_THAT(ErrorOf(ErrorCode::kInvalidArgument, use), HasSubstr("was moved from"));
+}
+
+TEST_F(Embedding, RefusesHandlesThatWereMovedFrom) {
+  const Model model = ToyModel(runtime);
+  ExpectRefusedAfterMove(runtime, &Runtime::device, &Runtime::threads, &Runtime::precision,
+                         &Runtime::rank, &Runtime::ranks, &Runtime::ProfileTable,
+                         [](Runtime& moved) { ToyModel(moved); });
+  ExpectRefusedAfterMove(
+      model, &Model::inputs, &Model::outputs, &Model::metadata, &Model::weight_names,
+      &Model::WithFreeBatch, [](Model& moved) { moved.Save("unwritten.onnx"); },
+      [](Model& moved) { moved.GetWeight("w"); }, [&](Model& moved) { moved.SetWeight("w", a); },
+      [](Model& moved) { moved.WithMetadata({}); }, [](Model& moved) { moved.WithNewHead({"a"}); },
+      [](Model& moved) { return Session(moved); }, [](Model& moved) { return Trainer(moved, {}); });
+  ExpectRefusedAfterMove(
+      Session(model), &Session::placement, [](Session& moved) { moved.Run(); },
+      [](Session& moved) { moved.RunNamed({}); }, [](Session& moved) { moved.RunInto({}, {}); },
+      [](Session& moved) { moved.WarmUp({}); });
+  ExpectRefusedAfterMove(
+      Trainer(model, {}), &Trainer::placement, &Trainer::model, &Trainer::recipe,
+      &Trainer::steps_done, &Trainer::epochs_done, &Trainer::images_per_second,
+      [&](Trainer& moved) { moved.Step(a, b); }, [](Trainer& moved) { moved.TrainEpoch({}); },
+      [](Trainer& moved) { moved.Save("unwritten.safetensors"); });
+  ExpectRefusedAfterMove(Classifier(model), &Classifier::picture_shape, &Classifier::classes,
+                         [&](Classifier& moved) { moved.Probabilities(a); });
+  ExpectRefusedAfterMove(
+      GraphBuilder(), [](GraphBuilder& moved) { moved.Input("x", {1}); },
+      [&](GraphBuilder& moved) { moved.Weight("w", a); },
+      [](GraphBuilder& moved) { moved.Op("Relu", {}); });
+  ExpectRefusedAfterMove(GraphBuilder().Input("x", {1}), &Value::shape, Relu);
+}
+
+// The log and the trainer's callback are called in the middle of a call, and have another thread
+// try.
+TEST_F(Embedding, RefusesASecondThread) {
+  std::function<void()> intrude;
+  int refusals = 0;
+  const auto interrupt = [&] {
+    if (!intrude) return;
+    std::thread([&] {
+      EXPECT_THAT(ErrorOf(ErrorCode::kInvalidArgument, intrude), HasSubstr("another thread"));
+    }).join();
+    intrude = nullptr;
+    ++refusals;
+  };
+  const Model model = ToyModel(Runtime({.device = "cpu",
+                                        .log_device_placement = true,
+                                        .log = [&](std::string_view /*line*/) { interrupt(); }}));
+  const Dataset data = ToyDataset(4);
+  const Tensor input = Random({1, 1, 12, 12}, 0);
+  Session session(model);
+  intrude = [&] { session.Run({input}); };
+  session.Run({input});
+  Classifier classifier(model);
+  intrude = [&] { classifier.Probabilities(data.images); };
+  classifier.Probabilities(data.images);
+  Trainer trainer(model, {});
+  trainer.TrainEpoch(data, [&](const Progress& /*at*/) {
+    intrude = [&] { trainer.TrainEpoch(data); };
+    interrupt();
+    return trainer.images_per_second() > 0;
+  });
+  EXPECT_EQ(refusals, 3);
+  std::thread([&] { EXPECT_NO_THROW(session.Run({input})); }).join();
 }
 
 TEST_F(Embedding, WorksFromC) {

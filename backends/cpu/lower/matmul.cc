@@ -16,6 +16,8 @@ namespace {
 
 // A tile may have any number of rows, and the tables of offsets cover this many at a time.
 constexpr int64_t kRowsPerProduct = 96;
+// oneDNN does a product of fewer multiplications on one thread, so the others need not be woken.
+constexpr int64_t kLeastForThreads = 16384;
 
 // y = transpose(a) b, a sum over the examples: the gradient of a dense layer's weights.
 void AddOuterProducts(Lowering& to, const Node& node) {
@@ -71,7 +73,8 @@ class LargeProduct {
         std::copy_n(bias, columns, f.out() + m * columns);
       }
     }
-    const ThreadScope scope(UsableThreads(threads_));
+    const ThreadScope scope(rows * columns * depth < kLeastForThreads ? 1
+                                                                      : UsableThreads(threads_));
     for (int64_t i = 0; i < size_ / (rows * columns); ++i) {
       const dnnl_status_t status =
           dnnl_sgemm(trans_a_ ? 'T' : 'N', trans_b_ ? 'T' : 'N', rows, columns, depth, alpha_,
