@@ -1,7 +1,5 @@
 #include "ops/autodiff.h"
 
-#include <utility>
-
 #include "absl/algorithm/container.h"
 
 namespace tinyrt {
@@ -29,9 +27,9 @@ absl::StatusOr<std::map<ValueId, ValueId>> AddGradients(Graph& graph, ValueId re
                       return true;
                     }).status());
   }
-  std::erase_if(backward.gradients_,
-                [&](const auto& entry) { return !absl::c_linear_search(sources, entry.first); });
-  return std::move(backward.gradients_);
+  std::map<ValueId, ValueId> gradients;
+  for (const ValueId source : sources) gradients.insert(backward.gradients_.extract(source));
+  return gradients;
 }
 
 void Backward::Give(size_t i, ValueId gradient) {

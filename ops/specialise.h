@@ -5,10 +5,10 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <span>
 #include <string>
 
+#include "absl/container/btree_map.h"
 #include "runtime/graph.h"
 #include "runtime/status.h"
 
@@ -35,7 +35,7 @@ class Inliner {
  private:
   Graph& target_;
   const Graph& source_;
-  std::map<ValueId, ValueId> ours_;
+  absl::btree_map<ValueId, ValueId> ours_;
 };
 
 // Adds what stands for a node of the source, given its inputs. Returning no values leaves it as it

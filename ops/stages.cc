@@ -1,9 +1,8 @@
 #include "ops/stages.h"
 
-#include <map>
-#include <set>
-
 #include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
 #include "ops/specialise.h"
 #include "runtime/signature.h"
 
@@ -21,7 +20,7 @@ ValueIds StaticInputs(const Node& node) {
 // Fills in the nodes.
 std::vector<Stage> Cut(const Graph& source) {
   std::vector<Stage> stages(1);
-  std::map<ValueId, bool> folded;  // The results of this stage.
+  absl::btree_map<ValueId, bool> folded;  // The results of this stage.
   const auto known = [&](ValueId id) {
     return folded.contains(id) ? folded[id] : source.value(id).constant() != nullptr;
   };
@@ -49,8 +48,8 @@ std::vector<Stage> SplitIntoStages(const Graph& source) {
   for (size_t i = stages.size(); i-- > 0;) {
     Stage& stage = stages[i];
     stage.outputs = needed;
-    std::set<ValueId> reads(needed.begin(), needed.end());
-    std::set<ValueId> decisive;
+    absl::btree_set<ValueId> reads(needed.begin(), needed.end());
+    absl::btree_set<ValueId> decisive;
     for (const Node* node : stage.nodes) {
       reads.insert(node->inputs.begin(), node->inputs.end());
       for (const ValueId id : StaticInputs(*node)) decisive.insert(id);
@@ -61,7 +60,7 @@ std::vector<Stage> SplitIntoStages(const Graph& source) {
     if (i == 0) {
       for (const GraphInput& input : source.inputs()) stage.inputs.push_back(input.value);
     } else {
-      std::erase_if(reads, [&](ValueId id) { return source.value(id).storage != nullptr; });
+      absl::erase_if(reads, [&](ValueId id) { return source.value(id).storage != nullptr; });
       stage.inputs.assign(reads.begin(), reads.end());
     }
     for (size_t index = 0; index < stage.inputs.size(); ++index) {

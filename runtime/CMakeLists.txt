@@ -11,7 +11,7 @@ tinyrt_layer(tinyrt_runtime
           cuda/advice.cc cuda/binary.cc cuda/candidates.cc cuda/chain.cc cuda/driver.cc
           cuda/loader.cc cuda/locations.cc cuda/other_program.cc cuda/probe.cc cuda/resolver.cc
           cuda/system.cc
-  USES tinyrt_system nlohmann_json::nlohmann_json Threads::Threads
+  USES tinyrt_system absl::btree nlohmann_json::nlohmann_json Threads::Threads
   PRECOMPILE runtime/files.h runtime/graph.h)
 target_compile_definitions(tinyrt_runtime PUBLIC TINYRT_BUILDING)
 set_source_files_properties(cuda/probe.cc PROPERTIES COMPILE_DEFINITIONS

@@ -18,7 +18,8 @@ tinyrt_attribute ToAbi(const std::string& name, const Attributes::Entry& entry) 
 
 }  // namespace
 
-AbiGraph::AbiGraph(const Graph& graph) {
+AbiGraph::AbiGraph(const Graph& graph) : first_node_(graph.nodes().data()) {
+  nodes_.reserve(graph.nodes().size());  // Each points into itself, and so must not move.
   for (const GraphValue& value : graph.values()) {
     const bool fixed = value.kind == GraphValue::Kind::kConstant;
     values_.push_back({.size = sizeof(tinyrt_value),
@@ -29,7 +30,7 @@ AbiGraph::AbiGraph(const Graph& graph) {
                        .constant = fixed ? value.storage->host().data() : nullptr});
   }
   for (const Node& node : graph.nodes()) {
-    OwnedNode& owned = nodes_[&node];
+    OwnedNode& owned = nodes_.emplace_back();
     owned.op = node.op->name;
     owned.inputs = Values(node.inputs);
     owned.outputs = Values(node.outputs);

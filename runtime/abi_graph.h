@@ -2,7 +2,6 @@
 #ifndef TINYRT_RUNTIME_ABI_GRAPH_H_
 #define TINYRT_RUNTIME_ABI_GRAPH_H_
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -18,7 +17,9 @@ class AbiGraph {
   AbiGraph(const AbiGraph&) = delete;
   AbiGraph& operator=(const AbiGraph&) = delete;
 
-  const tinyrt_node& node(const Node* node) const { return nodes_.at(node).node; }
+  const tinyrt_node& node(const Node* node) const {
+    return nodes_[static_cast<size_t>(node - first_node_)].node;
+  }
   std::vector<const tinyrt_value*> Values(const ValueIds& ids) const;
 
  private:
@@ -31,7 +32,8 @@ class AbiGraph {
   };
 
   std::vector<tinyrt_value> values_;
-  std::map<const Node*, OwnedNode> nodes_;
+  const Node* first_node_;
+  std::vector<OwnedNode> nodes_;  // In the graph's order.
 };
 
 }  // namespace tinyrt

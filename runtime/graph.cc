@@ -1,7 +1,5 @@
 #include "runtime/graph.h"
 
-#include <algorithm>
-
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -10,7 +8,7 @@
 namespace tinyrt {
 namespace {
 
-std::string Claim(std::set<std::string>& taken, const std::string& wanted) {
+std::string Claim(absl::btree_set<std::string>& taken, const std::string& wanted) {
   std::string name = wanted;
   // Starting from the count keeps many claims on one name linear.
   for (size_t suffix = taken.size(); !taken.insert(name).second; ++suffix) {
@@ -100,15 +98,11 @@ absl::StatusOr<ValueIds> Graph::AddNode(Node node, const std::string& output_nam
 }
 
 absl::Status Graph::AddUpdate(ValueId variable, ValueId result) {
-  const auto last_reader = std::find_if(nodes_.rbegin(), nodes_.rend(), [&](const Node& node) {
-    return absl::c_linear_search(node.inputs, variable);
-  });
   const GraphValue& old = value(variable);
   if (old.kind != GraphValue::Kind::kVariable || old.type != value(result).type ||
-      last_reader == nodes_.rend() || !absl::c_linear_search(last_reader->outputs, result) ||
-      !overwritten_.insert(variable).second) {
+      producer(result) == nullptr || !overwritten_.insert(variable).second) {
     return Invalid(Quote(value(result).name), " cannot overwrite ", Quote(old.name),
-                   ": that must be a variable of the same type, last read by the same node");
+                   ": that must be a variable of the same type, which nothing else overwrites");
   }
   values_[static_cast<size_t>(result)].storage = old.storage;
   return absl::OkStatus();
@@ -128,7 +122,7 @@ absl::Status Graph::CheckFeeds(std::span<const TensorType> types) const {
 }
 
 std::vector<const Node*> Graph::LiveNodes() const {
-  std::set<ValueId> needed(outputs_.begin(), outputs_.end());
+  absl::btree_set<ValueId> needed(outputs_.begin(), outputs_.end());
   std::vector<const Node*> live;
   for (size_t i = nodes_.size(); i-- > 0;) {
     const Node* node = &nodes_[i];

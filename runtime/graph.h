@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/btree_set.h"
 #include "plugin/attributes.h"
 #include "runtime/op.h"
 #include "runtime/status.h"
@@ -81,7 +82,7 @@ class Graph {
   absl::StatusOr<ValueIds> AddNode(Node node, const std::string& output_name = {});
 
   // Has `result` overwrite `variable` in place. The result's node must read the variable, and no
-  // later node may.
+  // later node may; Plan::Create() checks that.
   absl::Status AddUpdate(ValueId variable, ValueId result);
 
   void AddOutput(ValueId value) { outputs_.push_back(value); }
@@ -117,9 +118,9 @@ class Graph {
   std::vector<Node> nodes_;
   std::vector<GraphInput> inputs_;
   ValueIds outputs_;
-  std::set<std::string> value_names_;
-  std::set<std::string> node_names_;
-  std::set<ValueId> overwritten_;
+  absl::btree_set<std::string> value_names_;
+  absl::btree_set<std::string> node_names_;
+  absl::btree_set<ValueId> overwritten_;
   size_t constant_bytes_ = 0;
 };
 

@@ -1,14 +1,90 @@
 #include "runtime/memory_planner.h"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
+
+#include "absl/container/btree_map.h"
 
 namespace tinyrt {
 namespace {
 
-size_t End(const tinyrt_block& block) {
-  return block.offset + (block.bytes + kBlockAlignment - 1) / kBlockAlignment * kBlockAlignment;
-}
+struct Span {
+  size_t begin;
+  size_t end;
+};
+
+// A set of addresses, as spans that do not touch.
+class Addresses {
+ public:
+  void Add(Span span) {
+    for (auto next = spans_.lower_bound(span.begin);
+         next != spans_.end() && next->second <= span.end; next = spans_.erase(next))
+      span = {std::min(span.begin, next->second), std::max(span.end, next->first)};
+    spans_.emplace(span.end, span.begin);
+  }
+
+  // The lowest offset, from `offset` on, at which `bytes` avoid the set.
+  size_t FirstGap(size_t offset, size_t bytes) const {
+    for (auto next = spans_.upper_bound(offset);
+         next != spans_.end() && next->second < offset + bytes; ++next)
+      offset = next->first;
+    return offset;
+  }
+
+ private:
+  absl::btree_map<size_t, size_t> spans_;  // From each one's end to its beginning.
+};
+
+// Which addresses are taken when. It is a segment tree over time, so that a block is compared with
+// a few merged sets of addresses, and not with every other block.
+class Timeline {
+ public:
+  explicit Timeline(size_t length) : length_(std::bit_ceil(length)), nodes_(2 * length_) {}
+
+  // Takes the lowest `bytes` that are free throughout `time`, and returns their offset.
+  size_t Take(Span time, size_t bytes) {
+    obstacles_.clear();
+    affected_.clear();
+    Visit(1, {0, length_}, time);
+    size_t offset = 0;
+    for (size_t i = 0, passed = 0; passed < obstacles_.size(); i = (i + 1) % obstacles_.size()) {
+      const size_t gap = obstacles_[i]->FirstGap(offset, bytes);
+      passed = gap == offset ? passed + 1 : 1;
+      offset = gap;
+    }
+    for (Addresses* set : affected_) set->Add({offset, offset + bytes});
+    return offset;
+  }
+
+ private:
+  // A period of time. The nodes 2i and 2i + 1 are the halves of node i.
+  struct Node {
+    Addresses throughout;  // Taken for all of it, but not for all of its parent's period.
+    Addresses sometime;    // Those, and all that the nodes below it hold.
+  };
+
+  void Visit(size_t index, Span period, Span time) {
+    if (time.end <= period.begin || period.end <= time.begin) return;
+    Node& node = nodes_[index];
+    affected_.push_back(&node.sometime);
+    if (time.begin <= period.begin && period.end <= time.end) {
+      affected_.push_back(&node.throughout);
+      obstacles_.push_back(&node.sometime);
+      return;
+    }
+    obstacles_.push_back(&node.throughout);
+    const size_t middle = (period.begin + period.end) / 2;
+    Visit(2 * index, {period.begin, middle}, time);
+    Visit(2 * index + 1, {middle, period.end}, time);
+  }
+
+  size_t length_;
+  std::vector<Node> nodes_;
+  // The sets that the block in hand must avoid, and those to which it is then added.
+  std::vector<const Addresses*> obstacles_;
+  std::vector<Addresses*> affected_;
+};
 
 }  // namespace
 
@@ -19,18 +95,24 @@ size_t PlanMemory(tinyrt_block* blocks, size_t count) {
   std::stable_sort(by_size.begin(), by_size.end(),
                    [](const auto* a, const auto* b) { return a->bytes > b->bytes; });
 
-  std::vector<const tinyrt_block*> by_offset;
+  // If two blocks are in use together, they are so when one of them begins. So time need only count
+  // the steps at which a block begins.
+  std::vector<size_t> beginnings;
+  for (const tinyrt_block* block : by_size) beginnings.push_back(block->first_step);
+  std::ranges::sort(beginnings);
+  beginnings.erase(std::unique(beginnings.begin(), beginnings.end()), beginnings.end());
+  const auto index = [&](auto position) {
+    return static_cast<size_t>(position - beginnings.begin());
+  };
+
+  Timeline timeline(beginnings.size());
   size_t total = 0;
   for (tinyrt_block* block : by_size) {
-    block->offset = 0;
-    for (const tinyrt_block* other : by_offset) {
-      if (other->last_step < block->first_step || block->last_step < other->first_step) continue;
-      if (End(*block) <= other->offset) break;
-      block->offset = std::max(block->offset, End(*other));
-    }
-    const auto lower = [](const auto* a, const auto* b) { return a->offset < b->offset; };
-    by_offset.insert(std::upper_bound(by_offset.begin(), by_offset.end(), block, lower), block);
-    total = std::max(total, End(*block));
+    const size_t bytes = (block->bytes + kBlockAlignment - 1) / kBlockAlignment * kBlockAlignment;
+    const Span time = {index(std::ranges::lower_bound(beginnings, block->first_step)),
+                       index(std::ranges::upper_bound(beginnings, block->last_step))};
+    block->offset = bytes == 0 ? 0 : timeline.Take(time, bytes);
+    total = std::max(total, block->offset + bytes);
   }
   return total;
 }

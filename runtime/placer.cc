@@ -1,18 +1,18 @@
 #include "runtime/placer.h"
 
 #include <map>
-#include <set>
 #include <utility>
 
+#include "absl/container/btree_set.h"
 #include "absl/strings/str_join.h"
 
 namespace tinyrt {
 namespace {
 
 void FindEdges(const Graph& graph, std::vector<Partition>& partitions) {
-  std::set<ValueId> crossing(graph.outputs().begin(), graph.outputs().end());
+  absl::btree_set<ValueId> crossing(graph.outputs().begin(), graph.outputs().end());
   for (Partition& partition : partitions) {
-    std::set<ValueId> seen;
+    absl::btree_set<ValueId> seen;
     for (const PlacedNode& placed : partition.nodes) {
       for (const ValueId id : placed.node->inputs) {
         if (seen.insert(id).second) partition.inputs.push_back(id);
@@ -83,7 +83,7 @@ absl::StatusOr<std::vector<Partition>> Place(const Graph& graph, const AbiGraph&
 std::vector<Placement> DescribePlacement(const Graph& graph,
                                          std::span<const Partition> partitions) {
   std::vector<Placement> entries;
-  std::set<ValueId> listed;
+  absl::btree_set<ValueId> listed;
   for (const Partition& partition : partitions) {
     for (const ValueId id : partition.inputs) {
       const GraphValue& value = graph.value(id);

@@ -1,12 +1,30 @@
 // Makes a plan. plan_run.cc runs one.
 #include "runtime/plan.h"
 
-#include "absl/algorithm/container.h"
 #include "runtime/abi_graph.h"
 #include "runtime/memory_planner.h"
 
 namespace tinyrt {
 namespace {
+
+// A node that overwrites a variable must be the last that reads it.
+absl::Status CheckUpdates(const Graph& graph) {
+  absl::btree_map<const Variable*, const Node*> last_readers;
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId id : node.inputs) {
+      const GraphValue& value = graph.value(id);
+      if (value.kind == GraphValue::Kind::kVariable) last_readers[value.storage.get()] = &node;
+    }
+  }
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId id : node.outputs) {
+      const Variable* variable = graph.value(id).storage.get();
+      if (variable != nullptr && last_readers[variable] != &node)
+        return Invalid(node.Title(), " overwrites a variable, but is not the last to read it");
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Program> Compile(const AbiGraph& abi, Partition& partition) {
   std::vector<const tinyrt_node*> nodes;
@@ -42,14 +60,19 @@ Plan::Plan(Context& context, Graph graph, Arena& arena)
   for (size_t i = 0; i < graph_.inputs().size(); ++i) {
     slots_[{graph_.inputs()[i].value, false}] = {Slot::Kind::kInput, false, i};
   }
+  for (size_t i = 0; i < graph_.outputs().size(); ++i)
+    output_indices_.emplace(graph_.outputs()[i], i);
 }
 
 absl::StatusOr<std::unique_ptr<Plan>> Plan::Create(Context& context, Graph graph, Arena& arena) {
+  RETURN_IF_ERROR(CheckUpdates(graph));
   std::unique_ptr<Plan> plan(new Plan(context, std::move(graph), arena));
   const AbiGraph abi(plan->graph_);
   ASSIGN_OR_RETURN(std::vector<Partition> partitions, Place(plan->graph_, abi, context.devices()));
   for (Partition& partition : partitions) RETURN_IF_ERROR(plan->AddLaunch(abi, partition));
   plan->AddOutputCopies();
+  plan->host_bytes_ = PlanMemory(plan->host_blocks_.data(), plan->host_blocks_.size());
+  plan->device_bytes_ = PlanMemory(plan->device_blocks_.data(), plan->device_blocks_.size());
   RETURN_IF_ERROR(plan->TakeMemory());
   plan->placement_ = DescribePlacement(plan->graph_, partitions);
   if (context.log_placement()) {
@@ -67,10 +90,9 @@ Plan::Slot Plan::NewBlock(bool remote, size_t bytes) {
 Plan::Slot Plan::SlotToWrite(ValueId id, bool remote) {
   const GraphValue& value = graph_.value(id);
   if (value.storage) return {Slot::Kind::kVariable, remote, 0, value.storage.get()};
-  const auto output =
-      static_cast<size_t>(absl::c_find(graph_.outputs(), id) - graph_.outputs().begin());
-  const bool for_caller = !remote && output < graph_.outputs().size();
-  return slots_[{id, remote}] = for_caller ? Slot{Slot::Kind::kOutput, false, output}
+  const auto output = output_indices_.find(id);
+  const bool for_caller = !remote && output != output_indices_.end();
+  return slots_[{id, remote}] = for_caller ? Slot{Slot::Kind::kOutput, false, output->second}
                                            : NewBlock(remote, value.type->bytes());
 }
 
@@ -123,7 +145,7 @@ void Plan::AddOutputCopies() {
 absl::Status Plan::TakeMemory() {
   for (const bool remote : {false, true}) {
     DeviceMemory& memory = remote ? arena_.device : arena_.host;
-    const size_t bytes = PlanMemory(blocks(remote).data(), blocks(remote).size());
+    const size_t bytes = remote ? device_bytes_ : host_bytes_;
     if (bytes <= memory.bytes) continue;
     // Freeing first halves the peak. If the larger block is refused, the other plans get theirs
     // back.

@@ -4,13 +4,13 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_map.h"
 #include "runtime/context.h"
 #include "runtime/device.h"
 #include "runtime/graph.h"
@@ -30,6 +30,10 @@ class Plan {
   // Every type in `graph` must be known. The plan takes all its memory now, growing `arena` if it
   // has to, so a run allocates nothing. `context` and `arena` must outlive it.
   static absl::StatusOr<std::unique_ptr<Plan>> Create(Context& context, Graph graph, Arena& arena);
+
+  // Grows the arena to what the plan needs. Call it again if the arena has been emptied.
+  absl::Status TakeMemory();
+  size_t arena_bytes() const { return host_bytes_ + device_bytes_; }
 
   bool Accepts(std::span<const Tensor> inputs) const;
   absl::StatusOr<std::vector<Tensor>> AllocateOutputs() const;
@@ -74,7 +78,6 @@ class Plan {
 
   absl::Status AddLaunch(const AbiGraph& abi, Partition& partition);
   void AddOutputCopies();
-  absl::Status TakeMemory();
   Slot NewBlock(bool remote, size_t bytes);
   Slot SlotToRead(ValueId id, bool remote, std::vector<Copy>& copies);
   Slot SlotToWrite(ValueId id, bool remote);
@@ -89,9 +92,12 @@ class Plan {
   Context& context_;
   const Graph graph_;
   Arena& arena_;
-  std::map<std::pair<ValueId, bool>, Slot> slots_;  // By value and by `remote`.
+  absl::btree_map<std::pair<ValueId, bool>, Slot> slots_;  // By value and by `remote`.
+  absl::btree_map<ValueId, size_t> output_indices_;
   std::vector<tinyrt_block> host_blocks_;
   std::vector<tinyrt_block> device_blocks_;
+  size_t host_bytes_ = 0;
+  size_t device_bytes_ = 0;
   std::vector<Launch> launches_;
   std::vector<Copy> output_copies_;
   std::vector<Placement> placement_;

@@ -1,6 +1,7 @@
 #include "runtime/plan_cache.h"
 
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "runtime/platform.h"
@@ -23,6 +24,12 @@ bool PlanCache::Suits(const Entry& entry, std::span<const Tensor> inputs) const 
 }
 
 absl::StatusOr<Plan*> PlanCache::For(std::span<const Tensor> inputs) {
+  RETURN_IF_ERROR(Select(inputs));
+  RETURN_IF_ERROR(ShrinkIfOversized());
+  return entries_.front().plan.get();
+}
+
+absl::Status PlanCache::Select(std::span<const Tensor> inputs) {
   // A forked child lacks the threads that the CPU's plans were made for.
   if (!context_->device().has_memory() && process_ != ProcessId()) {
     entries_.clear();
@@ -31,18 +38,40 @@ absl::StatusOr<Plan*> PlanCache::For(std::span<const Tensor> inputs) {
   for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
     if (!Suits(*entry, inputs)) continue;
     entries_.splice(entries_.begin(), entries_, entry);
-    return entries_.front().plan.get();
+    return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const Graph graph, make_graph_(inputs));
+  ASSIGN_OR_RETURN(std::optional<Graph> graph, make_graph_(inputs));
   Entry entry;
   for (const size_t index : pinned_) entry.pinned.push_back(inputs[index].Clone());
   if (entries_.size() == kCapacity) entries_.pop_back();
   RETURN_IF_ERROR(context_->MakePlan([&]() -> absl::Status {
-    if (entries_.empty()) arena_ = {};  // A failed attempt may have left memory in it.
-    ASSIGN_OR_RETURN(entry.plan, Plan::Create(*context_, graph, arena_));
+    // A failed attempt has used up the graph, and may have left memory in the arena.
+    if (!graph) {
+      ASSIGN_OR_RETURN(graph, make_graph_(inputs));
+    }
+    if (entries_.empty()) arena_ = {};
+    ASSIGN_OR_RETURN(entry.plan,
+                     Plan::Create(*context_, *std::exchange(graph, std::nullopt), arena_));
     return absl::OkStatus();
   }));
-  return entries_.emplace_front(std::move(entry)).plan.get();
+  entries_.push_front(std::move(entry));
+  return absl::OkStatus();
+}
+
+absl::Status PlanCache::ShrinkIfOversized() {
+  constexpr size_t kWorthFreeing = size_t{32} << 20;
+  const size_t bytes = arena_.host.bytes + arena_.device.bytes;
+  const auto large = [&](const Entry& entry) { return entry.plan->arena_bytes() > bytes / 4; };
+  small_runs_ = bytes < kWorthFreeing || large(entries_.front()) ? 0 : small_runs_ + 1;
+  if (small_runs_ < small_runs_to_shrink_) return absl::OkStatus();
+  small_runs_ = 0;
+  small_runs_to_shrink_ *= 2;
+  entries_.remove_if(large);
+  arena_ = {};
+  absl::Status status;
+  for (const Entry& entry : entries_) status.Update(entry.plan->TakeMemory());
+  if (!status.ok()) entries_.clear();
+  return status;
 }
 
 }  // namespace tinyrt

@@ -17,6 +17,8 @@
 namespace tinyrt {
 
 // Keeps the plans that were used last. They share one arena, so only one may run at a time.
+// After a series of runs that need only a small part of the arena, the larger plans are dropped and
+// the arena shrinks.
 class PlanCache {
  public:
   static constexpr size_t kCapacity = 8;
@@ -43,6 +45,9 @@ class PlanCache {
   };
 
   bool Suits(const Entry& entry, std::span<const Tensor> inputs) const;
+  // Brings the plan for `inputs` to the front, making it if need be.
+  absl::Status Select(std::span<const Tensor> inputs);
+  absl::Status ShrinkIfOversized();
 
   std::shared_ptr<Context> context_;
   GraphMaker make_graph_;
@@ -50,6 +55,9 @@ class PlanCache {
   int64_t process_;
   Arena arena_;
   std::list<Entry> entries_;  // The last used comes first.
+  size_t small_runs_ = 0;     // In a row, for which the arena was far too large.
+  // It doubles with each shrinking, so that a large input that keeps coming back keeps its plan.
+  size_t small_runs_to_shrink_ = kCapacity;
 };
 
 }  // namespace tinyrt

@@ -43,7 +43,10 @@ void Derived::Filled(DerivedStore& store, uint64_t key) {
   key_ = key;
   if (changes_) return;
   const std::lock_guard lock(store.mutex_);
-  std::erase_if(store.blocks_, [](const auto& entry) { return entry.second.expired(); });
+  if (store.blocks_.size() >= store.sweep_at_) {
+    std::erase_if(store.blocks_, [](const auto& entry) { return entry.second.expired(); });
+    store.sweep_at_ = 2 * store.blocks_.size();
+  }
   // Another thread may have filled the same meanwhile.
   if (std::shared_ptr<void> other = store.blocks_[key].lock()) block_ = std::move(other);
   store.blocks_[key] = block_;

@@ -18,6 +18,7 @@ class DerivedStore {
 
   std::mutex mutex_;
   std::map<uint64_t, std::weak_ptr<void>> blocks_;
+  size_t sweep_at_ = 0;  // Expired entries are removed when there are this many in all.
 };
 
 // One program's hold on a block.

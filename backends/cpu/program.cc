@@ -2,9 +2,9 @@
 #include "backends/cpu/program.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
+#include "absl/container/btree_map.h"
 #include "backends/cpu/schedule.h"
 #include "plugin/random.h"
 
@@ -42,7 +42,7 @@ class Blocks {
   }
 
  private:
-  std::map<size_t*, size_t> indices_;
+  absl::btree_map<size_t*, size_t> indices_;
   std::vector<tinyrt_block> blocks_;
 };
 
@@ -73,14 +73,17 @@ Program::Program(StepList list, const tinyrt_compiler& compiler, int threads, De
 }
 
 void Program::FindLocalBuffers() {
-  std::map<BufferId, const Stage*> first_stage;
+  std::vector<const Stage*> first_stage(list_.buffers.size());
   for (const Stage& stage : stages_) {
     for (const size_t step : stage.steps) {
       for (const Access& access : Accesses(list_.steps[step])) {
-        const auto [entry, added] = first_stage.try_emplace(access.buffer, &stage);
+        const Stage*& first = first_stage[access.buffer];
         bool& local = places_[access.buffer].local;
-        if (added) local = list_.buffers[access.buffer].kind == Buffer::Kind::kTemporary;
-        local = local && entry->second == &stage && access.mode == Access::Mode::kRows;
+        if (first == nullptr) {
+          first = &stage;
+          local = list_.buffers[access.buffer].kind == Buffer::Kind::kTemporary;
+        }
+        local = local && first == &stage && access.mode == Access::Mode::kRows;
       }
     }
   }

@@ -1,69 +1,95 @@
 #include "backends/cpu/schedule.h"
 
-#include <cstdint>
-#include <map>
-
-#include "absl/algorithm/container.h"
+#include <set>
 
 namespace tinyrt::cpu {
 namespace {
 
-struct Dependency {
-  size_t step;
-  bool row_by_row;  // If so, the two may share a stage.
-};
+// The steps whose dependencies are met, which grow as others are scheduled.
+class ReadySteps {
+ public:
+  explicit ReadySteps(const StepList& list) : list_(list), links_(list.steps.size()) {
+    FindDependencies();
+    for (size_t step = 0; step < links_.size(); ++step) Add(step);
+  }
 
-std::vector<std::vector<Dependency>> FindDependencies(const StepList& list) {
-  std::vector<std::vector<Dependency>> dependencies(list.steps.size());
-  std::map<BufferId, Dependency> writers;
-  std::map<BufferId, std::vector<size_t>> readers;
-  for (size_t i = 0; i < list.steps.size(); ++i) {
-    for (const Access& write : list.steps[i].writes) {
-      writers[write.buffer] = {i, write.mode == Access::Mode::kRows};
-      for (const BufferId old : list.buffers[write.buffer].may_overwrite) {
-        for (const size_t reader : readers[old]) dependencies[i].push_back({reader, false});
+  // `step` has joined a stage. Those that read its results row by row may join that too.
+  void Joined(size_t step) { Release(links_[step].row_by_row); }
+  // The stage of `step` is complete.
+  void Finished(size_t step) { Release(links_[step].after_stage); }
+
+  std::set<size_t> untiled;
+  std::set<size_t> tiled;
+
+ private:
+  struct Links {
+    size_t unmet = 0;  // Of its own dependencies.
+    // The steps that depend on it, in either way.
+    std::vector<size_t> row_by_row;
+    std::vector<size_t> after_stage;
+  };
+
+  void FindDependencies() {
+    struct Users {
+      Links* writer = nullptr;
+      bool written_by_rows = false;
+      std::vector<Links*> readers;
+    };
+    std::vector<Users> users(list_.buffers.size());
+    for (size_t step = 0; step < links_.size(); ++step) {
+      const auto depend = [&](Links& on, bool row_by_row) {
+        (row_by_row ? on.row_by_row : on.after_stage).push_back(step);
+        ++links_[step].unmet;
+      };
+      for (const Access& write : list_.steps[step].writes) {
+        users[write.buffer].writer = &links_[step];
+        users[write.buffer].written_by_rows = write.mode == Access::Mode::kRows;
+        for (const BufferId old : list_.buffers[write.buffer].may_overwrite) {
+          for (Links* reader : users[old].readers) depend(*reader, false);
+        }
       }
-    }
-    for (const Access& read : list.steps[i].reads) {
-      readers[read.buffer].push_back(i);
-      if (const auto writer = writers.find(read.buffer); writer != writers.end()) {
-        dependencies[i].push_back(
-            {writer->second.step, writer->second.row_by_row && read.mode == Access::Mode::kRows});
+      for (const Access& read : list_.steps[step].reads) {
+        auto& [writer, written_by_rows, readers] = users[read.buffer];
+        readers.push_back(&links_[step]);
+        if (writer != nullptr) depend(*writer, written_by_rows && read.mode == Access::Mode::kRows);
       }
     }
   }
-  return dependencies;
-}
+
+  void Add(size_t step) {
+    if (links_[step].unmet == 0) (list_.steps[step].rows > 0 ? tiled : untiled).insert(step);
+  }
+
+  void Release(const std::vector<size_t>& steps) {
+    for (const size_t step : steps) {
+      --links_[step].unmet;
+      Add(step);
+    }
+  }
+
+  const StepList& list_;
+  std::vector<Links> links_;
+};
 
 }  // namespace
 
 std::vector<std::vector<size_t>> Schedule(const StepList& list) {
-  const std::vector<std::vector<Dependency>> dependencies = FindDependencies(list);
+  ReadySteps ready(list);
   std::vector<std::vector<size_t>> stages;
-  constexpr size_t kWaiting = SIZE_MAX;
-  std::vector<size_t> stage_of(list.steps.size(), kWaiting);
-  const auto ready = [&](size_t step) {
-    return stage_of[step] == kWaiting && absl::c_all_of(dependencies[step], [&](Dependency on) {
-             return stage_of[on.step] < stages.size() + (on.row_by_row ? 1 : 0);
-           });
-  };
-
-  // Steps are in dependency order, so one sweep finds all that can go now. Untiled steps go first:
-  // each one that is done can only lengthen the tiled stage that follows.
-  while (absl::c_linear_search(stage_of, kWaiting)) {
-    for (size_t i = 0; i < list.steps.size(); ++i) {
-      if (list.steps[i].rows > 0 || !ready(i)) continue;
-      stage_of[i] = stages.size();
-      stages.push_back({i});
+  while (!ready.untiled.empty() || !ready.tiled.empty()) {
+    std::vector<size_t>& stage = stages.emplace_back();
+    // Untiled steps go first: each one that is done can only lengthen the tiled stage that follows.
+    if (!ready.untiled.empty()) {
+      ready.Joined(stage.emplace_back(ready.untiled.extract(ready.untiled.begin()).value()));
+    } else {
+      // Steps are in dependency order, so those that become ready lie ahead in the set.
+      const int64_t rows = list.steps[*ready.tiled.begin()].rows;
+      for (const size_t step : ready.tiled) {
+        if (list.steps[step].rows == rows) ready.Joined(stage.emplace_back(step));
+      }
+      for (const size_t step : stage) ready.tiled.erase(step);
     }
-    std::vector<size_t> tiled;
-    for (size_t i = 0; i < list.steps.size(); ++i) {
-      const int64_t rows = list.steps[tiled.empty() ? i : tiled[0]].rows;
-      if (rows == 0 || list.steps[i].rows != rows || !ready(i)) continue;
-      stage_of[i] = stages.size();
-      tiled.push_back(i);
-    }
-    if (!tiled.empty()) stages.push_back(tiled);
+    for (const size_t step : stage) ready.Finished(step);
   }
   return stages;
 }

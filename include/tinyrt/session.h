@@ -15,11 +15,13 @@
 
 namespace tinyrt {
 
-// Use one session per thread. Sessions share the model's weights. While the model is being trained,
-// a run sees all of them as they stand between two steps: it waits for a step that has begun, and
-// the next step waits for it.
+// Use one session per thread: a call while another thread is in one throws.
 //
-// The first run with each set of shapes makes a plan; the last eight plans are kept.
+// Sessions share the model's weights. While the model is being trained, a run sees all of them as
+// they stand between two steps: it waits for a step that has begun, and the next step waits for it.
+//
+// The first run with each set of shapes makes a plan; the last eight plans are kept. A plan that
+// needs far more memory than all recent runs is given up sooner, and that memory is freed.
 class TINYRT_API Session {
  public:
   explicit Session(const Model& model);

@@ -39,6 +39,25 @@ TEST(MemoryPlanner, NeverOverlapsBlocksInUseTogether) {
   }
 }
 
+TEST(MemoryPlanner, PutsEachBlockInTheLowestGapAmongTheLargerOnes) {
+  std::vector<tinyrt_block> blocks;
+  for (uint32_t i = 0; i < 300; ++i) {
+    const size_t first = RandomBelow(1, i, 200);
+    blocks.push_back({(300 - i) * kBlockAlignment, first, first + RandomBelow(2, i, 60), 0});
+  }
+  PlanMemory(blocks.data(), blocks.size());
+  for (auto block = blocks.begin(); block != blocks.end(); ++block) {
+    size_t lowest = 0;
+    const auto in_the_way = [&](const tinyrt_block& other) {
+      return block->first_step <= other.last_step && other.first_step <= block->last_step &&
+             lowest < other.offset + other.bytes && other.offset < lowest + block->bytes;
+    };
+    for (auto other = block; (other = std::find_if(blocks.begin(), block, in_the_way)) != block;)
+      lowest = other->offset + other->bytes;
+    ASSERT_EQ(block->offset, lowest);
+  }
+}
+
 TEST(MemoryPlanner, NeedsTwoBlocksForAChain) {
   std::vector<tinyrt_block> blocks;
   for (size_t step = 0; step < 50; ++step) blocks.push_back({1024, step, step + 1, 0});
@@ -134,6 +153,18 @@ TEST(Plan, UpdatesAVariableOnlyAfterEveryRead) {
   EXPECT_THAT(FloatsOf(OrThrow(state->Read())), ElementsAre(8, 16, 24, 32));
 }
 
+TEST(Plan, RefusesAnUpdateBeforeTheLastRead) {
+  Graph graph;
+  const ValueId old = graph.AddVariable("state", std::make_shared<Variable>(Tensor::Of({1}, {1})));
+  const ValueId fresh = OrThrow(graph.AddNode({"early", &GetOp("Relu"), {}, {old}}))[0];
+  graph.AddOutput(OrThrow(graph.AddNode({"late", &GetOp("Relu"), {}, {old}}))[0]);
+  OrThrow(graph.AddUpdate(old, fresh));
+  const Runtime runtime({.device = "cpu"});
+  Arena arena;
+  EXPECT_THAT(MessageOf(Plan::Create(*Internals::ContextOf(runtime), graph, arena).status()),
+              HasSubstr("early (Relu) overwrites a variable, but is not the last"));
+}
+
 TEST(Session, ReturnsInputsWeightsAndRepeatsAsOutputs) {
   GraphBuilder graph;
   const Value x = graph.Input("x", {2});
@@ -161,6 +192,27 @@ TEST(Session, KeepsTheLastPlansAndNoMore) {
   run(100);
   run(0);
   EXPECT_EQ(plans, PlanCache::kCapacity + 2);
+}
+
+TEST(Session, GivesUpALargePlanUnlessItKeepsComingBack) {
+  int plans = 0;
+  const Runtime runtime(
+      {.device = "cpu", .log_device_placement = true, .log = [&](std::string_view line) {
+         plans += line.starts_with("x:") ? 1 : 0;
+       }});
+  GraphBuilder graph;
+  const Value x = graph.Input("x", {1, 1, kFreeAxis, 1024});
+  Session session(graph.Build(runtime, {GlobalMaxPool(Conv(x, 16, 1))}));
+  const Tensor large(DType::kFloat32, {1, 1, 1024, 1024});
+  const Tensor small = Random({1, 1, 2, 1024}, 0);
+  const std::vector<float> expected = FloatsOf(session.Run({small})[0]);
+  // The large input's second plan stays, since the first was given up too soon.
+  for (const int plans_so_far : {2, 3, 3}) {
+    session.Run({large});
+    for (size_t i = 0; i <= PlanCache::kCapacity; ++i)
+      EXPECT_EQ(FloatsOf(session.Run({small})[0]), expected);
+    EXPECT_EQ(plans, plans_so_far);
+  }
 }
 
 TEST(Session, NamesAWrongInput) {

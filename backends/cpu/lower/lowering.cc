@@ -2,11 +2,49 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "backends/cpu/kernels/image.h"
 #include "backends/cpu/parallel.h"
 
 namespace tinyrt::cpu {
+namespace {
+
+// An output may be the same memory as any input of its node that has its shape. Each step's list of
+// those goes on one of its outputs for each node, since an optimizer may have thousands of both.
+void FindOverwrites(const plugin::Subgraph& graph, StepList& list) {
+  absl::btree_map<size_t, const Value*> outputs;
+  for (const Node& node : graph.nodes()) {
+    for (const Value* value : node.outputs) {
+      if (value->is_output()) outputs[static_cast<size_t>(value->output_index)] = value;
+    }
+  }
+  absl::btree_map<int, BufferId> inputs;
+  for (BufferId id = 0; id < list.buffers.size(); ++id) {
+    const Buffer& buffer = list.buffers[id];
+    if (buffer.kind == Buffer::Kind::kInput) inputs[static_cast<int>(buffer.index)] = id;
+  }
+  for (const Step& step : list.steps) {
+    std::map<const Node*, std::pair<Buffer*, std::set<Ints>>> written;
+    for (const Access& write : step.writes) {
+      Buffer& buffer = list.buffers[write.buffer];
+      if (buffer.kind != Buffer::Kind::kOutput) continue;
+      const Value& value = *outputs.at(buffer.index);
+      auto& [holder, shapes] = written[value.producer];
+      holder = &buffer;
+      shapes.insert(value.shape);
+    }
+    for (const auto& [node, results] : written) {
+      const auto& [holder, shapes] = results;
+      for (const Value* input : node->inputs) {
+        if (inputs.contains(input->input_index) && shapes.contains(input->shape))
+          holder->may_overwrite.push_back(inputs[input->input_index]);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 Layout Lowering::LayoutOf(const Value& value) const {
   return buffers_.contains({&value, Layout::kChannelsLast}) ? Layout::kChannelsLast
@@ -37,13 +75,8 @@ BufferId Lowering::Derive(const std::string& recipe, size_t bytes, Step step) {
 }
 
 BufferId Lowering::OutputBuffer(const Value& value) {
-  Buffer buffer{value.bytes(), Buffer::Kind::kOutput, static_cast<size_t>(value.output_index)};
-  for (const Value* input : value.producer->inputs) {
-    if (input->input_index >= 0 && input->shape == value.shape) {
-      buffer.may_overwrite.push_back(Read(*input));
-    }
-  }
-  list_.buffers.push_back(std::move(buffer));
+  list_.buffers.push_back(
+      {value.bytes(), Buffer::Kind::kOutput, static_cast<size_t>(value.output_index)});
   return list_.buffers.size() - 1;
 }
 
@@ -142,6 +175,7 @@ StepList Lowering::Finish(const plugin::Subgraph& graph) && {
            }});
     }
   }
+  FindOverwrites(graph, list_);
   return std::move(list_);
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_map.h"
 #include "backends/cpu/step.h"
 #include "plugin/layout.h"
 #include "plugin/subgraph.h"
@@ -92,7 +93,7 @@ class Lowering {
   tinyrt_device_options options_;
   size_t node_ = 0;
   StepList list_;
-  std::map<Key, BufferId> buffers_;
+  absl::btree_map<Key, BufferId> buffers_;
   std::map<const Node*, std::function<void()>> overrides_;
 };
 
