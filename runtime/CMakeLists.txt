@@ -5,7 +5,7 @@ tinyrt_layer(tinyrt_system
 
 tinyrt_layer(tinyrt_runtime
   SOURCES abi_graph.cc cluster.cc cluster_plugins.cc context.cc
-          device.cc elements.cc graph.cc host_memory.cc machine.cc
+          device.cc elements.cc graph.cc host_memory.cc launch.cc machine.cc
           memory_planner.cc placer.cc plan.cc plan_cache.cc plan_run.cc profiler.cc registry.cc
           signature.cc tensor.cc tensor_type.cc variable.cc
           cuda/advice.cc cuda/binary.cc cuda/candidates.cc cuda/chain.cc cuda/driver.cc

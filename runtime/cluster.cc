@@ -5,9 +5,8 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "runtime/cluster_plugins.h"
-#include "runtime/platform.h"
+#include "runtime/launch.h"
 
 namespace tinyrt {
 namespace {
@@ -18,24 +17,6 @@ absl::Status Call(Slot slot, Arguments... arguments) {
   why.text[0] = '\0';
   const int code = slot(arguments..., &why);
   return FromAbi(code, why);
-}
-
-struct Launch {
-  std::string sign;  // As "PMI_SIZE=4".
-  int count;         // 0 if the launcher does not say.
-};
-
-// SLURM_NTASKS is no sign: a batch script has it too, and runs once.
-std::optional<Launch> FindLaunch() {
-  for (const char* name :
-       {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    int count = 0;
-    if (absl::SimpleAtoi(GetEnv(name).value_or(""), &count))
-      return count > 1 ? std::optional(Launch{Cat(name, "=", count), count}) : std::nullopt;
-  }
-  if (const std::optional<std::string> rank = GetEnv("PMIX_RANK"))
-    return Launch{"PMIX_RANK=" + *rank, 0};
-  return std::nullopt;
 }
 
 // Connects when it is first asked, which all ranks do for their first plan. By then they have
@@ -102,16 +83,17 @@ absl::StatusOr<const Cluster*> Cluster::Join() {
     Cluster cluster;
     ASSIGN_OR_RETURN(cluster.mpi_, LoadMpi());
     RETURN_IF_ERROR(Call(cluster.mpi_->join, &cluster.ranks_));
-    if (launch->count == 0 || launch->count == cluster.ranks_.count) return cluster;
+    if (launch->Agrees(cluster.ranks_.count)) return cluster;
     return Unsupported(
         "MPI sees ", cluster.ranks_.count,
-        " rank(s). Use the mpirun of the MPI that tinyrt was built with, or srun --mpi=pmix");
+        " rank(s). Use the mpirun of the MPI that tinyrt was built with, or srun --mpi=pmix. "
+        "To run alone, unset those variables");
   };
   static const auto* const kJoined = new absl::StatusOr<Cluster>(join());
   if (!kJoined->ok())
-    return About(
-        Cat("a launcher started this process (", launch->sign, "), but it cannot join the others"),
-        kJoined->status());
+    return About(Cat("a launcher started this process (", launch->variables,
+                     "), but it cannot join the others"),
+                 kJoined->status());
   return (*kJoined)->ranks_.count > 1 ? &**kJoined : nullptr;
 }
 

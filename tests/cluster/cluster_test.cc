@@ -166,6 +166,14 @@ TEST_F(Ranks, DownloadOnce) {
   EXPECT_EQ(mirror.requests(), 1);
 }
 
+TEST_F(Ranks, AreThoseOfTheInnermostLauncher) {
+  for (const auto& [outer, inner] : {std::pair(4, 1), std::pair(1, 2), std::pair(4, 2)}) {
+    const ScopedEnv step("SLURM_STEP_NUM_TASKS", Cat(outer));
+    const Words job = kLauncher + Words{"-n", Cat(inner)} + Train({"--max-steps", "1"});
+    EXPECT_EQ(Process(job).Wait().json()["ranks"], inner);
+  }
+}
+
 TEST_F(Ranks, NeverTrainSeparateCopies) {
   for (const std::string file : {"bin/tinyrt", "lib/libtinyrt.so.0", "lib/libtinyrt_data.so.0"}) {
     std::filesystem::create_directories((folder.path() / file).parent_path());
@@ -179,7 +187,9 @@ TEST_F(Ranks, NeverTrainSeparateCopies) {
               HasMatch("skipped +MPI +only for several ranks"));
   EXPECT_THAT(Tinyrt({"doctor"}).out, HasMatch("passed +MPI +/.*libmpi"));
 
-  // As under another MPI's launcher, where ours starts a world of its own.
+  // As under another MPI's launcher, where ours starts a world of its own. An outer job of one rank
+  // has left its variable behind.
+  const ScopedEnv outer("OMPI_COMM_WORLD_SIZE", "1");
   const ScopedEnv foreign("PMI_SIZE", "4");
   const ScopedEnv alone("OMPI_MCA_ess_singleton_isolated", "1");
   const ScopedEnv local("OMPI_MCA_btl", "self");
