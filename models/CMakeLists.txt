@@ -1,7 +1,7 @@
 tinyrt_layer(tinyrt_models
-  SOURCES batches.cc builder.cc c_api.cc classifier.cc diagnosis.cc free_batch.cc head.cc layers.cc
-          model.cc network.cc picture_fit.cc ranks.cc recipe.cc runtime.cc session.cc summary.cc trainer.cc
-          training_set.cc
+  SOURCES batches.cc builder.cc c_api.cc classifier.cc diagnosis.cc divergence.cc free_batch.cc
+          head.cc layers.cc model.cc network.cc picture_fit.cc ranks.cc recipe.cc runtime.cc session.cc
+          summary.cc trainer.cc training_set.cc
           formats/checkpoint.cc formats/metadata.cc formats/safetensors.cc formats/onnx/analysis.cc
           formats/onnx/parse.cc formats/onnx/proto_message.cc formats/onnx/reader.cc
           formats/onnx/tensor.cc formats/onnx/upgrade.cc formats/onnx/writer.cc

@@ -54,7 +54,7 @@ Tensor Dataset::Gather(std::span<const int64_t> indices) const {
     OrThrow(Invalid("the data set's read() must give ", type.ToString(), ", but gave ",
                     TensorType::Of(batch).ToString()));
   }
-  if (read) return batch;
+  if (read) return batch.Clone();  // read() may use the same buffer for its next batch.
   auto* target = static_cast<uint8_t*>(batch.mutable_data());
   for (const int64_t index : indices)
     target = std::copy_n(images.values<uint8_t>().begin() + index * each, each, target);
@@ -72,12 +72,18 @@ Tensor Batches::Next() {
   return batch;
 }
 
+void Batches::Wait() const {
+  if (next_.valid()) next_.wait();
+}
+
 void Batches::Request() {
   const std::span<const int64_t> indices = rest_.first(std::min(batch_size_, rest_.size()));
   if (indices.empty()) return;
   rest_ = rest_.subspan(indices.size());
-  next_ = std::async(data_.read ? std::launch::async : std::launch::deferred,
-                     [&data = data_, indices] { return data.Gather(indices); });
+  // With both policies, it reads on this thread if the system cannot start another.
+  next_ =
+      std::async(data_.read ? std::launch::async | std::launch::deferred : std::launch::deferred,
+                 [&data = data_, indices] { return data.Gather(indices); });
 }
 
 }  // namespace tinyrt

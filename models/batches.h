@@ -25,6 +25,8 @@ class Batches {
   Batches(const Dataset& data, std::span<const int64_t> order, size_t batch_size);
 
   Tensor Next();
+  // Until the next batch has been read. No read is then under way before Next() is called.
+  void Wait() const;
 
  private:
   void Request();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "models/batches.h"
+#include "models/divergence.h"
 #include "models/formats/checkpoint.h"
 #include "models/head.h"
 #include "models/internals.h"
@@ -130,8 +131,9 @@ struct Trainer::Impl {
     return absl::OkStatus();
   }
 
-  // `own` is this rank's part of a batch of `rows`.
-  absl::Status RunStep(std::span<Tensor> inputs, float rate, Share own, int64_t rows) {
+  // `own` is this rank's part of a batch of `rows`. A `risky` step is undone if it diverges.
+  absl::Status RunStep(std::span<Tensor> inputs, float rate, Share own, int64_t rows,
+                       bool risky = false) {
     inputs[kStep].mutable_values<int64_t>()[0] = training.step;
     inputs[kRate].mutable_values<float>()[0] = rate;
     inputs[kFirstRow].mutable_values<int64_t>()[0] = own.first;
@@ -142,9 +144,22 @@ struct Trainer::Impl {
     ASSIGN_OR_RETURN(Plan * plan, plans->For(inputs));
     if (inputs.size() > kScalars + 1 && takes_labels())
       RETURN_IF_ERROR(CheckLabels(inputs.back(), classes));
-    RETURN_IF_ERROR(plan->Run(inputs, {}));
+    RETURN_IF_ERROR(risky ? RunOrUndo(*plan, inputs) : plan->Run(inputs, {}));
     ++training.step;
     return absl::OkStatus();
+  }
+
+  absl::Status RunOrUndo(Plan& plan, std::span<const Tensor> inputs) const {
+    ASSIGN_OR_RETURN(const Snapshot before,
+                     Snapshot::Take(state.network.graph, roles, training.optimizer));
+    RETURN_IF_ERROR(plan.Run(inputs, {}));
+    absl::Status status = ReadLoss(1).status();
+    status.Update(before.CheckFinite());
+    if (CodeOf(status) != ErrorCode::kDiverged) return status;
+    RETURN_IF_ERROR(before.Restore());
+    return Fail(ErrorCode::kDiverged,
+                "the batch holds NaN, an infinity or a huge number, which would ruin the weights. "
+                "They are as they were; go on with another batch");
   }
 
   // The mean since the sum was last cleared. It waits for the device.
@@ -215,6 +230,8 @@ struct Trainer::Impl {
       ++unread_steps;
       examples += rows;
       if (progress.step == steps || unread_steps >= steps_per_reading) RETURN_IF_ERROR(read());
+      // The callback may read the data set too, as to evaluate on it.
+      if (streamed) streamed->Wait();
       ASSIGN_OR_RETURN(const bool stop, OnAnyRank(cluster, on_step && !on_step(progress)));
       go_on = !stop;
     }
@@ -232,6 +249,7 @@ struct Trainer::Impl {
   int64_t classes = 0;  // Known once Step() has made a plan.
   std::optional<PlanCache> plans;
   std::vector<float> step_seconds;
+  std::recursive_mutex in_use;
 };
 
 Trainer::Trainer(const Model& model, const Recipe& recipe)
@@ -262,7 +280,7 @@ Trainer Trainer::Resume(const Runtime& runtime, const std::filesystem::path& che
 
 Progress Trainer::TrainEpoch(const Dataset& data,
                              const std::function<bool(const Progress&)>& on_step) {
-  return OrThrow(impl_->TrainEpoch(data, on_step));
+  return OrThrow(Exclusive(impl_.get(), "Trainer")->TrainEpoch(data, on_step));
 }
 
 float Trainer::Step(const Tensor& inputs, const Tensor& targets, std::optional<float> rate) {
@@ -271,6 +289,7 @@ float Trainer::Step(const Tensor& inputs, const Tensor& targets, std::optional<f
 
 float Trainer::Step(const std::vector<Tensor>& inputs, const std::vector<Tensor>& targets,
                     std::optional<float> rate) {
+  const Exclusive in_use(impl_.get(), "Trainer");
   const size_t wanted = impl_->state.network.graph.inputs().size();
   if (inputs.size() != wanted || inputs.size() + targets.size() < 2) {
     OrThrow(Invalid("a step takes the model's ", wanted,
@@ -285,35 +304,43 @@ float Trainer::Step(const std::vector<Tensor>& inputs, const std::vector<Tensor>
   OrThrow(impl_->loss_sum->Write(Tensor(DType::kFloat32, {})));
   const Shape& shape = tensors[kScalars].shape();
   const auto [own, rows] = OrThrow(PlaceRows(impl_->cluster, shape.empty() ? 1 : shape[0]));
-  OrThrow(impl_->RunStep(tensors, rate.value_or(recipe().learning_rate), own, rows));
+  // Such values are not refused outright, since a model or a loss may mask them.
+  const bool risky =
+      OrThrow(OnAnyRank(impl_->cluster, std::ranges::any_of(tensors, HasExtremeValues)));
+  OrThrow(impl_->RunStep(tensors, rate.value_or(recipe().learning_rate), own, rows, risky));
   return static_cast<float>(OrThrow(impl_->ReadLoss(rows)));
 }
 
 std::vector<Placement> Trainer::placement() const {
+  const Exclusive in_use(impl_.get(), "Trainer");
   const Plan* plan = impl_->plans->last();
   return plan != nullptr ? plan->placement() : std::vector<Placement>();
 }
 
 void Trainer::Save(const std::filesystem::path& path) const {
-  if (impl_->cluster != nullptr && impl_->cluster->ranks().rank != 0) return;
+  const Cluster* cluster = NotMoved(impl_, "Trainer")->cluster;
+  if (cluster != nullptr && cluster->ranks().rank != 0) return;
   auto lock = impl_->state.weights.Read();
+  OrThrow(
+      About(Cat(path.string(), " is not written, since training diverged by step ", steps_done()),
+            CheckWeightsFinite(impl_->state.network.graph, impl_->roles)));
   const std::string bytes = OrThrow(WriteCheckpoint({impl_->state.network, impl_->training}));
   lock.unlock();
   OrThrow(ReplaceContents(path, bytes));
 }
 
-const Model& Trainer::model() const { return impl_->model; }
-const Recipe& Trainer::recipe() const { return impl_->training.recipe; }
-int64_t Trainer::steps_done() const { return impl_->training.step; }
+const Model& Trainer::model() const { return NotMoved(impl_, "Trainer")->model; }
+const Recipe& Trainer::recipe() const { return NotMoved(impl_, "Trainer")->training.recipe; }
+int64_t Trainer::steps_done() const { return NotMoved(impl_, "Trainer")->training.step; }
 
 int Trainer::epochs_done() const {
-  const int64_t steps = impl_->steps_per_epoch();
+  const int64_t steps = NotMoved(impl_, "Trainer")->steps_per_epoch();
   return steps == 0 ? 0
                     : static_cast<int>(std::min<int64_t>(steps_done() / steps, recipe().epochs));
 }
 
 double Trainer::images_per_second() const {
-  std::vector<float> seconds = impl_->step_seconds;
+  std::vector<float> seconds = Exclusive(impl_.get(), "Trainer")->step_seconds;
   if (seconds.empty()) return 0;
   const auto median = seconds.begin() + std::ssize(seconds) / 2;
   std::nth_element(seconds.begin(), median, seconds.end());

@@ -21,7 +21,8 @@ struct TINYRT_API Dataset {
   std::vector<std::string> class_names = {};
   std::vector<std::string> files = {};  // Each example's, if they came from picture files.
   // For a set that is not in memory, whose `images` then has no examples: gives those at these
-  // indices. It is called on another thread, one batch ahead of the computing.
+  // indices. It is called on another thread, one batch ahead of the computing. Its result is
+  // copied before the next call, so it may reuse a buffer.
   std::function<Tensor(std::span<const int64_t>)> read = {};
 
   int64_t size() const { return static_cast<int64_t>(labels.size()); }

@@ -95,12 +95,14 @@ class TINYRT_API Trainer {
                       const std::function<bool(const Progress&)>& on_step = {});
 
   // One step on a batch of your own, with no schedule, preprocessing or augmentation. The rate is
-  // the recipe's unless you give one. Returns the loss.
+  // the recipe's unless you give one. Returns the loss. If NaN, an infinity or a huge number in the
+  // batch would ruin the weights, it leaves them as they were and throws kDiverged.
   float Step(const Tensor& inputs, const Tensor& targets, std::optional<float> rate = {});
   float Step(const std::vector<Tensor>& inputs, const std::vector<Tensor>& targets,
              std::optional<float> rate = {});
 
-  // Writes a ".safetensors" checkpoint, which both Model::Load() and Resume() open.
+  // Writes a ".safetensors" checkpoint, which both Model::Load() and Resume() open. Throws
+  // kDiverged, and leaves the old file, if a weight has become NaN or infinite.
   void Save(const std::filesystem::path& path) const;
 
   // Where each node of the last step was computed.

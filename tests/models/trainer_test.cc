@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cmath>
 #include <numeric>
 #include <thread>
 
@@ -147,6 +148,68 @@ TEST(Trainer, LetsOtherThreadsRunTheModelMeanwhile) {
   done = true;
   reader.join();
   EXPECT_THAT(seen, ::testing::IsSubsetOf(between_steps));
+}
+
+TEST(Trainer, UndoesAStepOnABatchThatWouldRuinTheWeights) {
+  const Dataset data = ToyDataset(8);
+  const Tensor good = Preprocessed(data);
+  Trainer spared(ToyModel(Cpu()), kRecipe);
+  Trainer trainer(ToyModel(Cpu()), kRecipe);
+  for (const float value : {NAN, INFINITY, -3e38F}) {
+    Tensor bad = good.Clone();
+    bad.mutable_values<float>()[200] = value;
+    EXPECT_THAT(ErrorOf(ErrorCode::kDiverged, [&] { trainer.Step(bad, data.labels); }),
+                HasSubstr("They are as they were"));
+    EXPECT_EQ(trainer.Step(good, data.labels), spared.Step(good, data.labels));
+    EXPECT_EQ(WeightsOf(trainer.model()), WeightsOf(spared.model()));
+  }
+  EXPECT_EQ(trainer.steps_done(), 3);
+}
+
+TEST(Trainer, TakesAnInfinityThatTheModelMasks) {
+  GraphBuilder graph;
+  const Value scores = Dense(graph.Input("x", {1, 2}), 3);
+  Trainer trainer(graph.Build(Cpu(), {scores + graph.Input("mask", {1, 3})}), {});
+  const auto before = WeightsOf(trainer.model());
+  trainer.Step({Tensor::Of({1, 2}, {1, 2}), Tensor::Of({0, 0, -INFINITY}, {1, 3})},
+               {Tensor(DType::kInt64, {1})});
+  EXPECT_NE(WeightsOf(trainer.model()), before);
+}
+
+TEST(Trainer, DoesNotSaveWeightsThatItsLastStepRuined) {
+  const TempFolder folder;
+  const std::string path = folder.Write("run.safetensors", "old");
+  GraphBuilder graph;
+  Trainer trainer(graph.Build(Cpu(), {Dense(graph.Input("x", {1, 1}), 1)}),
+                  {.optimizer = Optimizer::kSgd, .loss = Loss::kMeanSquaredError});
+  const Tensor large = Tensor::Of({1e3F}, {1, 1});
+  EXPECT_TRUE(std::isfinite(trainer.Step(large, large, 1e38F)));
+  EXPECT_THAT(ErrorOf(ErrorCode::kDiverged, [&] { trainer.Save(path); }),
+              HasSubstr("\"dense1.weight\" became NaN or infinite"));
+  EXPECT_EQ(folder.Read("run.safetensors"), "old");
+}
+
+TEST(Trainer, LetsReadReuseItsBuffer) {
+  const Dataset whole = ToyDataset(100);
+  std::vector<uint8_t> buffer(whole.images.size());
+  std::atomic<int> reads = 0;
+  Dataset streamed = {whole.Gather({}), whole.labels};
+  streamed.read = [&](std::span<const int64_t> indices) {
+    const Tensor batch = whole.Gather(indices);
+    std::ranges::copy(batch.values<uint8_t>(), buffer.begin());
+    ++reads;
+    return Tensor::View(buffer.data(), batch.shape());
+  };
+  Trainer trainer(ToyModel(Cpu()), kRecipe);
+  // No read is under way during a callback, which may therefore read too.
+  trainer.TrainEpoch(streamed, [&](const Progress& at) {
+    EXPECT_EQ(reads, std::min(at.step + 1, at.steps));
+    std::ranges::fill(buffer, 0);
+    return true;
+  });
+  Trainer expected(ToyModel(Cpu()), kRecipe);
+  expected.TrainEpoch(whole);
+  EXPECT_EQ(WeightsOf(trainer.model()), WeightsOf(expected.model()));
 }
 
 TEST(Trainer, NamesWhatIsWrong) {
