@@ -16,6 +16,11 @@
 namespace tinyrt::tools {
 namespace {
 
+namespace fs = std::filesystem;
+
+// A key at the start of every timeline.
+constexpr std::string_view kProfileMark = "\"traceEvents\"";
+
 Runtime Open(const ComputeFlags& flags) {
   const char* preset = std::getenv("TINYRT_DEVICE");
   const std::string device = flags.device.empty() && preset != nullptr ? preset : flags.device;
@@ -36,9 +41,22 @@ Runtime Open(const ComputeFlags& flags) {
   }
 }
 
-[[noreturn]] void CannotWrite(const std::string& flag, const std::string& path, int number) {
-  throw Error(ErrorCode::kIo,
-              Cat(flag, " ", path, ": cannot write it: ", std::generic_category().message(number)));
+[[noreturn]] void CannotWrite(const std::string& flag, const std::string& path,
+                              std::error_code why) {
+  throw Error(ErrorCode::kIo, Cat(flag, " ", path, ": cannot write it: ", why.message()));
+}
+
+std::error_code LastError() { return {errno != 0 ? errno : EIO, std::generic_category()}; }
+
+fs::path DraftOf(const fs::path& path) {
+  return fs::path(path) += Cat(".", std::random_device()(), ".part");
+}
+
+std::error_code Fill(const fs::path& path, std::string_view contents) {
+  std::ofstream file(path, std::ios::binary);
+  file << contents;
+  file.close();
+  return file ? std::error_code() : LastError();
 }
 
 // The fewest letters to add, drop, change or swap with the next.
@@ -91,29 +109,51 @@ Json ToJson(const TensorInfo& info) {
 void CheckWritable(const std::string& flag, const std::string& path) {
   if (Rank() != 0) return;
   std::error_code error;
-  if (std::filesystem::is_directory(path, error)) CannotWrite(flag, path, EISDIR);
-  if (std::filesystem::exists(path, error)) {
-    if (!std::ofstream(std::filesystem::path(path), std::ios::app)) CannotWrite(flag, path, errno);
-    if (!std::filesystem::is_regular_file(path, error)) return;
+  if (fs::is_directory(path, error))
+    CannotWrite(flag, path, std::make_error_code(std::errc::is_a_directory));
+  if (fs::exists(path, error)) {
+    if (!std::ofstream(fs::path(path), std::ios::app)) CannotWrite(flag, path, LastError());
+    if (!fs::is_regular_file(path, error)) return;
   }
-  // A checkpoint is written beside its name first, so the folder has to take a new file, and bytes.
-  const std::filesystem::path probe = Cat(path, ".", std::random_device()(), ".part");
-  const bool written =
-      static_cast<bool>(std::ofstream(probe) << std::string(4096, ' ') << std::flush);
-  const int number = errno;
-  std::filesystem::remove(probe, error);
-  if (!written) CannotWrite(flag, path, number);
+  // A file is written beside its name first, so the folder has to take a new file, and bytes.
+  const fs::path draft = DraftOf(path);
+  const std::error_code failure = Fill(draft, std::string(4096, ' '));
+  fs::remove(draft, error);
+  if (failure) CannotWrite(flag, path, failure);
 }
 
 void WriteFile(const std::string& flag, const std::string& path, std::string_view contents) {
   if (Rank() != 0) return;
-  if (!(std::ofstream(std::filesystem::path(path), std::ios::binary) << contents << std::flush))
-    CannotWrite(flag, path, errno);
+  std::error_code error;
+  const fs::file_status old = fs::status(path, error);
+  if (fs::is_other(old)) {  // A pipe or a device cannot be replaced.
+    if (const std::error_code failure = Fill(path, contents)) CannotWrite(flag, path, failure);
+    return;
+  }
+  fs::path real = fs::weakly_canonical(path, error);  // A link stays one.
+  if (error) real = path;
+  const fs::path draft = DraftOf(real);
+  std::error_code failure = Fill(draft, contents);
+  if (fs::exists(old)) fs::permissions(draft, old.permissions(), error);
+  if (!failure) fs::rename(draft, real, failure);
+  if (!failure) return;
+  fs::remove(draft, error);
+  CannotWrite(flag, path, failure);
+}
+
+void CheckOurs(const std::string& flag, const std::string& path, std::string_view mark) {
+  std::error_code error;
+  if (Rank() != 0 || !fs::is_regular_file(path, error) || fs::is_empty(path, error)) return;
+  std::string start(128, '\0');
+  std::ifstream(fs::path(path), std::ios::binary).read(start.data(), std::ssize(start));
+  if (start.find(mark) != std::string::npos) return;
+  throw UsageError(Cat(flag, " would overwrite ", path, ", which it did not write. Give ", flag,
+                       " the name of a new file, or delete that one"));
 }
 
 void MakeFolder(const std::string& flag, const std::string& path) {
   std::error_code error;
-  std::filesystem::create_directories(path, error);
+  fs::create_directories(path, error);
   if (error)
     throw Error(ErrorCode::kIo, Cat(flag, " ", path, ": cannot make it: ", error.message()));
 }
@@ -121,7 +161,10 @@ void MakeFolder(const std::string& flag, const std::string& path) {
 Report WithRuntime(const ComputeFlags& flags, const std::function<Report(const Runtime&)>& work) {
   const Runtime runtime = Open(flags);
   SetRank(runtime.rank());
-  if (!flags.profile.empty()) CheckWritable("--profile", flags.profile);
+  if (!flags.profile.empty()) {
+    CheckOurs("--profile", flags.profile, kProfileMark);
+    CheckWritable("--profile", flags.profile);
+  }
   const DeviceInfo& device = runtime.device();
   const std::string threads =
       Cat(", ", runtime.threads(), runtime.threads() == 1 ? " thread" : " threads");
@@ -135,6 +178,7 @@ Report WithRuntime(const ComputeFlags& flags, const std::function<Report(const R
 
   Report report = work(runtime);
   if (!flags.profile.empty()) {
+    CheckOurs("--profile", flags.profile, kProfileMark);  // --out may have the same name.
     WriteFile("--profile", flags.profile, runtime.ProfileTrace());
     Say(Cat(runtime.ProfileTable(), "tinyrt: the timeline is in ", flags.profile,
             "; open it in Perfetto or chrome://tracing"));

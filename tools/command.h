@@ -30,6 +30,8 @@ struct Report {  // NOLINT(bugprone-exception-escape): Json's destructor may all
   Json json;
   std::string text;
   ExitCode exit_code = kDone;
+  // The JSON's "confusion", if it has one. As Json it would take several times the memory.
+  std::vector<std::vector<int64_t>> confusion = {};
 };
 
 // The flags of every command that computes.
@@ -164,7 +166,11 @@ Report WithRuntime(const ComputeFlags& flags, const std::function<Report(const R
 
 // Of several ranks, only the first writes files. Fails now if `path` could not be written later.
 void CheckWritable(const std::string& flag, const std::string& path);
+// Replaces the file in one step, so a failure leaves the old one whole.
 void WriteFile(const std::string& flag, const std::string& path, std::string_view contents);
+// Refuses to replace a file unless it is empty or has `mark` near its start, as those do that the
+// flag has written. A flag whose value was forgotten takes the next argument, which is the user's.
+void CheckOurs(const std::string& flag, const std::string& path, std::string_view mark);
 void MakeFolder(const std::string& flag, const std::string& path);
 
 }  // namespace tinyrt::tools

@@ -1,6 +1,8 @@
 // tinyrt eval
 #include <algorithm>
+#include <functional>
 #include <numeric>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "plugin/stopwatch.h"
@@ -37,6 +39,19 @@ std::string Fitted(const std::string& name, int width, bool right = false) {
   return right ? padding + name.substr(0, end) : name.substr(0, end) + padding;
 }
 
+std::string Matrix(const Evaluation& result, const std::vector<std::string>& names,
+                   const std::vector<size_t>& shown, int width) {
+  std::string text =
+      absl::StrFormat("\nconfusion: a row per class, a column per guess\n%*s", width, "");
+  for (const size_t guess : shown) text += " " + Fitted(names[guess], 5, true);
+  for (const size_t label : shown) {
+    text += "\n" + Fitted(names[label], width);
+    for (const size_t guess : shown)
+      absl::StrAppendFormat(&text, " %5d", result.confusion[label][guess]);
+  }
+  return text + "\n";
+}
+
 Report Tabulate(const Evaluation& result, std::vector<std::string> names) {
   const size_t classes = result.confusion.size();
   while (names.size() < classes) names.push_back(Cat(names.size()));
@@ -48,14 +63,13 @@ Report Tabulate(const Evaluation& result, std::vector<std::string> names) {
       {{"accuracy", result.accuracy}, {"examples", result.examples}},
       absl::StrFormat("accuracy %.2f%% on %d examples\n\n%-*s  examples   recall  precision\n",
                       100 * result.accuracy, result.examples, width, "class")};
-  std::string matrix =
-      absl::StrFormat("\nconfusion: a row per class, a column per guess\n%*s", width, "");
-  for (const size_t c : shown) matrix += " " + Fitted(names[c], 5, true);
+  std::vector<int64_t> guesses(classes);
+  for (const std::vector<int64_t>& row : result.confusion)
+    std::ranges::transform(guesses, row, guesses.begin(), std::plus());
   for (size_t c = 0; c < classes; ++c) {
     const std::vector<int64_t>& row = result.confusion[c];
     const int64_t examples = std::accumulate(row.begin(), row.end(), int64_t{0});
-    int64_t guessed = 0;
-    for (const std::vector<int64_t>& other : result.confusion) guessed += other[c];
+    const int64_t guessed = guesses[c];
     const Json recall = Share(row[c], examples);
     const Json precision = Share(row[c], guessed);
     report.json["classes"].push_back(
@@ -63,11 +77,8 @@ Report Tabulate(const Evaluation& result, std::vector<std::string> names) {
     if (examples + guessed == 0) continue;
     absl::StrAppendFormat(&report.text, "%s  %8d  %7s  %9s\n", Fitted(names[c], width), examples,
                           Percent(recall), Percent(precision));
-    matrix += "\n" + Fitted(names[c], width);
-    for (const size_t guess : shown) absl::StrAppendFormat(&matrix, " %5d", row[guess]);
   }
-  report.json["confusion"] = result.confusion;
-  if (shown.size() <= kMostColumns) report.text += matrix + "\n";
+  if (shown.size() <= kMostColumns) report.text += Matrix(result, names, shown, width);
   return report;
 }
 
@@ -85,23 +96,25 @@ Report RunEval(const EvalFlags& flags) {
     if (options.preprocess == Preprocess::kDigit && !data.test.files.empty())
       Say("tinyrt: the pictures are prepared as digits; --preprocess chooses");
     const double read = watch.seconds();
-    const Evaluation result = Evaluate(model, data.test);
+    Evaluation result = Evaluate(model, data.test);
     const double tested = watch.seconds();
     Report report = Tabulate(result, data.test.class_names);
     report.json["skipped"] = ToJson(data.skipped);
     report.json["device"] = runtime.device().name;
     HintIfAtChance(result, model);
-    if (flags.report.empty()) return report;
-    const Page page = {.title = Cat(flags.model, " on ", flags.data),
-                       .facts = {{"Result", report.text.substr(0, report.text.find('\n'))},
-                                 {"Device", runtime.device().description}},
-                       .evaluation = result,
-                       .seconds = {{"Loading the model", loaded},
-                                   {"Reading the data", read - loaded},
-                                   {"Testing", tested - read}},
-                       .profile = flags.compute.profile.empty() ? "" : runtime.ProfileTable()};
-    WriteFile("--report", flags.report, Render(page, data));
-    Say("tinyrt: the report is in " + flags.report);
+    Page page = {.title = Cat(flags.model, " on ", flags.data),
+                 .facts = {{"Result", report.text.substr(0, report.text.find('\n'))},
+                           {"Device", runtime.device().description}},
+                 .evaluation = std::move(result),
+                 .seconds = {{"Loading the model", loaded},
+                             {"Reading the data", read - loaded},
+                             {"Testing", tested - read}},
+                 .profile = flags.compute.profile.empty() ? "" : runtime.ProfileTable()};
+    if (!flags.report.empty()) {
+      WriteFile("--report", flags.report, Render(page, data));
+      Say("tinyrt: the report is in " + flags.report);
+    }
+    report.confusion = std::move(page.evaluation->confusion);
     return report;
   });
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <thread>
 
+#include "absl/strings/str_join.h"
 #include "plugin/text.h"
 #include "tools/command.h"
 #include "tools/console.h"
@@ -38,6 +39,18 @@ Report Attempt(std::span<char*> arguments) {
   }
 }
 
+bool WriteJson(const Report& report) {
+  std::string text = report.json.dump(2, ' ', false, Json::error_handler_t::replace);
+  if (report.confusion.empty()) return Write(Stream::kOut, text + "\n");
+  // The matrix goes before the closing brace, a row at a time.
+  text.replace(text.rfind('\n'), std::string::npos, ",\n  \"confusion\": [");
+  for (const std::vector<int64_t>& row : report.confusion) {
+    if (!Write(Stream::kOut, Cat(text, "\n    [", absl::StrJoin(row, ", "), "]"))) return false;
+    text = ",";
+  }
+  return Write(Stream::kOut, "\n  ]\n}\n");
+}
+
 }  // namespace
 
 int Main(std::span<char*> arguments) {
@@ -47,10 +60,7 @@ int Main(std::span<char*> arguments) {
   const Report report = Attempt(arguments);
   // A rank that exits with another code ends the job, perhaps before the first has saved.
   if (Rank() != 0) return report.exit_code == kInterrupted ? kDone : report.exit_code;
-  const std::string output =
-      json ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
-           : Printable(report.text);
-  if (!Write(Stream::kOut, output)) {
+  if (!(json ? WriteJson(report) : Write(Stream::kOut, Printable(report.text)))) {
     Say("tinyrt: error: cannot write to standard output");
     return kFailed;
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
+#include <span>
 
 #include "plugin/random.h"
 #include "plugin/text.h"
@@ -20,14 +22,37 @@ void Require(bool agrees, const std::string& what, const TrainFlags& flags) {
                        ", or start anew without --resume"));
 }
 
-}  // namespace
-
-std::string DataId(const Dataset& train, Preprocess preprocess) {
+// How the pictures were read, and a hash of their shape and labels. Checkpoints of version 0.1 have
+// this alone as their data_id.
+std::string LabelsId(const Dataset& train, Preprocess preprocess) {
   uint64_t hash = 0;
   for (const int64_t size : train.picture_shape()) hash = MixKey(hash, static_cast<uint64_t>(size));
   for (const int64_t label : train.labels.values<int64_t>())
     hash = MixKey(hash, static_cast<uint64_t>(label));
   return Cat(preprocess == Preprocess::kDigit && !train.files.empty() ? kAsDigits : "", hash);
+}
+
+// The labels stay the same when two class folders of one size swap names, but these do not: the
+// first picture of each class, and some from all over the set. Reading all would take an epoch.
+uint64_t HashSomePictures(const Dataset& train) {
+  constexpr int64_t kSpread = 32;
+  const int64_t stride = (train.size() + kSpread - 1) / kSpread;
+  const std::span<const int64_t> labels = train.labels.values<int64_t>();
+  std::set<int64_t> classes;
+  uint64_t hash = 0;
+  for (int64_t example = 0; example < train.size(); ++example) {
+    const bool first = classes.insert(labels[static_cast<size_t>(example)]).second;
+    if (!first && example % stride != 0) continue;
+    const Tensor picture = train.Gather({&example, 1});
+    for (const uint8_t pixel : picture.values<uint8_t>()) hash = MixKey(hash, pixel);
+  }
+  return hash;
+}
+
+}  // namespace
+
+std::string DataId(const Dataset& train, Preprocess preprocess) {
+  return Cat(LabelsId(train, preprocess), " ", HashSomePictures(train));
 }
 
 Trainer Resume(const Runtime& runtime, const TrainFlags& flags) {
@@ -80,14 +105,16 @@ void CheckSameRun(const Trainer& trainer, const Model& start, const Dataset& tra
                   const TrainFlags& flags) {
   // A new head may have other names for its two weights.
   const std::vector<std::string> ours = trainer.model().weight_names();
-  const std::vector<std::string> theirs = start.weight_names();
+  std::vector<std::string> theirs = start.weight_names();
+  std::ranges::sort(theirs);
   const auto shared = std::ranges::count_if(
-      ours, [&](const std::string& name) { return std::ranges::count(theirs, name) > 0; });
+      ours, [&](const std::string& name) { return std::ranges::binary_search(theirs, name); });
   Require(shared + 2 >= std::max(std::ssize(ours), std::ssize(theirs)), "the model " + flags.model,
           flags);
   const std::string& id = trainer.recipe().data_id;
-  Require(id.empty() || id == DataId(train, OptionsToResume(trainer).preprocess), "the data",
-          flags);
+  const Preprocess preprocess = OptionsToResume(trainer).preprocess;
+  Require(id.empty() || id == LabelsId(train, preprocess) || id == DataId(train, preprocess),
+          "the data", flags);
   Say(Cat("tinyrt: resuming ", flags.out, " after step ", trainer.steps_done()));
 }
 

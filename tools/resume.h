@@ -9,7 +9,8 @@
 
 namespace tinyrt::tools {
 
-// For Recipe::data_id: how the pictures were read, and a hash of the labels in their order.
+// For Recipe::data_id: how the pictures were read, a hash of the labels in their order, and a hash
+// of some pictures of each class.
 std::string DataId(const Dataset& train, Preprocess preprocess);
 
 // The run in --out. Refuses any flag that contradicts it.

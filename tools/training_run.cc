@@ -68,10 +68,10 @@ Report TrainingRun::Train() {
       const ErrorCode code = error.code();
       const bool sound = code == ErrorCode::kNotFound || code == ErrorCode::kBadFile ||
                          code == ErrorCode::kIo || code == ErrorCode::kOutOfMemory;
-      if (sound && trainer_.images_per_second() > 0) Save();
+      if (sound && trainer_.images_per_second() > 0) SaveUntested();
       throw;
     }
-    Save();
+    accuracy ? Save() : SaveUntested();
     if (!accuracy) break;
     epochs.push_back(
         {{"loss", last->loss}, {"test_accuracy", *accuracy}, {"seconds", last->seconds}});
@@ -122,7 +122,7 @@ Progress TrainingRun::TrainEpoch() {
     const int64_t steps_run = trainer_.steps_done() - first_step;
     if (!flags_.report.empty()) losses.Add(progress, steps_run, page_.loss);
     if (line.Due()) Show(line, progress, steps_run);
-    if (since_saved_.seconds() > kSecondsPerSave) Save();
+    if (since_saved_.seconds() > kSecondsPerSave) SaveUntested();
     return !MustStop();
   });
   training_seconds_ += std::max(0.0, done.seconds - (saving_seconds_ - saving_before));
@@ -144,6 +144,7 @@ void TrainingRun::Show(ProgressLine& line, const Progress& progress, int64_t ste
 
 double TrainingRun::Test() {
   const Stopwatch watch;
+  page_.evaluation.reset();  // With many classes, a confusion matrix is large.
   page_.evaluation = Evaluate(trainer_.model(), data_.test);
   page_.accuracy.push_back(
       {static_cast<double>(trainer_.epochs_done()), 100 * page_.evaluation->accuracy});
@@ -155,6 +156,20 @@ void TrainingRun::Save() {
   since_saved_ = {};
   if (!flags_.out.empty()) trainer_.Save(flags_.out);
   saving_seconds_ += since_saved_.seconds();
+}
+
+void TrainingRun::SaveUntested() {
+  // The loss is from before the last update, which may have made the weights so large that scores
+  // overflow. One picture shows that. It is blank, since the data may no longer be readable.
+  Shape shape = data_.train.picture_shape();
+  shape.insert(shape.begin(), 1);
+  try {
+    if (!flags_.out.empty())
+      Classifier(trainer_.model()).Probabilities(Tensor(DType::kUint8, shape));
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kDiverged) throw;  // No other failure is worth losing the run.
+  }
+  Save();
 }
 
 std::string TrainingRun::Summary(const std::optional<Progress>& last,

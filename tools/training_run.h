@@ -29,6 +29,7 @@ class TrainingRun {
   void Show(ProgressLine& line, const Progress& progress, int64_t steps_timed) const;
   double Test();
   void Save();
+  void SaveUntested();  // Throws instead if the weights have diverged.
   std::string Summary(const std::optional<Progress>& last, std::optional<double> accuracy) const;
   void WritePage(const std::string& summary);
 

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "models/formats/checkpoint.h"
 #include "runtime/files.h"
 #include "runtime/platform.h"
 #include "tests/support/data_files.h"
@@ -91,6 +92,8 @@ TEST_F(Command, EvaluatesWhatItTrained) {
   EXPECT_EQ(evaluated["accuracy"], trained["epochs"][1]["test_accuracy"]);
   EXPECT_EQ(evaluated["examples"], 20);
   EXPECT_EQ(evaluated["classes"][9]["examples"], 2);
+  ASSERT_EQ(evaluated["confusion"].size(), 10);
+  EXPECT_EQ(evaluated["confusion"][9][9], 2 * evaluated["classes"][9]["recall"].get<double>());
   EXPECT_THAT(Tinyrt({"eval", out(), "--data", digits()}).out,
               AllOf(HasSubstr("on 20 examples"), HasSubstr("confusion")));
   WriteAll(folder(), CifarFiles(), "cifar/");
@@ -194,8 +197,66 @@ TEST_F(Command, FailsBeforeTrainingIfItCouldNotSave) {
 
 TEST_F(Command, KeepsTheOldCheckpointWhenTheLossDiverges) {
   folder().Write("run.safetensors", "old");
-  EXPECT_THAT(FailureOf(1, Train({"--lr", "1e30", "--out", out()})), HasSubstr("diverged"));
-  EXPECT_EQ(folder().Read("run.safetensors"), "old");
+  // After one step, only the weights show it, and not yet the loss.
+  for (const char* steps : {"1", "1000"}) {
+    EXPECT_THAT(FailureOf(1, Train({"--lr", "1e30", "--max-steps", steps, "--out", out()})),
+                HasSubstr("diverged"));
+    EXPECT_TRUE(folder().Read("run.safetensors") == "old");
+  }
+}
+
+TEST_F(Command, ReplacesOnlyAProfileWithAProfile) {
+  const std::string mine = folder().Write("mine.json", "[1]");
+  EXPECT_THAT(FailureOf(2, Train({"--profile", mine})), HasSubstr("would overwrite " + mine));
+  EXPECT_EQ(folder().Read("mine.json"), "[1]");
+  const std::string trace = folder().Write("trace.json", "");
+  for (int run = 0; run < 2; ++run)
+    EXPECT_EQ(Tinyrt(Train({"--max-steps", "1", "--profile", trace})).exit_code, 0);
+  FailureOf(2, Train({"--max-steps", "1", "--out", out(), "--profile", out()}));
+  EXPECT_EQ(Trainer::Resume(Runtime({.device = "cpu"}), out()).steps_done(), 1);
+}
+
+#ifndef _WIN32
+TEST_F(Command, KeepsTheOldReportIfTheNewOneDoesNotFit) {
+  const std::string report = folder().Write("report.html", "old");
+  // 5 KiB pass the check at the start, and are too few for the page.
+  Words words = {"/bin/sh", "-c", R"(ulimit -f 10; exec "$0" "$@")",
+                 TINYRT_BINARY_DIR "/bin/tinyrt"};
+  for (const std::string& word : Train({"--epochs", "1", "--report", report}))
+    words.push_back(word);
+  EXPECT_THAT(Process(words).Wait().err, AllOf(HasSubstr("epoch 1/1"), HasSubstr("cannot write")));
+  EXPECT_EQ(folder().Read("report.html"), "old");
+  EXPECT_EQ(ListFolder(folder().path()).size(), 2);
+}
+#endif
+
+TEST_F(Command, DoesNotResumeOnClassFoldersThatSwappedNames) {
+  WriteAll(folder(), PictureFolders(30), "pets/");
+  const auto train = [&](const char* steps) {
+    return Train({"--data", folder() / "pets", "--out", out(), "--max-steps", steps, "--resume"});
+  };
+  const auto swap = [&] {
+    for (const auto& [from, to] : {std::pair("ant", "was ant"), {"bee", "ant"}, {"was ant", "bee"}})
+      std::filesystem::rename(folder() / Cat("pets/", from), folder() / Cat("pets/", to));
+  };
+  Words first = train("1");
+  first.pop_back();
+  ASSERT_EQ(Tinyrt(first).exit_code, 0);
+  swap();
+  EXPECT_THAT(FailureOf(2, train("2")), HasSubstr("the data contradicts"));
+  swap();
+  EXPECT_EQ(Tinyrt(train("2")).exit_code, 0);
+}
+
+TEST_F(Command, ChecksTheDataIdOfTheFirstRelease) {
+  Tinyrt(Train({"--max-steps", "1", "--out", out()}));
+  Checkpoint checkpoint = OrThrow(ReadCheckpoint(folder().Read("run.safetensors")));
+  // The first is what version 0.1.0 wrote for these digits.
+  for (const auto& [id, exit_code] : {std::pair("14908542459306550174", 0), std::pair("1", 2)}) {
+    checkpoint.training->recipe.data_id = id;
+    folder().Write("run.safetensors", OrThrow(WriteCheckpoint(checkpoint)));
+    EXPECT_EQ(Tinyrt(Train({"--max-steps", "2", "--out", out(), "--resume"})).exit_code, exit_code);
+  }
 }
 
 TEST_F(Command, RefusesADownloadThatIsNotMnist) {
