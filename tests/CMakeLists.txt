@@ -45,8 +45,8 @@ tinyrt_test(tinyrt_tests
   models/onnx_test.cc models/pictures_test.cc models/pytorch_test.cc models/session_test.cc
   models/tables_test.cc models/trainer_test.cc
   models/tuning_test.cc ops/gradient_test.cc ops/reference_test.cc runtime/binary_test.cc
-  runtime/plugin_test.cc runtime/runtime_test.cc tools/command_test.cc tools/model_commands_test.cc
-  tools/picture_commands_test.cc
+  runtime/guest_test.cc runtime/launch_test.cc runtime/plugin_test.cc runtime/runtime_test.cc
+  tools/command_test.cc tools/model_commands_test.cc tools/picture_commands_test.cc
   CASES Cpu Gradient)
 target_precompile_headers(tinyrt_tests PRIVATE ops/cases.h support/process.h)
 target_compile_definitions(tinyrt_tests PRIVATE
@@ -57,6 +57,8 @@ if(NOT TINYRT_SANITIZE)  # The sanitizers bring their own operator new, and thei
   tinyrt_test(tinyrt_allocation_test models/allocation_test.cc)
 endif()
 if(NOT TINYRT_SANITIZE AND NOT WIN32)
+  add_executable(tinyrt_stress EXCLUDE_FROM_ALL stress/host.cc)  # For scripts/test-stress.
+  target_link_libraries(tinyrt_stress PRIVATE tinyrt::tinyrt)
   add_test(NAME Layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering.sh $<TARGET_FILE:tinyrt>)
   add_test(NAME Package.Archive
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test.sh archive ${PROJECT_BINARY_DIR})
