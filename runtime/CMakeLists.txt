@@ -5,13 +5,13 @@ tinyrt_layer(tinyrt_system
 
 tinyrt_layer(tinyrt_runtime
   SOURCES abi_graph.cc cluster.cc cluster_plugins.cc context.cc
-          device.cc elements.cc graph.cc host_memory.cc machine.cc
+          device.cc elements.cc graph.cc host_memory.cc launch.cc machine.cc
           memory_planner.cc placer.cc plan.cc plan_cache.cc plan_run.cc profiler.cc registry.cc
           signature.cc tensor.cc tensor_type.cc variable.cc
           cuda/advice.cc cuda/binary.cc cuda/candidates.cc cuda/chain.cc cuda/driver.cc
           cuda/loader.cc cuda/locations.cc cuda/other_program.cc cuda/probe.cc cuda/resolver.cc
           cuda/system.cc cuda/trial.cc
-  USES tinyrt_system nlohmann_json::nlohmann_json Threads::Threads
+  USES tinyrt_system absl::btree nlohmann_json::nlohmann_json Threads::Threads
   PRECOMPILE runtime/files.h runtime/graph.h)
 target_compile_definitions(tinyrt_runtime PUBLIC TINYRT_BUILDING)
 set_source_files_properties(cuda/probe.cc PROPERTIES COMPILE_DEFINITIONS
