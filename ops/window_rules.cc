@@ -68,7 +68,11 @@ absl::StatusOr<Shape> WindowedShape(const Attributes& attributes, const Operand&
 }
 
 absl::StatusOr<Operand> OperandFrom(const Attributes& attributes, const char* name) {
-  Operand operand{{DType::kFloat32, attributes.ints(name)}, name};
+  // Not as one aggregate, for which GCC 14 raises a false -Wmaybe-uninitialized.
+  Operand operand;
+  operand.dtype = DType::kFloat32;
+  operand.shape = attributes.ints(name);
+  operand.name = name;
   RETURN_IF_ERROR(operand.Check());
   return operand;
 }
