@@ -1,4 +1,5 @@
-// Max and average pooling, windowed and global. Of equal values, the first wins a max-pool.
+// Max and average pooling, windowed and global. As in PyTorch, the first of equal values wins a
+// max-pool, but a NaN beats everything before it.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -69,7 +70,9 @@ class Patch {
   // -1 if a dilated window steps over the whole input.
   int64_t Winner(const float* x) const {
     int64_t winner = -1;
-    ForEach([&](int64_t i) { winner = winner < 0 || x[i] > x[winner] ? i : winner; });
+    ForEach([&](int64_t i) {
+      if (winner < 0 || x[i] > x[winner] || std::isnan(x[i])) winner = i;
+    });
     return winner;
   }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/kernels/sums.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/depthwise.cc"
 #include "hwy/foreach_target.h"  // Must come before highway.h.
@@ -174,7 +176,6 @@ void Forward(const Window& window, int64_t channels, const float* x, const float
   });
 }
 
-// A maximum keeps the first of equal values, as the reference does.
 template <bool kMax, int kWindows>
 HWY_FLATTEN HWY_NOINLINE void PoolRun(const Run run, const Steps steps, const float* image,
                                       float scale, float* y) {
@@ -193,7 +194,7 @@ HWY_FLATTEN HWY_NOINLINE void PoolRun(const Run run, const Steps steps, const fl
             TINYRT_UNROLL
             for (int k = 0; k < kWindows; ++k) {
               const auto value = hn::LoadU(d, x + k * steps.x_window);
-              results[k] = kMax ? hn::IfThenElse(hn::Gt(value, results[k]), value, results[k])
+              results[k] = kMax ? hn::IfThenElse(Beats(value, results[k]), value, results[k])
                                 : hn::Add(results[k], value);
             }
           }
@@ -212,13 +213,39 @@ void MaxPool(const Window& window, int64_t channels, const float* x, float* y) {
   });
 }
 
+// As PoolRun(), for averages whose sums are long.
+HWY_FLATTEN HWY_NOINLINE void AverageLargeWindows(const Run run, const Steps steps,
+                                                  const float* image, float scale, float* y) {
+  ForEachBlock<1>(
+      run.windows, steps.channels, [&](auto d, int64_t window, int64_t channel) HWY_ATTR {
+        constexpr int64_t kWidth = kLanes<decltype(d)>;
+        float* average = y + run.y + window * steps.channels + channel;
+        hn::StoreU(hn::Zero(d), d, average);
+        const float* corner = image + run.x + window * steps.x_window + channel;
+        SumRows(int64_t{run.rows} * run.columns, kWidth, average,
+                [&](SumBlock taps, float* sums) HWY_ATTR {
+                  auto sum = hn::LoadU(d, sums);
+                  const float* line = corner + taps.first_row / run.columns * steps.x_row;
+                  int64_t j = taps.first_row % run.columns;
+                  for (int64_t left = taps.rows; left > 0; line += steps.x_row, j = 0) {
+                    const int64_t end = std::min<int64_t>(j + left, run.columns);
+                    for (left -= end - j; j < end; ++j)
+                      sum = hn::Add(sum, hn::LoadU(d, line + j * steps.x_column));
+                  }
+                  hn::StoreU(sum, d, sums);
+                });
+        hn::StoreU(hn::Mul(hn::LoadU(d, average), hn::Set(d, scale)), d, average);
+      });
+}
+
 void AveragePool(const Window& window, int64_t channels, bool count_padding, const float* x,
                  float* y) {
   ForEachRun(window, channels, [&](const Run& run) HWY_ATTR {
     const float scale = 1 / (static_cast<float>(window.y.Taps(run.row, count_padding)) *
                              static_cast<float>(window.x.Taps(run.column, count_padding)));
-    (run.windows >= 4 ? PoolRun<false, 4> : PoolRun<false, 1>)(run, {window, channels}, x, scale,
-                                                               y);
+    const auto small = run.windows >= 4 ? PoolRun<false, 4> : PoolRun<false, 1>;
+    const bool large = int64_t{run.rows} * run.columns > kMaxFloatTerms;
+    (large ? AverageLargeWindows : small)(run, {window, channels}, x, scale, y);
   });
 }
 

@@ -2,7 +2,10 @@
 #include "backends/cpu/kernels/image.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+
+#include "backends/cpu/kernels/sums.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/image.cc"
@@ -49,9 +52,12 @@ float InverseDivisor(const Pool& pool, int32_t row, int32_t column) {
 HWY_INLINE void KeepBetter(const float* x, int32_t tap, int64_t channels, float* HWY_RESTRICT best,
                            int32_t* HWY_RESTRICT winner) {
   for (int64_t c = 0; c < channels; ++c) {
+    const float value = x[c];
+    const float before = best[c];
+    const bool beats = value > before || std::isnan(value);
     // Taps come in rising order. Written as a selection, this would be a masked store.
-    winner[c] = std::max(winner[c], x[c] > best[c] ? tap : 0);
-    best[c] = x[c] > best[c] ? x[c] : best[c];
+    winner[c] = std::max(winner[c], beats ? tap : 0);
+    best[c] = beats ? value : before;
   }
 }
 
@@ -116,30 +122,38 @@ void Unpool(const Pool& pool, const float* dy, const uint8_t* winners, float* dx
   });
 }
 
-void Moments(ImageSize size, const float* x, float* moments) {
-  float* HWY_RESTRICT mean = moments;
-  float* HWY_RESTRICT squares = moments + size.channels;
-  std::fill_n(moments, 2 * size.channels, 0.0F);
-  for (const float* pixel = x; pixel < x + size.size(); pixel += size.channels) {
-    for (int64_t c = 0; c < size.channels; ++c) mean[c] += pixel[c];
-  }
-  for (int64_t c = 0; c < size.channels; ++c) mean[c] /= static_cast<float>(size.pixels);
-  for (const float* pixel = x; pixel < x + size.size(); pixel += size.channels) {
-    for (int64_t c = 0; c < size.channels; ++c) {
-      squares[c] += (pixel[c] - mean[c]) * (pixel[c] - mean[c]);
-    }
+// Calls `visit(offset in the image, channel within the block)` for each float of a block of pixels.
+template <typename Visit>
+HWY_INLINE void ForEachFloat(const SumBlock& block, int64_t channels, const Visit& visit) {
+  for (int64_t pixel = block.first_row; pixel < block.first_row + block.rows; ++pixel) {
+    for (int64_t c = 0; c < block.columns; ++c) visit(pixel * channels + block.first_column + c, c);
   }
 }
 
-void GradientSums(ImageSize size, const float* dy, const float* x, const float* center,
-                  float* HWY_RESTRICT sums) {
-  std::fill_n(sums, 2 * size.channels, 0.0F);
-  for (int64_t at = 0; at < size.size(); at += size.channels) {
-    for (int64_t c = 0; c < size.channels; ++c) {
-      sums[c] += dy[at + c];
-      sums[size.channels + c] += dy[at + c] * (x[at + c] - center[c]);
-    }
-  }
+HWY_FLATTEN void Moments(ImageSize size, const float* x, float* HWY_RESTRICT moments) {
+  const int64_t channels = size.channels;
+  std::fill_n(moments, 2 * channels, 0.0F);
+  SumRows(size.pixels, channels, moments, [=](SumBlock block, float* sums) HWY_ATTR {
+    ForEachFloat(block, channels, [=](int64_t at, int64_t c) HWY_ATTR { sums[c] += x[at]; });
+  });
+  for (int64_t c = 0; c < channels; ++c) moments[c] /= static_cast<float>(size.pixels);
+  SumRows(size.pixels, channels, moments + channels, [=](SumBlock block, float* sums) HWY_ATTR {
+    ForEachFloat(block, channels, [=](int64_t at, int64_t c) HWY_ATTR {
+      const float distance = x[at] - moments[block.first_column + c];
+      sums[c] += distance * distance;
+    });
+  });
+}
+
+HWY_FLATTEN void GradientSums(ImageSize size, const float* dy, const float* x, const float* center,
+                              float* HWY_RESTRICT totals) {
+  std::fill_n(totals, 2 * size.channels, 0.0F);
+  SumRows<2>(size.pixels, size.channels, totals, [=](SumBlock block, float* sums) HWY_ATTR {
+    ForEachFloat(block, size.channels, [=](int64_t at, int64_t c) HWY_ATTR {
+      sums[c] += dy[at];
+      sums[block.columns + c] += dy[at] * (x[at] - center[block.first_column + c]);
+    });
+  });
 }
 
 void ApplyAffine(ImageSize size, const float* x, Affine affine, bool relu, float* HWY_RESTRICT y) {

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "backends/cpu/kernels/fast_math.h"
+#include "backends/cpu/kernels/sums.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/pointwise.cc"
@@ -83,21 +84,33 @@ void Activate(Activation activation, const float* x, int64_t count, float* y) {
   ActivationGradient(activation, nullptr, x, count, y);
 }
 
-// In partial sums, which vectorise and round less.
+constexpr int64_t kPartialSums = 16;
+
+// The terms from `begin` up to `end`, in partial sums, which vectorise and round less.
 template <typename Term>
-HWY_INLINE float SumOf(int64_t count, const Term& term) {
-  constexpr int64_t kWays = 16;
-  std::array<float, kWays> sums{};
-  int64_t at = 0;
-  for (; at + kWays <= count; at += kWays) {
-    for (int64_t i = 0; i < kWays; ++i) sums[static_cast<size_t>(i)] += term(at + i);
+HWY_INLINE float ShortSum(int64_t begin, int64_t end, const Term& term) {
+  std::array<float, kPartialSums> sums{};
+  int64_t at = begin;
+  for (; at + kPartialSums <= end; at += kPartialSums) {
+    for (int64_t i = 0; i < kPartialSums; ++i) sums[static_cast<size_t>(i)] += term(at + i);
   }
-  float sum = at == 0 ? 0 : std::accumulate(sums.begin(), sums.end(), 0.0F);
-  for (; at < count; ++at) sum += term(at);
+  float sum = at == begin ? 0 : std::accumulate(sums.begin(), sums.end(), 0.0F);
+  for (; at < end; ++at) sum += term(at);
   return sum;
 }
 
-HWY_FLATTEN void SumInto(const float* x, int64_t rows, int64_t columns, Plane<float> y) {
+template <typename Term>
+HWY_INLINE float SumOf(int64_t count, const Term& term) {
+  if (count <= kPartialSums * kMaxFloatTerms) return ShortSum(0, count, term);
+  constexpr int64_t kBlock = kPartialSums * kBlockTerms;
+  double total = 0;
+  for (int64_t at = 0; at < count; at += kBlock)
+    total += ShortSum(at, std::min(at + kBlock, count), term);
+  return static_cast<float>(total);
+}
+
+template <typename Total>
+HWY_FLATTEN void SumInto(const float* x, int64_t rows, int64_t columns, Plane<Total> y) {
   for (int64_t row = 0; row < rows; ++row, x += columns, y.data += y.row) {
     if (y.column == 0) {
       *y.data += SumOf(columns, [=](int64_t i) { return x[i]; });
@@ -133,8 +146,8 @@ HWY_FLATTEN void Softmax(const float* x, int64_t count, float* y) {
   for (int64_t i = 0; i < count; ++i) y[i] *= inverse;
 }
 
-void AddRows(const float* x, int64_t rows, int64_t stride, int64_t length,
-             float* HWY_RESTRICT sums) {
+HWY_INLINE void AddFewRows(const float* x, int64_t rows, int64_t stride, int64_t length,
+                           float* HWY_RESTRICT sums) {
   // Many short rows would wait on their sums' way through memory, so those stay in registers.
   constexpr int64_t kWidth = 32;
   int64_t first = 0;
@@ -149,6 +162,14 @@ void AddRows(const float* x, int64_t rows, int64_t stride, int64_t length,
   for (int64_t row = 0; first < length && row < rows; ++row) {
     for (int64_t i = first; i < length; ++i) sums[i] += x[row * stride + i];
   }
+}
+
+HWY_FLATTEN void AddRows(const float* x, int64_t rows, int64_t stride, int64_t length,
+                         float* totals) {
+  SumRows(rows, length, totals, [=](SumBlock block, float* sums) HWY_ATTR {
+    AddFewRows(x + block.first_row * stride + block.first_column, block.rows, stride, block.columns,
+               sums);
+  });
 }
 
 void Dropout(const float* x, DropoutMask mask, uint32_t first, uint32_t stride, int64_t count,
@@ -167,9 +188,10 @@ void Adam(AdamRule rule, AdamRule::Step step, const float* gradient, int64_t cou
 }
 
 const PointwiseKernels* Table() {
-  static constexpr PointwiseKernels kTable = {CombinePlanes, SumInto, Activate, ActivationGradient,
-                                              Standardise,   Softmax, AddRows,  Dropout,
-                                              Sgd,           Adam};
+  static constexpr PointwiseKernels kTable = {
+      CombinePlanes, SumInto<float>, SumInto<double>, Activate, ActivationGradient,
+      Standardise,   Softmax,        AddRows,         Dropout,  Sgd,
+      Adam};
   return &kTable;
 }
 

@@ -25,6 +25,7 @@ struct PointwiseKernels {
                   int64_t columns, float* y);
   // Adds each element of the dense `x` to its place in `y`, whose column stride is 0 or 1.
   void (*sum_into)(const float* x, int64_t rows, int64_t columns, Plane<float> y);
+  void (*sum_into_doubles)(const float* x, int64_t rows, int64_t columns, Plane<double> y);
 
   void (*activate)(Activation activation, const float* x, int64_t count, float* y);
   void (*activation_gradient)(Activation activation, const float* dy, const float* x, int64_t count,

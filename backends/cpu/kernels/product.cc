@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+
+#include "backends/cpu/kernels/sums.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/kernels/product.cc"
@@ -166,7 +169,7 @@ void MultiplyRest(const MatrixProduct& p, int64_t column) {
   }
 }
 
-void Multiply(const MatrixProduct& p) {
+void MultiplyInOnePass(const MatrixProduct& p) {
   const int64_t rest = p.columns % kPanelWidth;
   // One narrow strip costs as much as one padded panel, and stores faster.
   constexpr std::array<int64_t, 4> kStrips = {0, 1, kLanes<Four>, kLanes<Full>};
@@ -176,6 +179,30 @@ void Multiply(const MatrixProduct& p) {
   if (pads)
     rest > kLanes<Full> ? MultiplyRest<2>(p, p.columns - rest)
                         : MultiplyRest<1>(p, p.columns - rest);
+}
+
+// A very deep product is made in slices of its depth, each added to C, so that no float takes many
+// terms. The layers of ordinary networks stay below the limit.
+void Multiply(const MatrixProduct& p) {
+  const int64_t depth = std::ssize(p.a_columns);
+  if (depth <= 4 * kMaxFloatTerms) return MultiplyInOnePass(p);
+  const int64_t step = std::max<int64_t>(8 * kBlockTerms, std::lround(std::sqrt(depth)));
+  for (int64_t first = 0; first < depth; first += step) {
+    MatrixProduct slice = p;
+    slice.a_columns = p.a_columns.subspan(static_cast<size_t>(first),
+                                          static_cast<size_t>(std::min(step, depth - first)));
+    slice.b += first * (p.b_panel != 0 ? kPanelWidth : p.b_stride);
+    // The first slice adds the bias and the residual, and the last one clamps.
+    if (first > 0) {
+      slice.epilogue.bias = nullptr;
+      slice.epilogue.residual = p.c;
+    }
+    if (first + step < depth) {
+      slice.epilogue.floor = -INFINITY;
+      slice.epilogue.ceiling = INFINITY;
+    }
+    MultiplyInOnePass(slice);
+  }
 }
 
 struct Pooled {
@@ -221,13 +248,14 @@ std::array<uint64_t, 4> FindWinners(const float* dy, const uint8_t* winners, int
   const auto scan = [&](auto d) HWY_ATTR {
     const hn::RebindToSigned<decltype(d)> di;
     for (; c + kLanes<decltype(d)> <= count; c += kLanes<decltype(d)>) {
-      const auto alive = hn::RebindMask(di, hn::Ne(hn::LoadU(d, dy + c), hn::Zero(d)));
+      // Ne() would be false for a NaN, which must be passed on.
+      const auto zero = hn::RebindMask(di, hn::Eq(hn::LoadU(d, dy + c), hn::Zero(d)));
       const auto winner =
           hn::PromoteTo(di, hn::LoadU(hn::Rebind<uint8_t, decltype(d)>(), winners + c));
       TINYRT_UNROLL
       for (int pixel = 0; pixel < 4; ++pixel) {
         uint8_t bits[8] = {};
-        hn::StoreMaskBits(di, hn::And(alive, hn::Eq(winner, hn::Set(di, pixel))), bits);
+        hn::StoreMaskBits(di, hn::AndNot(zero, hn::Eq(winner, hn::Set(di, pixel))), bits);
         masks[static_cast<size_t>(pixel)] |= (uint64_t{bits[1]} << 8 | bits[0]) << c;
       }
     }

@@ -44,6 +44,12 @@ HWY_INLINE V Bound(V x, V floor, V ceiling) {
 #endif
 }
 
+// Where `value` takes a max-pool's window from `best`, the winner so far. A NaN always does.
+template <class V>
+HWY_INLINE auto Beats(V value, V best) {
+  return hn::Or(hn::Gt(value, best), hn::IsNaN(value));
+}
+
 // An Epilogue for one vector of channels.
 template <class D>
 class Finisher {
@@ -80,7 +86,7 @@ HWY_INLINE void PoolFour(D d, const hn::Vec<D> (&values)[4],  // NOLINT(moderniz
   auto winner = hn::Zero(di);
   TINYRT_UNROLL
   for (int i = 1; i < 4; ++i) {
-    const auto better = hn::Gt(values[i], best);
+    const auto better = Beats(values[i], best);
     best = hn::IfThenElse(better, values[i], best);
     winner = hn::IfThenElse(hn::RebindMask(di, better), hn::Set(di, i), winner);
   }

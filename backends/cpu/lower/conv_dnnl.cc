@@ -1,5 +1,6 @@
 // The convolutions that the backend has no kernel for, on oneDNN: untiled, on every thread, with
 // channels-last images.
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <utility>
@@ -86,8 +87,7 @@ Step Reorder(const Lowering& to, const Desc& from, BufferId source, const Desc& 
 
 class DnnlConv {
  public:
-  DnnlConv(Lowering& to, const Node& node) : to_(to), scope_(to.threads()) {
-    const ConvGeometry conv = GeometryOf(node);
+  DnnlConv(Lowering& to, const ConvGeometry& conv) : to_(to), scope_(to.threads()) {
     const auto& [y, x] = conv.window;
     dnnl::memory::dims filter = {conv.outputs / conv.groups, conv.inputs / conv.groups, y.size,
                                  x.size};
@@ -126,28 +126,56 @@ class DnnlConv {
   Desc plain_weights_;
 };
 
+// Whether the window is a single pixel, which skips some of the image and never lands on padding.
+bool Subsamples(const Window& window) {
+  const auto inside = [](const WindowAxis& axis) {
+    return axis.pad_before == 0 && axis.Inside(axis.Source(axis.output - 1, 0));
+  };
+  return window.taps() == 1 && (window.y.stride > 1 || window.x.stride > 1) && inside(window.y) &&
+         inside(window.x);
+}
+
+// Adds a step that copies the pixels that such a window reads into smaller images.
+BufferId Subsample(Lowering& to, const ConvGeometry& conv, BufferId images) {
+  const BufferId smaller =
+      to.NewBuffer(FloatBytes(conv.batch * conv.window.output_pixels() * conv.inputs));
+  to.Add({.rows = conv.batch,
+          .reads = {Rows(images)},
+          .writes = {Rows(smaller)},
+          .run = [conv](const Frame& f) {
+            const auto& [y, x] = conv.window;
+            float* next = f.out();
+            for (int64_t line = 0; line < f.rows * y.output; ++line) {
+              const int64_t row = line / y.output * y.input + line % y.output * y.stride;
+              for (int64_t column = 0; column < x.output; ++column) {
+                next = std::copy_n(f.in(0) + (row * x.input + column * x.stride) * conv.inputs,
+                                   conv.inputs, next);
+              }
+            }
+          }});
+  return smaller;
+}
+
 }  // namespace
 
 bool LowerDnnlConv(Lowering& to, const Node& node) {
-  DnnlConv conv(to, node);
+  DnnlConv conv(to, GeometryOf(node));
   const bool biased = node.inputs.size() == 3;
   if (!biased) conv.shapes.bias = Desc();
-  dnnl::primitive_attr attributes = WithOwnScratch();
-  if (node.output().OnlyConsumer("Relu") != nullptr) AppendRelu(attributes);
-  const auto forward = DescribeForward(Engine(), conv.shapes, attributes);
+  // A ReLU that follows is not fused, because oneDNN's turns a NaN into zero.
+  const auto forward = DescribeForward(Engine(), conv.shapes, WithOwnScratch());
   if (!forward) return false;
 
   std::vector<Argument> reads = {{DNNL_ARG_SRC, conv.shapes.source, to.Read(node.input(0), kLast)},
                                  conv.Weights(node.input(1), forward.weights_desc())};
   if (biased) reads.push_back({DNNL_ARG_BIAS, conv.shapes.bias, to.Read(node.input(2))});
-  const Value* rectified = to.FuseRelu(node);
-  const BufferId y = to.Write(rectified != nullptr ? *rectified : node.output(), kLast);
+  const BufferId y = to.Write(node.output(), kLast);
   to.Add(Primitive(to, forward, reads, {{DNNL_ARG_DST, conv.shapes.target, y}}));
   return true;
 }
 
 bool LowerDnnlConvInputGrad(Lowering& to, const Node& node) {
-  const DnnlConv conv(to, node);
+  const DnnlConv conv(to, GeometryOf(node));
   const auto backward = DescribeInputGradient(Engine(), conv.shapes, WithOwnScratch());
   if (!backward) return false;
   const Argument dy = {DNNL_ARG_DIFF_DST, conv.shapes.target, to.Read(node.input(0), kLast)};
@@ -158,15 +186,25 @@ bool LowerDnnlConvInputGrad(Lowering& to, const Node& node) {
 }
 
 bool LowerDnnlConvWeightGrad(Lowering& to, const Node& node) {
-  DnnlConv conv(to, node);
+  // For a strided 1x1 window, oneDNN gathers the pixels into its scratch, and with channels last it
+  // overruns that (https://github.com/uxlfoundation/oneDNN/issues/6035). So it gets them gathered.
+  const ConvGeometry given = GeometryOf(node);
+  const bool subsamples = Subsamples(given.window);
+  ConvGeometry geometry = given;
+  if (subsamples) {
+    for (WindowAxis* axis : {&geometry.window.y, &geometry.window.x})
+      *axis = {.input = axis->output, .output = axis->output};
+  }
+  DnnlConv conv(to, geometry);
   const Value& dbias = node.output(1);
   const bool biased = dbias.is_output() || !dbias.consumers.empty();
   if (!biased) conv.shapes.bias = Desc();
   const auto backward = DescribeWeightGradient(Engine(), conv.shapes, WithOwnScratch());
   if (!backward) return false;
+  const BufferId x = to.Read(node.input(1), kLast);
   const std::vector<Argument> reads = {
       {DNNL_ARG_DIFF_DST, conv.shapes.target, to.Read(node.input(0), kLast)},
-      {DNNL_ARG_SRC, conv.shapes.source, to.Read(node.input(1), kLast)}};
+      {DNNL_ARG_SRC, conv.shapes.source, subsamples ? Subsample(to, given, x) : x}};
   const Desc packed = backward.diff_weights_desc();
   std::vector<Argument> writes = {{DNNL_ARG_DIFF_WEIGHTS, packed, to.NewBuffer(packed.get_size())}};
   if (biased) writes.push_back({DNNL_ARG_DIFF_BIAS, conv.shapes.bias, to.Write(dbias)});

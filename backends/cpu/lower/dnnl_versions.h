@@ -17,16 +17,6 @@ struct ConvShapes {
   dnnl::memory::dims after;
 };
 
-inline void AppendRelu(dnnl::primitive_attr& attributes) {
-  dnnl::post_ops after;
-#if DNNL_VERSION_MAJOR >= 3
-  after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
-#else
-  after.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
-#endif
-  attributes.set_post_ops(after);
-}
-
 inline dnnl::convolution_forward::primitive_desc DescribeForward(
     const dnnl::engine& engine, const ConvShapes& s, const dnnl::primitive_attr& attributes,
     dnnl::prop_kind kind = dnnl::prop_kind::forward_inference) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "backends/cpu/kernels/pointwise.h"
+#include "backends/cpu/kernels/sums.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
 #include "backends/cpu/lower/walk.h"
@@ -34,20 +35,30 @@ bool LowerSumTo(Lowering& to, const Node& node) {
       Canonical(padded, Layout::kChannelsLast) == Layout::kPlain ? to.LayoutOf(x) : Layout::kPlain;
   const Ints strides = plugin::StridesOf(InOrder(y.shape, rank, layout));
   const bool keeps_rows = RowsOf(padded) == RowsOf(x);
+  const bool is_long = x.size() / y.size() > kMaxFloatTerms;
   to.Add({.rows = RowsOf(x),
           .reads = {Rows(to.Read(x, layout))},
           .writes = {keeps_rows ? Rows(to.Write(y)) : Sum(to.WriteSum(y))},
+          .scratch_bytes = is_long ? 2 * y.bytes() : 0,
           .multiplications = 4 * x.size(),
-          .run = [walk = Walk(InOrder(x.shape, rank, layout), strides, strides), size = x.size(1),
-                  kept = keeps_rows ? padded.size(1) : 0,
-                  kernel = Pointwise().sum_into](const Frame& f) {
+          .run = [is_long, walk = Walk(InOrder(x.shape, rank, layout), strides, strides),
+                  size = x.size(1), kept = keeps_rows ? padded.size(1) : 0, all = y.size(),
+                  &kernels = Pointwise()](const Frame& f) {
+            const auto add_to = [&](auto* totals, auto kernel) {
+              const int64_t first = f.first_row * size;
+              walk.ForEachPlane(first, f.rows * size, [&](const Walk::Part& part) {
+                kernel(f.in(0) + (part.index - first), part.rows, part.columns,
+                       {totals + (part.offsets[0] - f.first_row * kept), walk.row_stride(0),
+                        walk.column_stride(0)});
+              });
+            };
             std::fill_n(f.out(), f.rows * kept, 0.0F);
-            const int64_t first = f.first_row * size;
-            walk.ForEachPlane(first, f.rows * size, [&](const Walk::Part& part) {
-              kernel(f.in(0) + (part.index - first), part.rows, part.columns,
-                     {f.out() + (part.offsets[0] - f.first_row * kept), walk.row_stride(0),
-                      walk.column_stride(0)});
-            });
+            if (!is_long) return add_to(f.out(), kernels.sum_into);
+            auto* totals = static_cast<double*>(f.scratch);
+            const int64_t count = kept > 0 ? f.rows * kept : all;
+            std::fill_n(totals, count, 0.0);
+            add_to(totals, kernels.sum_into_doubles);
+            for (int64_t i = 0; i < count; ++i) f.out()[i] += static_cast<float>(totals[i]);
           }});
   return true;
 }
