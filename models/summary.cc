@@ -84,8 +84,10 @@ absl::StatusOr<Summary> Summarise(std::string_view bytes, const std::filesystem:
     return summary;
   }
   ASSIGN_OR_RETURN(const onnx::File file, onnx::Parse(bytes, path));
-  summary.format =
-      Cat("ONNX, opset ", file.opset, file.producer.empty() ? "" : ", from ", file.producer);
+  summary.format = Cat(
+      "ONNX, opset ", file.opset,
+      file.opset > onnx::kNewestOpset ? Cat(" (tinyrt knows up to ", onnx::kNewestOpset, ")") : "",
+      file.producer.empty() ? "" : ", from ", file.producer);
   const absl::StatusOr<Network> network = ImportOnnx(file);
   absl::Status status = network.ok() ? CheckShapes(network->graph) : network.status();
   if (!status.ok() && CodeOf(status) != ErrorCode::kUnsupported) return status;

@@ -43,6 +43,8 @@ absl::Status RunOperation(Operation operation, Refs in, Refs out) {
     if (IsFloat(in[0].dtype)) {
       out[0].Set(i, Combine(operation, static_cast<float>(in[0].real(a)),
                             static_cast<float>(in[1].real(b))));
+    } else if (IsFloat(in[1].dtype)) {  // Only an exponent can be of another type.
+      out[0].Set(i, std::pow(in[0].real(a), in[1].real(b)));
     } else if (operation == Operation::kDiv && in[1].integer(b) == 0) {
       return Invalid("it divides an integer by zero");
     } else {
@@ -141,10 +143,9 @@ ValueIds ExpandPow(Emitter& e) {
   if (e.constant(exponent) != nullptr && e.rank(exponent) == 0 && e.FloatsOf(1)[0] == 2) {
     return {e.Emit("Mul", {base, base})};
   }
-  if (e.dtype(base) == e.dtype(exponent)) return {};
-  const DType common =
-      IsFloat(e.dtype(base)) || IsFloat(e.dtype(exponent)) ? DType::kFloat32 : DType::kInt64;
-  return {e.Cast(e.Emit("Pow", {e.Cast(base, common), e.Cast(exponent, common)}), e.dtype(base))};
+  if (!IsFloat(e.dtype(base)) || e.dtype(base) == e.dtype(exponent)) return {};
+  return {e.Cast(e.Emit("Pow", {e.Cast(base, DType::kFloat32), e.Cast(exponent, DType::kFloat32)}),
+                 e.dtype(base))};
 }
 
 }  // namespace

@@ -132,6 +132,15 @@ ValueId Interpolate(Emitter& e, ValueId x, const ResizedAxis& axis, const std::s
   return EmitResample(e, x, axis.index, static_cast<int64_t>(axis.output), taps, row);
 }
 
+// The nearest integers that `dtype` has. A cubic overshoots at an edge, and must not wrap around.
+ValueId RoundTo(Emitter& e, ValueId x, DType dtype) {
+  const double count = std::ldexp(1, 8 * static_cast<int>(SizeOf(dtype)));
+  const double least = dtype == DType::kUint8 ? 0 : -count / 2;
+  // The last float below the end of the range. The cast drops its fraction.
+  const float most = std::nextafter(static_cast<float>(least + count), 0.0F);
+  return e.Cast(e.Emit("Clip", {e.Emit("Round", {x}), e.Scalar(least), e.Scalar(most)}), dtype);
+}
+
 ValueIds ExpandResize(Emitter& e) {
   const std::string method = Choice(e, "mode", {"nearest", "linear", "cubic"});
   const std::string mode =
@@ -146,11 +155,6 @@ ValueIds ExpandResize(Emitter& e) {
   absl::c_reverse(axes);
   for (const ResizedAxis& axis : axes) {
     if (axis.scale == 1 && axis.start == 0 && axis.end == 1) continue;
-    if (mode == "align_corners" && e.Has(2) && axis.scale * axis.input > axis.output + 1e-3) {
-      OrThrow(Unsupported(
-          "ONNX's releases disagree on align_corners with a scale that gives no whole size, as ",
-          static_cast<float>(axis.scale), " does for ", axis.input, "; export it with a size"));
-    }
     x = method == "nearest" ? Nearest(e, x, axis, mode)
                             : Interpolate(e, x, axis, mode, method == "cubic");
   }
@@ -161,7 +165,7 @@ ValueIds ExpandResize(Emitter& e) {
     x = e.Take(x, axis.index, static_cast<int64_t>(axis.output), inside,
                e.Scalar(e.attributes().Float("extrapolation_value", 0), e.dtype(x)));
   }
-  return {e.Cast(x, dtype)};
+  return {method == "nearest" || IsFloat(dtype) ? e.Cast(x, dtype) : RoundTo(e, x, dtype)};
 }
 
 }  // namespace

@@ -42,9 +42,10 @@ inline Window ReadWindow(const Attributes& attributes, const Ints& input, const 
     }
     const int32_t room = axis.input + axis.pad_before + axis.pad_after - extent;
     axis.output = room < 0 ? 0 : room / axis.stride + 1;
-    // Rounding up adds a window only if that window starts before the far padding.
-    if (explicit_pads && attributes.Flag("ceil_mode") && room > 0 && room % axis.stride != 0 &&
-        axis.Source(axis.output, 0) < axis.input) {
+    // Rounding up adds a window that overhangs the end by less than a stride, if it starts before
+    // the far padding. That may be the only one, larger than the input.
+    if (explicit_pads && attributes.Flag("ceil_mode") && room > -axis.stride &&
+        room % axis.stride != 0 && axis.Source(axis.output, 0) < axis.input) {
       ++axis.output;
     }
   }

@@ -98,6 +98,146 @@ TEST_F(Onnx, KeepsTheMeaningOfOldOpsets) {
               ElementsAre(1, 1.5));
 }
 
+TEST_F(Onnx, ExportsOldBroadcastsWithOpsThatOtherRuntimesHave) {
+  const OnnxFile file =
+      OnnxFile(6)
+          .Input("x", {1, 2, 2})
+          .Initializer("b", Tensor::Of({10, 20}, {2}))
+          .Node("Add", {"x", "b"}, {"y"}, {{"broadcast", Ints{1}}, {"axis", Ints{1}}})
+          .Output("y");
+  Load(file).Save(folder / "new.onnx");
+  // ONNX Runtime has no Relu of int64.
+  for (const LayerInfo& layer : Inspect(folder / "new.onnx").layers) EXPECT_NE(layer.op, "Relu");
+  Session session(Model::Load(runtime, folder / "new.onnx"));
+  EXPECT_THAT(FloatsOf(session.Run({Tensor::Of({1, 2, 3, 4}, {1, 2, 2})})[0]),
+              ElementsAre(11, 12, 23, 24));
+}
+
+TEST_F(Onnx, RoundsEachAxisOfAnOldResizeItsOwnWay) {
+  const Tensor x = Tensor::Of({1, 2, 3, 4, 5, 6}, {3, 2});
+  const Tensor scales = Tensor::Of({0.7F, 1.5F}, {2});
+  const OnnxFile file =
+      OnnxFile(10).Input("x", {3, 2}).Node("Resize", {"x", "s"}, {"y"}).Output("y");
+  const auto expected = ElementsAre(1, 1, 2, 5, 5, 6);
+  EXPECT_THAT(Compute(OnnxFile(file).Initializer("s", scales), {x}), expected);
+  EXPECT_THAT(Compute(OnnxFile(file).Input("s", {2}), {x, scales}), expected);
+}
+
+TEST_F(Onnx, ResizesIntegersToTheNearestThatFit) {
+  const auto resize = [&](DType dtype, const char* mode, float low, float high) {
+    const auto type = static_cast<int32_t>(dtype);
+    return Compute(OnnxFile()
+                       .Input("x", {4}, type)
+                       .Initializer("size", Longs({8}))
+                       .Node("Resize", {"x", "", "", "size"}, {"y"}, {{"mode", mode}})
+                       .Output("y", type),
+                   {Tensor::Of({low, low, high, high}, {4}).As(dtype)});
+  };
+  EXPECT_THAT(resize(DType::kUint8, "cubic", 0, 255), ElementsAre(0, 0, 0, 58, 197, 255, 255, 255));
+  EXPECT_THAT(resize(DType::kInt8, "cubic", -128, 127),
+              ElementsAre(-128, -128, -128, -70, 69, 127, 127, 127));
+  EXPECT_THAT(resize(DType::kInt32, "linear", 0, -3), ElementsAre(0, 0, 0, -1, -2, -3, -3, -3));
+}
+
+TEST_F(Onnx, AlignsTheCornersOfTheSizeThatAScaleGives) {
+  const OnnxFile file =
+      OnnxFile()
+          .Input("x", {7})
+          .Initializer("half", Tensor::Of({0.5F}, {1}))
+          .Node("Resize", {"x", "", "half"}, {"y"},
+                {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}})
+          .Output("y");
+  EXPECT_THAT(Compute(file, {Tensor::Of({1, 2, 3, 4, 5, 6, 7}, {7})}), ElementsAre(1, 4, 7));
+}
+
+TEST_F(Onnx, CastsThroughTheTypeThatTheFileNames) {
+  const auto through = [&](int64_t between, const Tensor& x) {
+    const auto type = static_cast<int32_t>(x.dtype());
+    Load(OnnxFile()
+             .Input("x", x.shape(), type)
+             .Node("Cast", {"x"}, {"between"}, {{"to", Ints{between}}})
+             .Node("Cast", {"between"}, {"y"}, {{"to", Ints{type}}})
+             .Output("y", type))
+        .Save(folder / "again.onnx");
+    return Session(Model::Load(runtime, folder / "again.onnx")).Run({x})[0];
+  };
+  const Tensor large = Longs({16777217, -123456789012});
+  EXPECT_TRUE(Close(through(11, large), large, 0));
+  EXPECT_TRUE(Close(through(1, Longs({16777217})), Longs({16777216}), 0));
+  // Ties go to the even neighbour, in float16 and in bfloat16.
+  EXPECT_THAT(FloatsOf(through(10, Tensor::Of({2049, 2051, 1e5F}, {3}))),
+              ElementsAre(2048, 2052, INFINITY));
+  EXPECT_THAT(FloatsOf(through(16, Tensor::Of({257, 259, 257.5F, -INFINITY}, {4}))),
+              ElementsAre(256, 260, 258, -INFINITY));
+}
+
+TEST_F(Onnx, RaisesIntegersToFloatPowersExactly) {
+  const OnnxFile file = OnnxFile()
+                            .Input("x", {1}, 7)
+                            .Initializer("power", Tensor::Of({17}, {}))
+                            .Node("Pow", {"x", "power"}, {"y"})
+                            .Output("y", 7);
+  EXPECT_TRUE(Close(Session(Load(file)).Run({Longs({3})})[0], Longs({129140163}), 0));
+}
+
+TEST_F(Onnx, TakesDefaultsThatAreWrittenOut) {
+  const auto quantised = [&](int64_t dtype, int64_t block) {
+    return OnnxFile(23)
+        .Input("x", {2})
+        .Initializer("scale", Tensor::Of({0.5F}, {}))
+        .Node("QuantizeLinear", {"x", "scale"}, {"q"},
+              {{"axis", Ints{1}},
+               {"block_size", Ints{block}},
+               {"output_dtype", Ints{dtype}},
+               {"precision", Ints{0}},
+               {"saturate", Ints{1}}})
+        .Node("DequantizeLinear", {"q", "scale"}, {"y"},
+              {{"block_size", Ints{0}}, {"output_dtype", Ints{0}}})
+        .Output("y");
+  };
+  const Tensor x = Tensor::Of({-3, 100}, {2});
+  EXPECT_THAT(Compute(quantised(0, 0), {x}), ElementsAre(0, 100));
+  EXPECT_THAT(Compute(quantised(3, 0), {x}), ElementsAre(-3, 63.5));
+  EXPECT_THAT(Refusal(quantised(0, 2), ErrorCode::kUnsupported), HasSubstr("blocks of 2"));
+  EXPECT_THAT(Compute(OnnxFile(6)
+                          .Input("x", {2})
+                          .Node("Add", {"x", "x"}, {"y"}, {{"axis", Ints{0}}})
+                          .Output("y"),
+                      {x}),
+              ElementsAre(-6, 200));
+}
+
+TEST_F(Onnx, TellsItsOwnConstantsFromWeightsAfterAnOptimiser) {
+  const OnnxFile optimised = OnnxFile()
+                                 .Input("x", {1, 2})
+                                 .Initializer("mean", Tensor::Of({1, 1}, {2}))
+                                 .Initializer("w", weights)
+                                 .Initializer("scales", Tensor::Of({1, 2}, {2}))
+                                 .Node("Sub", {"x", "mean"}, {"centred"})
+                                 .Node("MatMul", {"centred", "w"}, {"product"})
+                                 .Node("Resize", {"product", "", "scales"}, {"y"})
+                                 .Output("y")
+                                 .Producer("tinyrt")
+                                 .Property("tinyrt.mean", "[0]");
+  EXPECT_THAT(Compute(optimised, {row}), ElementsAre(100, 100));
+  EXPECT_THAT(Load(optimised).weight_names(), ElementsAre("w"));
+
+  // Untouched, an export keeps even a weight that its use does not give away.
+  GraphBuilder graph;
+  graph.Build(runtime, {graph.Input("x", {2}) - graph.RandomWeight("shift", {2}, 1)})
+      .Save(folder / "own.onnx");
+  EXPECT_THAT(Model::Load(runtime, folder / "own.onnx").weight_names(), ElementsAre("shift"));
+}
+
+TEST_F(Onnx, DescribesAnOpsetAsNewerThanItKnows) {
+  const auto format = [&](int64_t opset) {
+    const OnnxFile file = OnnxFile(opset).Input("x", {2}).Node("Relu", {"x"}, {"y"}).Output("y");
+    return Inspect(folder.Write("m.onnx", file.bytes())).format;
+  };
+  EXPECT_EQ(format(19), "ONNX, opset 19");
+  EXPECT_THAT(format(99), HasSubstr("opset 99 (tinyrt knows up to "));
+}
+
 TEST_F(Onnx, ComputesHalfPrecisionInFloat32) {
   const OnnxFile file = OnnxFile()
                             .Input("x", {1, 2}, 10)

@@ -12,6 +12,7 @@ namespace tinyrt::test {
 namespace {
 
 using ::testing::FloatNear;
+using ::testing::IsNan;
 
 Tensor Counting(const Shape& shape) {
   Tensor tensor(DType::kFloat32, shape);
@@ -56,6 +57,19 @@ TEST(Reference, CeilModeAddsOnlyWindowsThatStartInside) {
   EXPECT_THAT(Compute("MaxPool", {Counting({1, 1, 5})}, attributes), ElementsAre(2, 4, 5));
   attributes["pads"] = Ints{0, 1};
   EXPECT_THAT(Compute("MaxPool", {Counting({1, 1, 4})}, attributes), ElementsAre(2, 4));
+}
+
+TEST(Reference, CeilModeTakesAWindowThatOverhangsByLessThanAStride) {
+  Given attributes = {{"kernel_shape", Ints{3}}, {"strides", Ints{2}}, {"ceil_mode", Ints{1}}};
+  EXPECT_THAT(Compute("MaxPool", {Counting({1, 1, 2})}, attributes), ElementsAre(2));
+  EXPECT_THAT(Refusal("MaxPool", {{1, 1, 1}}, attributes), HasSubstr("does not fit"));
+  attributes["count_include_pad"] = Ints{1};
+  EXPECT_THAT(Compute("AveragePool", {Counting({1, 1, 2})}, attributes), ElementsAre(1.5));
+}
+
+TEST(Reference, ANanWinsAMaxPoolFromAnyPlace) {
+  const Tensor x = Tensor::Of({NAN, 1, 2, 3, NAN, 4, 5, 6, NAN, 7, INFINITY, 8}, {1, 4, 3});
+  EXPECT_THAT(Compute("GlobalMaxPool", {x}), ElementsAre(IsNan(), IsNan(), IsNan(), INFINITY));
 }
 
 TEST(Reference, AverageCountsPaddingOnlyWhenAsked) {

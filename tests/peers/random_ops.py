@@ -146,8 +146,6 @@ def check(op, work):
     np.save(work / "x.npy", x)
     command = [sys.argv[1], "run", work / "m.onnx", "--input", work / "x.npy", "--output-dir", work]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if "releases disagree" in done.stderr:
-        return "refused"
     if done.returncode == 0:
         ours = np.load(work / "output_0.npy")
         if agrees(ours, lambda: onnxruntime.InferenceSession(work / "m.onnx"), x):

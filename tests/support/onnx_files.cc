@@ -94,13 +94,26 @@ OnnxFile& OnnxFile::Node(const std::string& op, const Names& inputs, const Names
   return *this;
 }
 
+OnnxFile& OnnxFile::Producer(const std::string& name) {
+  pbf_writer(other_fields_).add_string(ModelProto::kProducerName, name);
+  return *this;
+}
+
+OnnxFile& OnnxFile::Property(const std::string& key, const std::string& value) {
+  pbf_writer model(other_fields_);
+  pbf_writer entry(model, ModelProto::kMetadataProps);
+  entry.add_string(StringEntry::kKey, key);
+  entry.add_string(StringEntry::kValue, value);
+  return *this;
+}
+
 std::string OnnxFile::bytes() const {
   std::string bytes;
   pbf_writer model(bytes);
   model.add_int64(ModelProto::kIrVersion, 8);
   model.add_message(ModelProto::kGraph, graph_);
   pbf_writer(model, ModelProto::kOpsetImport).add_int64(OperatorSetId::kVersion, opset_);
-  return bytes;
+  return bytes + other_fields_;
 }
 
 }  // namespace tinyrt::test

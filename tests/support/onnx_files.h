@@ -29,11 +29,15 @@ class OnnxFile {
   OnnxFile& Node(const std::string& op, const Names& inputs, const Names& outputs,
                  const Attributes::Map& attributes = {}, const std::string& domain = {});
 
+  OnnxFile& Producer(const std::string& name);
+  OnnxFile& Property(const std::string& key, const std::string& value);
+
   std::string bytes() const;
 
  private:
   int64_t opset_;
   std::string graph_;
+  std::string other_fields_;  // Of the model.
 };
 
 std::string BytesOf(const Tensor& tensor);

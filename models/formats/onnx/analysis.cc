@@ -76,8 +76,11 @@ std::set<std::string> FindWeights(const File& file) {
   std::map<std::string, const FileTensor*> sources;  // Also through changes of shape.
   for (const FileTensor& given : file.tensors) {
     if (given.tensor.dtype() != DType::kFloat32) continue;
-    if (file.producer != "tinyrt" && !given.tensor.shape().empty()) sources[given.name] = &given;
-    if (file.producer == "tinyrt" && given.initializer) weights.insert(given.name);
+    if (file.only_weights_are_initializers) {
+      if (given.initializer) weights.insert(given.name);
+    } else if (!given.tensor.shape().empty()) {
+      sources[given.name] = &given;
+    }
   }
   std::set<std::string> learnt;
   for (const FileNode& node : file.nodes) {

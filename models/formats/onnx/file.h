@@ -19,6 +19,8 @@
 namespace tinyrt::onnx {
 
 inline constexpr size_t kMaxNodes = 100'000;
+// The last opset whose changes ops/ and Upgrade() have been checked against.
+inline constexpr int64_t kNewestOpset = 29;
 
 struct FileNode {
   std::string name;
@@ -40,6 +42,7 @@ struct FileTensor {
 struct File {
   int64_t opset = 0;
   std::string producer;
+  bool only_weights_are_initializers = false;  // As tinyrt writes it.
   Properties properties;
   std::vector<TensorInfo> inputs;  // Their element types may be any of ONNX's.
   std::vector<TensorInfo> outputs;
@@ -61,7 +64,7 @@ bool IsReplaced(std::string_view type);
 // inputs and outputs.
 absl::Status Upgrade(File& file);
 
-// The tensors that training should change. A file does not say, so this goes by their use.
+// The tensors that training should change. Where the file does not say, this goes by their use.
 std::set<std::string> FindWeights(const File& file);
 
 }  // namespace tinyrt::onnx

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "models/formats/onnx/fields.h"
 #include "models/formats/onnx/file.h"
 #include "models/formats/onnx/tensor.h"
@@ -152,6 +153,15 @@ absl::Status ReadGraph(const ProtoMessage& graph, TensorReader tensors, File& fi
   return file.outputs.empty() ? BadFile("its graph has no output") : absl::OkStatus();
 }
 
+// tinyrt writes constants as nodes. An optimiser turns those into initializers, and leaves the
+// producer's name. It shows by the order of the fields: only tinyrt's writer puts the opset last.
+bool OnlyWeightsAreInitializers(const ProtoMessage& model, const File& file) {
+  const auto from_node = [](const FileTensor& tensor) { return !tensor.initializer; };
+  const bool untouched =
+      model.Has(ModelProto::kMetadataProps) && model.LastField() == ModelProto::kOpsetImport;
+  return file.producer == "tinyrt" && (untouched || absl::c_any_of(file.tensors, from_node));
+}
+
 absl::StatusOr<File> ReadModel(const ProtoMessage& model, const std::filesystem::path& path) {
   File file;
   // Opsets came with version 3 of the format.
@@ -167,6 +177,7 @@ absl::StatusOr<File> ReadModel(const ProtoMessage& model, const std::filesystem:
     file.properties[entry.String(StringEntry::kKey)] = entry.String(StringEntry::kValue);
   }
   RETURN_IF_ERROR(ReadGraph(model.Message(ModelProto::kGraph), TensorReader(path), file));
+  file.only_weights_are_initializers = OnlyWeightsAreInitializers(model, file);
   return file;
 }
 

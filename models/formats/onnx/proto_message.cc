@@ -27,6 +27,13 @@ std::vector<T> Numbers(std::string_view bytes, uint32_t field, pbf_wire_type sin
 
 }  // namespace
 
+uint32_t ProtoMessage::LastField() const {
+  uint32_t last = 0;
+  for (protozero::pbf_reader reader(bytes_.data(), bytes_.size()); reader.next(); reader.skip())
+    last = reader.tag();
+  return last;
+}
+
 bool ProtoMessage::Has(uint32_t field) const {
   return pbf_reader(bytes_.data(), bytes_.size()).next(field);
 }

@@ -14,6 +14,11 @@
 
 namespace tinyrt::onnx {
 
+// ONNX's numbers for the floats that are computed as float32.
+inline constexpr int64_t kFloat16 = 10;
+inline constexpr int64_t kFloat64 = 11;
+inline constexpr int64_t kBrainFloat16 = 16;
+
 // "float64" for 11.
 std::string TypeName(int64_t number);
 // The type in which tinyrt computes with that one: float32 for a float of any usual width.

@@ -41,6 +41,10 @@ constexpr auto kMoved = std::to_array<Moved>({
 constexpr std::array kIgnored = {"consumed_inputs", "is_test",  "precision",
                                  "round_mode",      "saturate", "stash_type"};
 
+// Before opset 7, these took "broadcast", and most of them an "axis" at which to do it.
+constexpr auto kOnceAligned = std::to_array<std::string_view>(
+    {"Add", "And", "Div", "Equal", "Gemm", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor"});
+
 class Upgrader {
  public:
   explicit Upgrader(File& file) : file_(file) {
@@ -103,8 +107,8 @@ class Upgrader {
     const auto rank = [&](size_t i) { return Emit("Shape", {Emit("Shape", {node.inputs[i]})}); };
     const std::string spare = Emit("Sub", {Emit("Sub", {rank(0), rank(1)}),
                                            Constant("axis", Tensor::Of<int64_t>({axis}, {}))});
-    const std::string ones =
-        Emit("Expand", {Constant("one", Tensor::Of<int64_t>({1}, {})), Emit("Relu", {spare})});
+    const std::string count = Emit("Max", {spare, Constant("zero", Tensor(DType::kInt64, {}))});
+    const std::string ones = Emit("Expand", {Constant("one", Tensor::Of<int64_t>({1}, {})), count});
     const std::string shape =
         Emit("Concat", {Emit("Shape", {node.inputs[1]}), ones}, Attributes().SetInt("axis", 0));
     node.inputs[1] = Emit("Reshape", {node.inputs[1], shape});
@@ -120,17 +124,70 @@ class Upgrader {
     node.attributes = {};
   }
 
-  // Upsample and the first Resize: (x, scales).
+  // Upsample and the first Resize: (x, scales). As in ONNX Runtime, the nearest position is rounded
+  // down on an axis that grows and up on one that shrinks, which takes two of the later Resizes.
   void ToResize(FileNode& node) {
-    const auto scales = tensors_.find(node.inputs[1]);
-    const bool shrinks =
-        scales != tensors_.end() && scales->second.dtype() == DType::kFloat32 &&
-        absl::c_any_of(scales->second.values<float>(), [](float scale) { return scale < 1; });
+    const std::string scales = node.inputs[1];
+    const auto may_hold = [&, known = tensors_.find(scales)](const auto& test) {
+      return known == tensors_.end() || known->second.dtype() != DType::kFloat32 ||
+             absl::c_any_of(known->second.values<float>(), test);
+    };
+    const std::string mode = node.attributes.string("mode");
+    const bool shrinks = node.type == "Resize" && (mode.empty() || mode == "nearest") &&
+                         may_hold([](float scale) { return scale < 1; });
+    const bool grows = may_hold([](float scale) { return scale > 1; });
     node.type = "Resize";
-    node.inputs.insert(node.inputs.begin() + 1, "");
-    if (node.attributes.string("mode") == "bilinear") node.attributes.Set("mode", "linear");
+    node.inputs = {node.inputs[0], "", scales};
+    if (mode == "bilinear") node.attributes.Set("mode", "linear");
     node.attributes.Set("coordinate_transformation_mode", "asymmetric")
         .Set("nearest_mode", shrinks ? "ceil" : "floor");
+    if (!shrinks || !grows) return;
+    const std::string one = Constant("one", Tensor::Of({1.0F}, {}));
+    node.inputs[0] =
+        Emit("Resize", {node.inputs[0], "", Emit("Min", {scales, one})}, node.attributes);
+    node.inputs[2] = Emit("Max", {scales, one});
+    node.attributes.Set("nearest_mode", "floor");
+  }
+
+  // Veltkamp's splitting, which keeps a float's first 8 bits. It gives NaN where it overflows.
+  std::string RoundToBrainFloat(const std::string& x) {
+    const std::string scaled = Emit("Mul", {x, Constant("split", Tensor::Of({65537.0F}, {}))});
+    const std::string rounded = Emit("Sub", {scaled, Emit("Sub", {scaled, x})});
+    return Emit("Where", {Emit("IsNaN", {rounded}), x, rounded});
+  }
+
+  // A cast to a float of any width gives float32. But where one cast feeds another, the type
+  // between them is all that they compute, so the second reads what that type would have held.
+  absl::Status RewriteCast(FileNode& node) {
+    if (const auto first = casts_.find(node.inputs[0]); first != casts_.end()) {
+      const auto& [source, between] = first->second;
+      if (between == kFloat64) node.inputs[0] = source;
+      if (between == kFloat16)
+        node.inputs[0] = Emit("Cast", {source}, Attributes().SetInt("to", between));
+      if (between == kBrainFloat16) node.inputs[0] = RoundToBrainFloat(node.inputs[0]);
+    }
+    const int64_t to = node.attributes.Int("to", 0);
+    casts_[node.outputs[0]] = {node.inputs[0], to};
+    ASSIGN_OR_RETURN(const DType computed, ComputedAs(to));
+    node.attributes.SetInt("to", static_cast<int64_t>(computed));
+    return absl::OkStatus();
+  }
+
+  // QuantizeLinear and DequantizeLinear: (x, scale, zero).
+  absl::Status RewriteQuantisation(FileNode& node) {
+    if (const int64_t size = node.attributes.Int("block_size", 0); size != 0) {
+      return Unsupported("blocks of ", size, " are not supported; quantise per tensor or per axis");
+    }
+    const int64_t output = node.attributes.Int("output_dtype", 0);
+    node.attributes.Erase("block_size").Erase("output_dtype");
+    if (output == 0) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const DType dtype, ComputedAs(output));
+    // Without the attribute, it is the zero point that gives the type.
+    if (node.type == "QuantizeLinear" && node.inputs.size() == 2) {
+      node.inputs.push_back(
+          Emit("Expand", {Constant("zero", Tensor(dtype, {})), Emit("Shape", {node.inputs[1]})}));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Rewrite(FileNode node) {
@@ -157,7 +214,7 @@ class Upgrader {
       if (type == "PRelu" || !attributes.ints("axis").empty())
         AlignAt(node, attributes.Int("axis", 1));
     }
-    if (opset < 7 && attributes.entries().contains("broadcast"))
+    if (opset < 7 && absl::c_linear_search(kOnceAligned, type))
       attributes.Erase("broadcast").Erase("axis");
     if (type == "BatchNormalization" && attributes.Int("spatial", 1) == 1)
       attributes.Erase("spatial");
@@ -177,10 +234,9 @@ class Upgrader {
       node.inputs.insert(node.inputs.begin(), Constant("value", value.Reshaped({})));
       node.type = "Expand";
     }
-    if (type == "Cast") {
-      ASSIGN_OR_RETURN(const DType to, ComputedAs(attributes.Int("to", 0)));
-      attributes.SetInt("to", static_cast<int64_t>(to));
-    }
+    if (type == "Cast") RETURN_IF_ERROR(RewriteCast(node));
+    if (type == "QuantizeLinear" || type == "DequantizeLinear")
+      RETURN_IF_ERROR(RewriteQuantisation(node));
     if (type == "GroupNormalization" && opset < 21) {
       return Unsupported("ONNX has withdrawn its form before opset 21; export with another opset");
     }
@@ -223,6 +279,8 @@ class Upgrader {
   std::set<std::string> names_;
   std::set<std::string> read_;
   std::map<std::string, Tensor> tensors_;
+  // By a cast's output: its input, and the type that the file casts that to.
+  std::map<std::string, std::pair<std::string, int64_t>> casts_;
   std::string stem_;
   size_t clashes_ = 0;
 };
