@@ -49,8 +49,9 @@ Op::Types InferWeightGrad(const Attributes& attributes, Operands in) {
   return std::vector<TensorType>{w, {DType::kFloat32, {shape[1]}}};
 }
 
-// Calls `visit(x, w, y)` with the indices of each product x * w that is a term of y.
-template <typename Visit>
+// Calls `visit(x, w, y)` with the indices of each product x * w that is a term of y. With
+// kPadding, that includes the products with padding, whose x is -1.
+template <bool kPadding = false, typename Visit>
 void ForEachProduct(const ConvGeometry& conv, const Visit& visit) {
   const auto& [rows, columns] = conv.window;
   const int64_t inputs = conv.inputs / conv.groups;
@@ -70,6 +71,8 @@ void ForEachProduct(const ConvGeometry& conv, const Visit& visit) {
           const int32_t column = columns.Source(out_column, j);
           if (rows.Inside(row) && columns.Inside(column)) {
             visit((plane * rows.input + row) * columns.input + column, w, y);
+          } else if (kPadding) {
+            visit(-1, w, y);
           }
         }
       }
@@ -97,8 +100,9 @@ class Sums {
 absl::Status RunConv(const Attributes& attributes, Refs in, Refs out) {
   const ConvGeometry conv(attributes, in[0].shape, in[1].shape);
   Sums sums(out[0]);
-  ForEachProduct(conv, [&](int64_t x, int64_t w, int64_t y) {
-    sums.Add(y, double{in[0].floats()[x]} * in[1].floats()[w]);
+  // Padding is zeros, which a weight that is not finite turns into NaN.
+  ForEachProduct<true>(conv, [&](int64_t x, int64_t w, int64_t y) {
+    sums.Add(y, (x < 0 ? 0 : double{in[0].floats()[x]}) * in[1].floats()[w]);
   });
   for (int64_t y = 0, size = in.size() == 3 ? out[0].size() : 0; y < size; ++y) {
     sums.Add(y, in[2].floats()[y / conv.window.output_pixels() % conv.outputs]);

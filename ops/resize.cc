@@ -114,14 +114,19 @@ ValueId Interpolate(Emitter& e, ValueId x, const ResizedAxis& axis, const std::s
   const auto taps = static_cast<int64_t>(2 * reach);
   const double a = attributes.Float("cubic_coeff_a", -0.75F);
   const bool exclude = attributes.Flag("exclude_outside");
+  // Plain linear interpolation reads the position at or before its place and the next one, even
+  // with a weight of zero, so that a NaN reaches the same outputs as in ONNX Runtime and PyTorch.
+  const bool two_taps = !cubic && squeeze == 1;
   const auto row = [&](int64_t i, int32_t* sources, float* weights) {
-    const double at = axis.Source(mode, i);
+    double at = axis.Source(mode, i);
+    if (two_taps) at = std::max(std::abs(at - std::round(at)) < 1e-9 ? std::round(at) : at, 0.0);
     double total = 0;
     for (int64_t tap = 0; tap < taps; ++tap) {
       const double position = std::floor(at) - reach + 1 + static_cast<double>(tap);
       const double distance = std::abs(position - at) * squeeze;
       const double weight = cubic ? Cubic(a, distance) : std::max(0.0, 1 - distance);
-      if (weight == 0 || (exclude && position != axis.Clamp(position))) continue;
+      const bool outside = position != axis.Clamp(position);
+      if (weight == 0 ? outside || !two_taps : outside && exclude) continue;
       sources[tap] = axis.Clamp(position);
       weights[tap] = static_cast<float>(weight);
       total += weight;

@@ -136,6 +136,20 @@ TEST_F(CpuAccuracy, LosesNoNan) {
   EXPECT_GE(checked, 8);
 }
 
+TEST_F(CpuAccuracy, MultipliesPaddingByAnInfiniteWeight) {
+  for (const int64_t groups : {1, 2, 16}) {
+    CaseGraph g;
+    Tensor weights = Filled({16, 16 / groups, 3}, 0);
+    weights.mutable_values<float>()[0] = INFINITY;
+    g.graph.AddOutput(g.Apply("Conv", {g.Fixed(Filled({1, 16, 2}, 1)), g.Fixed(weights)},
+                              {{"group", Ints{groups}}, {"pads", Ints{1, 1}}}));
+    for (const Floats& y : {FloatsOf(g.RunReference()[0]), FloatsOf(Run(g)[0])}) {
+      EXPECT_THAT(Floats(y.begin(), y.begin() + 4), ElementsAre(::testing::IsNan(), INFINITY, 0, 0))
+          << groups;
+    }
+  }
+}
+
 TEST_F(CpuAccuracy, PassesGradientsThroughAMaxPoolWithNan) {
   EXPECT_THAT(Compute("MaxPoolGrad", {Filled({1, 1, 1}, 5), Tensor::Of({1, NAN, 2}, {1, 1, 3})}),
               ElementsAre(0, 5, 0));

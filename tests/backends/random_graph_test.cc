@@ -20,6 +20,7 @@ class RandomGraph {
         &RandomGraph::Block, &RandomGraph::Block,    &RandomGraph::Convolve, &RandomGraph::Pool,
         &RandomGraph::Norm,  &RandomGraph::Activate, &RandomGraph::Join,     &RandomGraph::Join,
         &RandomGraph::Gate,  &RandomGraph::Rearrange};
+    batch_statistics_ = Pick(0, 2) == 0;
     images_ = {g_.In({Pick(1, 5), Pick(1, 18), Pick(4, 11), Pick(4, 11)})};
     for (int64_t moves = Pick(2, 6); moves > 0; --moves)
       images_.push_back((this->*OneOf(kMoves))(images_.back()));
@@ -40,6 +41,11 @@ class RandomGraph {
   Shape ShapeOf(ValueId x) const { return g_.graph.value(x).type->shape; }
   ValueId List(const Ints& values) { return g_.Constant(Tensor::Of(values, {std::ssize(values)})); }
 
+  // A batch's own mean cancels a shift, whose gradient is then nothing but rounding errors.
+  ValueId Shift(const Shape& shape) {
+    return batch_statistics_ ? g_.Fixed(Random(shape, draws_)) : g_.In(shape);
+  }
+
   // Strides, and pads with which the window fits any image.
   Given Slide(const Ints& size) {
     return {{"strides", Ints{Pick(2, 4) / 2, Pick(2, 4) / 2}},
@@ -53,7 +59,7 @@ class RandomGraph {
     const Ints size = Pick(0, 2) == 0 ? Ints{1, 1} : Ints{Pick(1, 3), Pick(2, 3)};
     const float bound = 2 / std::sqrt(static_cast<float>(inputs / groups * size[0] * size[1]));
     ValueIds operands = {x, g_.In({outputs, inputs / groups, size[0], size[1]}, -bound, bound)};
-    if (Pick(0, 1) == 0) operands.push_back(g_.In({outputs}));
+    if (Pick(0, 1) == 0) operands.push_back(Shift({outputs}));
     Given attributes = Slide(size);
     attributes["group"] = Ints{groups};
     return g_.Apply("Conv", operands, attributes);
@@ -83,8 +89,8 @@ class RandomGraph {
   ValueId Norm(ValueId x) {
     const Shape channels = {ShapeOf(x)[1]};
     const ValueId statistic = g_.Fixed(Random(channels, draws_, 0.5F, 1));
-    return g_.Apply(Pick(0, 1) == 0 ? "BatchNormalization" : "BatchNormTraining",
-                    {x, g_.In(channels, 0.5F, 1), g_.In(channels), statistic, statistic},
+    return g_.Apply(batch_statistics_ ? "BatchNormTraining" : "BatchNormalization",
+                    {x, g_.In(channels, 0.5F, 1), Shift(channels), statistic, statistic},
                     {{"epsilon", Floats{0.5F}}});
   }
 
@@ -101,7 +107,7 @@ class RandomGraph {
       if (Pick(0, 3) == 0) return g_.Apply("Concat", {other, x}, {{"axis", Ints{Pick(0, 3)}}});
       return g_.Apply(op, {other, x});
     }
-    return g_.Apply(op, {x, g_.In({ShapeOf(x)[1], 1, 1})});
+    return g_.Apply(op, {x, Shift({ShapeOf(x)[1], 1, 1})});
   }
 
   ValueId Gate(ValueId x) {
@@ -131,6 +137,7 @@ class RandomGraph {
   CaseGraph& g_;
   uint64_t key_;
   uint32_t draws_ = 0;
+  bool batch_statistics_ = false;
   ValueIds images_;
 };
 

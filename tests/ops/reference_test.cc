@@ -72,6 +72,16 @@ TEST(Reference, ANanWinsAMaxPoolFromAnyPlace) {
   EXPECT_THAT(Compute("GlobalMaxPool", {x}), ElementsAre(IsNan(), IsNan(), IsNan(), INFINITY));
 }
 
+TEST(Reference, LinearResizeReadsANanThatHasNoWeight) {
+  CaseGraph g;
+  const ValueId x = g.Fixed(Tensor::Of({1, NAN, 3, 4}, {4}));
+  const ValueId size = g.Constant(Tensor::Of<int64_t>({2}, {1}));
+  g.graph.AddOutput(
+      g.Apply("Resize", {x, g.Constant({}), g.Constant({}), size},
+              {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}));
+  EXPECT_THAT(FloatsOf(g.RunReference()[0]), ElementsAre(IsNan(), 4));
+}
+
 TEST(Reference, AverageCountsPaddingOnlyWhenAsked) {
   Given attributes = {{"kernel_shape", Ints{2}}, {"pads", Ints{1, 0}}};
   EXPECT_THAT(Compute("AveragePool", {Counting({1, 1, 2})}, attributes), ElementsAre(1, 1.5));

@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/lower/ending.h"
 #include "backends/cpu/lower/lower.h"
+#include "backends/cpu/lower/patches.h"
 #include "plugin/rules.h"
 #include "plugin/text.h"
 
@@ -42,12 +43,14 @@ bool LowerDepthwiseConv(Lowering& to, const Node& node) {
   const ConvGeometry conv = GeometryOf(node);
   if (!IsDepthwise(conv)) return false;
   Step step = {.reads = {Whole(ByTap(to, conv, node.input(1)))}, .multiplications = CostOf(conv)};
+  const SkippedPadding padding(to, node, step);
   const Ending ending = Ending::Fuse(to, node, node.inputs.size() == 3 ? node.inputs[2] : nullptr);
   const Ending::Binding epilogue = ending.AttachReads(step, true);
   AddBands(to, conv.window, node.input(0), ending.y(), std::move(step),
            [=, kernel = Depthwise().forward](const Window& band, const float* x, float* y,
                                              int64_t offset, const Frame& f) {
              kernel(band, conv.groups, x, f.in(0), epilogue.In(f).From(offset), y);
+             padding.Apply(f, band, 1, y);
            });
   return true;
 }

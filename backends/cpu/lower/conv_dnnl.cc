@@ -159,7 +159,8 @@ BufferId Subsample(Lowering& to, const ConvGeometry& conv, BufferId images) {
 }  // namespace
 
 bool LowerDnnlConv(Lowering& to, const Node& node) {
-  DnnlConv conv(to, GeometryOf(node));
+  const ConvGeometry geometry = GeometryOf(node);
+  DnnlConv conv(to, geometry);
   const bool biased = node.inputs.size() == 3;
   if (!biased) conv.shapes.bias = Desc();
   // A ReLU that follows is not fused, because oneDNN's turns a NaN into zero.
@@ -170,7 +171,13 @@ bool LowerDnnlConv(Lowering& to, const Node& node) {
                                  conv.Weights(node.input(1), forward.weights_desc())};
   if (biased) reads.push_back({DNNL_ARG_BIAS, conv.shapes.bias, to.Read(node.input(2))});
   const BufferId y = to.Write(node.output(), kLast);
-  to.Add(Primitive(to, forward, reads, {{DNNL_ARG_DST, conv.shapes.target, y}}));
+  Step step = Primitive(to, forward, reads, {{DNNL_ARG_DST, conv.shapes.target, y}});
+  const SkippedPadding padding(to, node, step);
+  step.run = [=, convolve = std::move(step.run)](const Frame& f) {
+    convolve(f);
+    padding.Apply(f, geometry.window, geometry.batch, f.out());
+  };
+  to.Add(std::move(step));
   return true;
 }
 

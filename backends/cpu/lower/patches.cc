@@ -1,6 +1,7 @@
 #include "backends/cpu/lower/patches.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "plugin/text.h"
@@ -98,6 +99,40 @@ void Patches::Crop(const float* padded, float* image) const {
   padded += window_.y.pad_before * line_ + window_.x.pad_before * channels_;
   for (int32_t y = 0; y < window_.y.input; ++y, padded += line_) {
     image = std::copy_n(padded, window_.x.input * channels_, image);
+  }
+}
+
+// Derives a flag for each tap of each output channel, after one that says whether any is set.
+SkippedPadding::SkippedPadding(Lowering& to, const Node& conv, Step& step)
+    : channels_(conv.output().shape[1]), read_(step.reads.size()) {
+  const Value& weights = conv.input(1);
+  const auto find = [size = weights.size(), filter = weights.size(1), taps = weights.size(2),
+                     count = channels_ * weights.size(2)](const Frame& f) {
+    bool* flags = f.out<bool>();
+    std::fill_n(flags, 1 + count, false);
+    for (int64_t i = 0; i < size; ++i) {
+      if (!std::isfinite(f.in(0)[i])) flags[0] = flags[1 + i / filter * taps + i % taps] = true;
+    }
+  };
+  step.reads.push_back(Whole(to.Derive(Cat("not finite ", weights.shape),
+                                       static_cast<size_t>(1 + channels_ * weights.size(2)),
+                                       {.reads = {Whole(to.Read(weights))}, .run = find})));
+}
+
+void SkippedPadding::Apply(const Frame& f, const Window& window, int64_t images, float* y) const {
+  const bool* flags = f.in<bool>(read_);
+  if (!flags[0]) return;
+  for (int64_t pixel = 0; pixel < images * window.output_pixels(); ++pixel, y += channels_) {
+    const auto row = static_cast<int32_t>(pixel / window.x.output % window.y.output);
+    const auto column = static_cast<int32_t>(pixel % window.x.output);
+    for (int32_t tap = 0; tap < window.taps(); ++tap) {
+      if (window.y.Inside(window.y.Source(row, tap / window.x.size)) &&
+          window.x.Inside(window.x.Source(column, tap % window.x.size)))
+        continue;
+      for (int64_t c = 0; c < channels_; ++c) {
+        if (flags[1 + c * window.taps() + tap]) y[c] = NAN;
+      }
+    }
   }
 }
 

@@ -47,6 +47,21 @@ class Patches {
   int64_t size_;
 };
 
+// Padding is zeros, and zero times a weight that is not finite is NaN. A kernel that skips the
+// padding calls this afterwards to put those NaNs in. It does nothing if all weights are finite.
+class SkippedPadding {
+ public:
+  // Adds what it needs to the reads of the convolution's step.
+  SkippedPadding(Lowering& to, const Node& conv, Step& step);
+
+  // `y` holds `images` channels-last outputs of `window`.
+  void Apply(const Frame& f, const Window& window, int64_t images, float* y) const;
+
+ private:
+  int64_t channels_;  // Of the output.
+  size_t read_;
+};
+
 // 0, stride, 2 stride...
 std::vector<int32_t> Multiples(int64_t count, int64_t stride);
 
