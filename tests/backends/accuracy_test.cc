@@ -97,7 +97,7 @@ TEST_F(CpuAccuracy, TakesEachTermOfALongSumOnce) {
        }},
       {"long_sum",
        [](CaseGraph& g) {
-         return g.ApplyAll("SumTo", {g.Fixed(Random({3, 5000, 2}, 0))}, {{"shape", Ints{3, 1, 2}}});
+         return g.ApplyAll("SumTo", {g.Fixed(Random({3, 5003, 2}, 0))}, {{"shape", Ints{3, 1, 2}}});
        }},
       {"long_product", [](CaseGraph& g) {
          const ValueId y =

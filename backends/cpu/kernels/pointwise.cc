@@ -111,6 +111,13 @@ HWY_INLINE float SumOf(int64_t count, const Term& term) {
 
 template <typename Total>
 HWY_FLATTEN void SumInto(const float* x, int64_t rows, int64_t columns, Plane<Total> y) {
+  // Widening costs more than adding, so rows that go to the same doubles are taken four at a time.
+  if (std::is_same_v<Total, double> && y.row == 0 && y.column == 1) {
+    for (; rows >= 4; rows -= 4, x += 4 * columns) {
+      for (int64_t i = 0; i < columns; ++i)
+        y.data[i] += (x[i] + x[columns + i]) + (x[2 * columns + i] + x[3 * columns + i]);
+    }
+  }
   for (int64_t row = 0; row < rows; ++row, x += columns, y.data += y.row) {
     if (y.column == 0) {
       *y.data += SumOf(columns, [=](int64_t i) { return x[i]; });
