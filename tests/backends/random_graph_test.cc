@@ -57,8 +57,9 @@ class RandomGraph {
     const int64_t groups = OneOf(Ints{1, 1, 1, inputs, inputs % 2 == 0 ? 2 : 1});
     const int64_t outputs = groups == inputs ? inputs : groups * Pick(1, 20 / groups);
     const Ints size = Pick(0, 2) == 0 ? Ints{1, 1} : Ints{Pick(1, 3), Pick(2, 3)};
-    const float bound = 2 / std::sqrt(static_cast<float>(inputs / groups * size[0] * size[1]));
-    ValueIds operands = {x, g_.In({outputs, inputs / groups, size[0], size[1]}, -bound, bound)};
+    const Shape weights = {outputs, inputs / groups, size[0], size[1]};
+    const float bound = 2 / std::sqrt(static_cast<float>(Product(weights, 1)));
+    ValueIds operands = {x, g_.In(weights, -bound, bound)};
     if (Pick(0, 1) == 0) operands.push_back(Shift({outputs}));
     Given attributes = Slide(size);
     attributes["group"] = Ints{groups};
