@@ -114,14 +114,19 @@ ValueId Interpolate(Emitter& e, ValueId x, const ResizedAxis& axis, const std::s
   const auto taps = static_cast<int64_t>(2 * reach);
   const double a = attributes.Float("cubic_coeff_a", -0.75F);
   const bool exclude = attributes.Flag("exclude_outside");
+  // Plain linear interpolation reads the position at or before its place and the next one, even
+  // with a weight of zero, so that a NaN reaches the same outputs as in ONNX Runtime and PyTorch.
+  const bool two_taps = !cubic && squeeze == 1;
   const auto row = [&](int64_t i, int32_t* sources, float* weights) {
-    const double at = axis.Source(mode, i);
+    double at = axis.Source(mode, i);
+    if (two_taps) at = std::max(std::abs(at - std::round(at)) < 1e-9 ? std::round(at) : at, 0.0);
     double total = 0;
     for (int64_t tap = 0; tap < taps; ++tap) {
       const double position = std::floor(at) - reach + 1 + static_cast<double>(tap);
       const double distance = std::abs(position - at) * squeeze;
       const double weight = cubic ? Cubic(a, distance) : std::max(0.0, 1 - distance);
-      if (weight == 0 || (exclude && position != axis.Clamp(position))) continue;
+      const bool outside = position != axis.Clamp(position);
+      if (weight == 0 ? outside || !two_taps : outside && exclude) continue;
       sources[tap] = axis.Clamp(position);
       weights[tap] = static_cast<float>(weight);
       total += weight;
@@ -130,6 +135,15 @@ ValueId Interpolate(Emitter& e, ValueId x, const ResizedAxis& axis, const std::s
       weights[tap] = static_cast<float>(weights[tap] / total);
   };
   return EmitResample(e, x, axis.index, static_cast<int64_t>(axis.output), taps, row);
+}
+
+// The nearest integers that `dtype` has. A cubic overshoots at an edge, and must not wrap around.
+ValueId RoundTo(Emitter& e, ValueId x, DType dtype) {
+  const double count = std::ldexp(1, 8 * static_cast<int>(SizeOf(dtype)));
+  const double least = dtype == DType::kUint8 ? 0 : -count / 2;
+  // The last float below the end of the range. The cast drops its fraction.
+  const float most = std::nextafter(static_cast<float>(least + count), 0.0F);
+  return e.Cast(e.Emit("Clip", {e.Emit("Round", {x}), e.Scalar(least), e.Scalar(most)}), dtype);
 }
 
 ValueIds ExpandResize(Emitter& e) {
@@ -146,11 +160,6 @@ ValueIds ExpandResize(Emitter& e) {
   absl::c_reverse(axes);
   for (const ResizedAxis& axis : axes) {
     if (axis.scale == 1 && axis.start == 0 && axis.end == 1) continue;
-    if (mode == "align_corners" && e.Has(2) && axis.scale * axis.input > axis.output + 1e-3) {
-      OrThrow(Unsupported(
-          "ONNX's releases disagree on align_corners with a scale that gives no whole size, as ",
-          static_cast<float>(axis.scale), " does for ", axis.input, "; export it with a size"));
-    }
     x = method == "nearest" ? Nearest(e, x, axis, mode)
                             : Interpolate(e, x, axis, mode, method == "cubic");
   }
@@ -161,7 +170,7 @@ ValueIds ExpandResize(Emitter& e) {
     x = e.Take(x, axis.index, static_cast<int64_t>(axis.output), inside,
                e.Scalar(e.attributes().Float("extrapolation_value", 0), e.dtype(x)));
   }
-  return {e.Cast(x, dtype)};
+  return {method == "nearest" || IsFloat(dtype) ? e.Cast(x, dtype) : RoundTo(e, x, dtype)};
 }
 
 }  // namespace
