@@ -1,3 +1,7 @@
+# Both libraries read lists of class names.
+tinyrt_layer(tinyrt_class_names SOURCES formats/class_names.cc
+  USES tinyrt_system nlohmann_json::nlohmann_json)
+
 tinyrt_layer(tinyrt_models
   SOURCES batches.cc builder.cc c_api.cc classifier.cc diagnosis.cc free_batch.cc head.cc layers.cc
           model.cc network.cc picture_fit.cc ranks.cc recipe.cc runtime.cc session.cc summary.cc trainer.cc
@@ -5,7 +9,7 @@ tinyrt_layer(tinyrt_models
           formats/checkpoint.cc formats/metadata.cc formats/safetensors.cc formats/onnx/analysis.cc
           formats/onnx/parse.cc formats/onnx/proto_message.cc formats/onnx/reader.cc
           formats/onnx/tensor.cc formats/onnx/upgrade.cc formats/onnx/writer.cc
-  USES tinyrt_cpu tinyrt_protozero
+  USES tinyrt_class_names tinyrt_cpu tinyrt_protozero
   PRECOMPILE models/internals.h)
 set_source_files_properties(runtime.cc PROPERTIES COMPILE_DEFINITIONS
                             TINYRT_VERSION="${PROJECT_VERSION}")
@@ -22,13 +26,16 @@ endif()
 tinyrt_layer(tinyrt_samples SOURCES samples.cc)
 tinyrt_layer(tinyrt_datasets
   SOURCES data/archive.cc data/array.cc data/cifar.cc data/classes.cc data/csv.cc data/csv_layout.cc
-          data/download.cc data/examples.cc data/find.cc data/folders.cc data/idx.cc data/load.cc
-          data/npy.cc data/numpy_set.cc data/picture_files.cc data/publishers.cc
-          data/sample_digits.cc data/sha256_${tinyrt_os}.cc data/store.cc data/text.cc data/tree.cc
-          pictures/bmp.cc pictures/decode.cc pictures/digit.cc pictures/jpeg.cc pictures/plane.cc
-          pictures/png.cc pictures/predictor.cc pictures/prepare.cc
-  USES tinyrt_system ZLIB::ZLIB PNG::PNG JPEG::JPEG LibArchive::LibArchive CURL::libcurl
-       ${tinyrt_hashing} Threads::Threads nlohmann_json::nlohmann_json
+          data/download.cc data/examples.cc data/find.cc data/folders.cc data/gzip.cc data/idx.cc
+          data/label_files.cc data/load.cc data/npy.cc data/numpy_set.cc data/picture_files.cc
+          data/publishers.cc data/sample_digits.cc data/sha256_${tinyrt_os}.cc data/store.cc
+          data/text.cc data/tree.cc data/unicode.cc data/unicode_${tinyrt_os}.cc
+          pictures/bmp.cc pictures/decode.cc pictures/digit.cc pictures/gif.cc pictures/jpeg.cc
+          pictures/plane.cc pictures/png.cc pictures/pnm.cc pictures/predictor.cc
+          pictures/prepare.cc pictures/tiff.cc pictures/webp.cc
+  USES tinyrt_class_names tinyrt_system TIFF::TIFF GIF::GIF tinyrt_webp PNG::PNG JPEG::JPEG
+       ZLIB::ZLIB LibArchive::LibArchive CURL::libcurl ${Iconv_LIBRARIES} tinyrt_utf8proc
+       ${tinyrt_hashing} Threads::Threads
   PRECOMPILE runtime/files.h include/tinyrt/data.h)
 target_compile_definitions(tinyrt_datasets PRIVATE TINYRT_BUILDING_DATA)
 set(digits ${PROJECT_SOURCE_DIR}/third_party/digits)

@@ -51,6 +51,10 @@ struct Loaded {
   // Show these to your user: the pictures that were left out, and what was decided for them.
   std::vector<SkippedFile> skipped = {};
   std::vector<std::string> notes = {};
+  // Empty unless the arrays held standardised values, which were stretched to bytes. As a model's
+  // Metadata, these two turn the bytes back into those values.
+  std::vector<float> mean = {};
+  std::vector<float> deviation = {};
 };
 
 // Reads a folder per class of pictures, NumPy arrays, CSV, IDX or CIFAR-10's binary version, or an
@@ -64,7 +68,8 @@ TINYRT_DATA_API LoadOptions OptionsFor(const Model& model);
 // With kAuto it is kDigit if the examples are laid out as MNIST's are.
 TINYRT_DATA_API Metadata Describe(const Dataset& data, Preprocess preprocess = Preprocess::kAuto);
 
-// Class names from a text file that has one on each line, or from a JSON list.
+// Class names from a file of lines, with or without their numbers, or from a JSON or Python list or
+// dictionary. docs/data.md lists the forms.
 TINYRT_DATA_API std::vector<std::string> LoadClassNames(const std::filesystem::path& path);
 
 // 5,000 of MNIST's digits, built into the library: 400 of each class to train on, 100 to test on.
@@ -98,7 +103,7 @@ class TINYRT_DATA_API Predictor {
  public:
   explicit Predictor(const Model& model, int top = 5);
 
-  // PNG, JPEG or BMP.
+  // PNG, JPEG, BMP, WebP, GIF, TIFF, PPM, PGM or PBM.
   Prediction FromFile(const std::filesystem::path& path);
   Prediction FromBytes(const void* data, size_t bytes);
   // uint8 [height, width], or [height, width, channels] of grey or RGB, with or without alpha.

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "models/data/unicode.h"
+
 namespace tinyrt::data {
 namespace {
 
@@ -41,10 +43,10 @@ absl::StatusOr<Array> InMemory(Array array) {
 absl::StatusOr<std::string> LabelOf(const Array& array, int64_t row) {
   if (array.holds_text()) {
     ASSIGN_OR_RETURN(const std::string bytes, array.RowBytes(row));
-    std::string text = array.kind == 'S' ? ToUtf8(bytes) : "";
+    std::vector<int32_t> code_points;
     for (size_t at = 0; array.kind == 'U' && at < bytes.size(); at += 4)
-      AppendUtf8(text,
-                 static_cast<uint32_t>(BitsOf(bytes.substr(at, 4), array.big_endian)) % 0x110000);
+      code_points.push_back(static_cast<int32_t>(BitsOf(bytes.substr(at, 4), array.big_endian)));
+    const std::string text = array.kind == 'U' ? FromUtf32(code_points) : bytes;
     return text.substr(0, text.find('\0'));
   }
   ASSIGN_OR_RETURN(const std::vector<double> values, array.Row(row));
@@ -128,7 +130,7 @@ absl::StatusOr<Store> Array::Pictures(Reading& reading) const {
                     .read = [array](int64_t row) { return array.Row(row); },
                     .place = [](int64_t row) { return Cat("example ", row); },
                     .in_memory = in_memory,
-                    .widest = kind == 'u' && width == 2 ? 65535 : 255},
+                    .sixteen_bits = kind == 'u' && width == 2},
                    reading);
 }
 

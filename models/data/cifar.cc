@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "models/data/formats.h"
+#include "models/data/unicode.h"
 #include "runtime/files.h"
 
 namespace tinyrt::data {
@@ -37,7 +38,7 @@ absl::Status CheckBatch(const std::string& bytes) {
 
 std::vector<std::string> ClassNames(const Folder& folder) {
   const File* file = FindFile(folder, "batches.meta.txt");
-  const std::string list = file != nullptr ? ToUtf8(file->ReadPart(0, 4096)) : "";
+  const std::string list = file != nullptr ? TextOf(file->ReadPart(0, 4096)).value_or("") : "";
   std::vector<std::string> names =
       absl::StrSplit(list, absl::ByAnyChar("\r\n"), absl::SkipWhitespace());
   for (std::string& name : names) absl::StripAsciiWhitespace(&name);

@@ -15,7 +15,9 @@ namespace tinyrt::data {
 class Classes {
  public:
   // `own` are the data's classes, in order. They stand unless the options give a model's.
-  static absl::StatusOr<Classes> Match(const std::vector<std::string>& own, Reading& reading);
+  // `folders` says that they are the names of folders.
+  static absl::StatusOr<Classes> Match(const std::vector<std::string>& own, bool folders,
+                                       Reading& reading);
 
   const std::vector<std::string>& names() const { return names_; }
   absl::StatusOr<int64_t> NumberOf(const std::string& label) const;
@@ -27,6 +29,9 @@ class Classes {
 
 // Each once: numbers by their value, and names in natural order.
 std::vector<std::string> DistinctLabels(const std::vector<std::string>& labels);
+
+// Notes the classes that have so few examples that they may be slips of the pen.
+void NoteTinyClasses(const std::vector<std::string>& labels, Reading& reading);
 
 }  // namespace tinyrt::data
 

@@ -6,6 +6,7 @@
 #include "models/data/archive.h"
 #include "models/data/csv_layout.h"
 #include "models/data/formats.h"
+#include "models/data/unicode.h"
 #include "runtime/files.h"
 
 namespace tinyrt::data {
@@ -108,43 +109,86 @@ absl::StatusOr<Columns> ColumnsOf(const Table& table, const LoadOptions& options
   return FindColumns(table.header, rows, options);
 }
 
-absl::StatusOr<std::string> LabelOf(const Table& table, const Line& line, size_t column) {
-  ASSIGN_OR_RETURN(const Fields fields, table.FieldsOf(line));
-  const std::string field(fields[column]);
+// Such as #DIV/0!, #NAME? and #N/A.
+bool IsSpreadsheetError(std::string_view field) {
+  return field.starts_with('#') && field.size() > 3 &&
+         (field.ends_with('!') || field.ends_with('?') || field == "#N/A");
+}
+
+absl::Status BadCell(const Line& line, std::string_view field, size_t column,
+                     std::string_view why) {
+  return BadFile("line ", line.number, " has ", Quote(field.substr(0, 40)), " in column ",
+                 column + 1, ", ", why);
+}
+
+absl::StatusOr<std::string> LabelIn(const Line& line, std::string_view field, size_t column) {
   const std::optional<double> number = NumberIn(field);
-  if (!number && !field.empty()) return absl::StrReplaceAll(field, {{"\"\"", "\""}});
+  if (!number && !field.empty() && !IsSpreadsheetError(field))
+    return absl::StrReplaceAll(std::string(field), {{"\"\"", "\""}});
   if (const std::optional<int64_t> whole = WholeNumber(Cat(number.value_or(0.5))))
     return Cat(*whole);
-  return BadFile("line ", line.number, " has ", Quote(field), " in column ", column + 1,
-                 ", which is no label");
+  return BadCell(line, field, column, "which is no label");
+}
+
+// The labels, and the halves if a column has them.
+absl::StatusOr<Examples> LabelsOf(const Table& table, const Columns& columns) {
+  Examples examples;
+  std::vector<size_t> words;  // The rows whose label is no number.
+  for (const Line& line : table.lines) {
+    ASSIGN_OR_RETURN(const Fields fields, table.FieldsOf(line));
+    ASSIGN_OR_RETURN(std::string label, LabelIn(line, fields[*columns.label], *columns.label));
+    if (!WholeNumber(label)) words.push_back(examples.labels.size());
+    examples.labels.push_back(std::move(label));
+    if (columns.half &&
+        examples.halves.emplace_back(HalfOf(fields[*columns.half])) == Half::kUnsaid)
+      return BadCell(line, fields[*columns.half], *columns.half, "which is neither train nor test");
+  }
+  constexpr size_t kMostStrays = 3;
+  if (!words.empty() && words.size() <= kMostStrays && 20 * words.size() <= table.lines.size()) {
+    return BadCell(table.lines[words[0]], examples.labels[words[0]], *columns.label,
+                   "where the other labels are numbers");
+  }
+  return examples;
+}
+
+// The cells of a line that hold its pixels, or the items of the one cell that holds them all.
+absl::StatusOr<Fields> PixelFields(const Table& table, const Line& line, const Columns& columns) {
+  ASSIGN_OR_RETURN(const Fields fields, table.FieldsOf(line));
+  if (columns.pixels.size() == 1) return ListIn(fields[columns.pixels[0]]);
+  Fields pixels;
+  pixels.reserve(columns.pixels.size());
+  for (const size_t column : columns.pixels) pixels.push_back(fields[column]);
+  return pixels;
 }
 
 absl::StatusOr<std::vector<double>> PixelsOf(const Table& table, const Line& line,
-                                             const Columns& columns) {
-  ASSIGN_OR_RETURN(const Fields fields, table.FieldsOf(line));
-  std::vector<double> pixels;
-  pixels.reserve(columns.pixels.size());
-  for (const size_t column : columns.pixels) {
-    const std::optional<double> value = NumberIn(fields[column]);
+                                             const Columns& columns, size_t count) {
+  ASSIGN_OR_RETURN(const Fields fields, PixelFields(table, line, columns));
+  if (fields.size() != count)
+    return BadFile("line ", line.number, " has ", fields.size(), " pixels, and the first has ",
+                   count);
+  std::vector<double> pixels(count);
+  for (size_t i = 0; i < count; ++i) {
+    const std::optional<double> value = NumberIn(fields[i]);
     if (!value) {
-      return BadFile("line ", line.number, " has ", Quote(fields[column].substr(0, 40)),
-                     " in column ", column + 1, ", where a pixel's value is expected");
+      return BadCell(line, fields[i], columns.pixels[i % columns.pixels.size()],
+                     "where a pixel's value is expected");
     }
-    pixels.push_back(*value);
+    pixels[i] = *value;
   }
   return pixels;
 }
 
-absl::StatusOr<std::string> ReadText(File file) {
+absl::StatusOr<std::string> ReadText(File file, Reading& reading) {
   if (IsArchive(file.ReadPart(0, 262))) {
-    ASSIGN_OR_RETURN(const Folder archive, OpenArchive(file));
+    ASSIGN_OR_RETURN(const Folder archive, OpenArchive(file, reading.notes));
     if (archive.files.size() != 1)
       return BadFile(file.path, ": expected one file in it, but found ", archive.files.size());
     file = archive.files[0];
   }
   ASSIGN_OR_RETURN(std::string bytes,
                    file.contents ? *file.contents : ReadFile(file.path, kMaxDataBytes));
-  return ToUtf8(std::move(bytes));
+  return About(file.path, TextOf(std::move(bytes)));
 }
 
 }  // namespace
@@ -157,26 +201,27 @@ bool IsCsv(const File& file) {
 }
 
 absl::StatusOr<Examples> ReadCsv(const File& file, Reading& reading) {
-  ASSIGN_OR_RETURN(const std::string text, ReadText(file));
+  ASSIGN_OR_RETURN(const std::string text, ReadText(file, reading));
   std::vector<std::string> remarks;
   ASSIGN_OR_RETURN(const Table table, About(file.path, FindTable(text, remarks)));
   if (!remarks.empty())
     reading.notes.push_back(Cat(file.path, ": passed over the text in line ", ListSome(remarks)));
   ASSIGN_OR_RETURN(const Columns columns, About(file.path, ColumnsOf(table, reading.options)));
-  Examples examples;
-  if (!columns.label) return examples;
-  for (const Line& line : table.lines) {
-    ASSIGN_OR_RETURN(examples.labels.emplace_back(),
-                     About(file.path, LabelOf(table, line, *columns.label)));
-  }
+  if (!columns.label) return Examples();
+  ASSIGN_OR_RETURN(Examples examples, About(file.path, LabelsOf(table, columns)));
+  ASSIGN_OR_RETURN(const Fields first, PixelFields(table, table.lines[0], columns));
   const auto line = [&](int64_t row) { return table.lines[static_cast<size_t>(row)]; };
-  const Rows rows = {
-      .origin = file.path,
-      .count = std::ssize(table.lines),
-      .shape = {std::ssize(columns.pixels)},
-      .read = [&](int64_t row) { return About(file.path, PixelsOf(table, line(row), columns)); },
-      .place = [&](int64_t row) { return Cat("line ", line(row).number); }};
+  const Rows rows = {.origin = file.path,
+                     .count = std::ssize(table.lines),
+                     .shape = {std::ssize(first)},
+                     .read =
+                         [&](int64_t row) {
+                           return About(file.path,
+                                        PixelsOf(table, line(row), columns, first.size()));
+                         },
+                     .place = [&](int64_t row) { return Cat("line ", line(row).number); }};
   ASSIGN_OR_RETURN(examples.store, StoreRows(rows, reading));
+  TurnEmnistUpright(file, examples.store, reading);
   return examples;
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "models/data/examples.h"
 #include "models/data/text.h"
@@ -19,6 +20,8 @@ std::string_view Trimmed(std::string_view text) {
 }
 
 bool IsNumber(std::string_view field) { return NumberIn(field).has_value(); }
+
+bool IsList(std::string_view field) { return !ListIn(field).empty(); }
 
 // Sorted. Empty if any is not a number.
 std::vector<double> ValuesOf(const std::vector<Fields>& rows, size_t column) {
@@ -86,9 +89,29 @@ void FollowNumbers(const Fields& headings, std::vector<size_t>& columns) {
   for (const auto& [number, column] : numbered) columns.push_back(column);
 }
 
+// Of `columns.pixels`, one holds lists. The label is another, unless a heading has told already.
+absl::StatusOr<Columns> AroundList(Columns columns, size_t list, const std::vector<Fields>& rows,
+                                   const std::string& asked) {
+  std::vector<size_t> others = std::exchange(columns.pixels, {list});
+  std::erase(others, list);
+  if (others.size() > 1 && IsIndex(rows, others[0])) others.erase(others.begin());
+  if (columns.label || others.empty()) return columns;
+  if (others.size() > 1 && asked.empty()) {
+    return Invalid("the label could be any of ", others.size(),
+                   " columns; give its heading, as with --label-column");
+  }
+  columns.label = asked == "last" ? others.back() : others.front();
+  return columns;
+}
+
 }  // namespace
 
 char FindDelimiter(std::string_view line) {
+  for (const char delimiter : {';', '\t', '|', ','}) {
+    const Fields fields = SplitFields(line, delimiter);
+    if ((fields.size() > 1 || line.starts_with('"')) && std::ranges::any_of(fields, IsList))
+      return delimiter;
+  }
   // Commas come late, since they may be decimal ones.
   for (const char delimiter : {';', '\t', '|', ','}) {
     if (SplitFields(line, delimiter).size() > 3) return delimiter;
@@ -127,7 +150,22 @@ std::optional<double> NumberIn(std::string_view field) {
   return parse(pointed, 0.0);
 }
 
+Fields ListIn(std::string_view field) {
+  constexpr size_t kFewestPixels = 16;
+  constexpr std::string_view kBetween = " ,[]";
+  Fields items;
+  if (field.size() < 2 * kFewestPixels - 1) return items;
+  for (size_t at = 0; (at = field.find_first_not_of(kBetween, at)) != std::string_view::npos;) {
+    items.push_back(field.substr(at, field.find_first_of(kBetween, at) - at));
+    at += items.back().size();
+  }
+  const bool numbers = items.size() >= kFewestPixels &&
+                       std::all_of(items.begin(), items.begin() + kFewestPixels, IsNumber);
+  return numbers ? items : Fields();
+}
+
 bool IsHeader(const Fields& fields) {
+  if (std::ranges::any_of(fields, IsList)) return false;
   const auto words = std::ranges::count_if(
       fields, [](std::string_view field) { return !field.empty() && !IsNumber(field); });
   size_t steps = 0;
@@ -151,7 +189,7 @@ absl::StatusOr<Columns> FindColumns(const Fields& header, const std::vector<Fiel
                            : asked.empty() &&
                                  heading.find_first_of("0123456789") == std::string_view::npos &&
                                  HasWord(heading, {"label", "labels", "class", "target", "y",
-                                                   "digit", "category", "character"});
+                                                   "digit", "category", "character", "emotion"});
     if (label && columns.label) {
       return Invalid("the label could be ", Quote(header[*columns.label - unheaded]), " or ",
                      Quote(heading), "; say which, as with --label-column");
@@ -159,10 +197,20 @@ absl::StatusOr<Columns> FindColumns(const Fields& header, const std::vector<Fiel
     const bool unused =
         std::ranges::all_of(rows, [&](const Fields& row) { return row[column].empty(); }) ||
         HasWord(heading, {"id", "index", "unnamed", "name", "filename", "path"});
-    if (label) columns.label = column;
-    if (!label && !unused) rest.push_back(column);
+    const bool half = HasWord(heading, {"usage", "split", "set", "subset"}) &&
+                      HalfOf(rows[0][column]) != Half::kUnsaid;
+    if (label) {
+      columns.label = column;
+    } else if (half) {
+      columns.half = column;
+    } else if (!unused) {
+      rest.push_back(column);
+    }
   }
   if (by_heading && !columns.label) return Invalid("no column has the heading ", Quote(asked));
+  for (const size_t column : rest) {
+    if (IsList(rows[0][column])) return AroundList(columns, column, rows, asked);
+  }
   if (rest.size() < 4) {
     return BadFile("it has ", rows[0].size(),
                    " column(s), where a label and every pixel were expected. "

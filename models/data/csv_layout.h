@@ -23,12 +23,16 @@ Fields SplitFields(std::string_view line, char delimiter);
 // A comma may stand for the decimal point.
 std::optional<double> NumberIn(std::string_view field);
 
+// The numbers of a cell that holds a whole picture, as in FER-2013. Empty for any other cell.
+Fields ListIn(std::string_view field);
+
 // Mostly words, or the numbers of the columns.
 bool IsHeader(const Fields& fields);
 
 struct Columns {
   std::optional<size_t> label;
-  std::vector<size_t> pixels;
+  std::optional<size_t> half;  // The one that says "Training" or "PublicTest".
+  std::vector<size_t> pixels;  // If there is only one, each of its cells is a list of them.
 };
 
 // `header` may be empty. `rows` are from all over the file, and of one length.

@@ -22,8 +22,13 @@ struct Parcel {
 // In lower-case hexadecimal.
 std::string Sha256(std::string_view bytes);
 
+// The file of certificates that a server's is checked against: the one that SSL_CERT_FILE names, or
+// else the system's. Empty leaves the choice to libcurl, which on Windows asks the system.
+std::string CertificateFile();
+
 // Does nothing if `folder` holds the parcel's files already. Otherwise tries each base URL in turn,
-// and writes only once every file has been checked.
+// and writes the files only once all have been checked. A transfer that breaks off leaves a hidden
+// ".part" file, from which the next one goes on.
 absl::Status FetchParcel(const Parcel& parcel, const std::vector<std::string>& bases,
                          const std::filesystem::path& folder, const DownloadProgress& on_progress);
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,11 +16,20 @@
 
 namespace tinyrt::data {
 
+// The values that stand for black and for white in one channel of an array.
+struct Range {
+  double black = 0;
+  double white = 255;
+};
+
 // One call to Load(): what it was asked, and what it will have to say.
 struct Reading {
   LoadOptions options;
   std::vector<SkippedFile> skipped = {};
   std::vector<std::string> notes = {};
+  // Ranges that depend on the values. The first half to be read sets them for the other too.
+  std::optional<Range> sixteen_bits = {};
+  std::vector<Range> standardised = {};  // One for each channel.
 };
 
 struct Examples {
@@ -27,6 +37,7 @@ struct Examples {
   std::vector<std::string> class_names = {};  // In order, if the set says which there are.
   Store store = {};                           // Filled, unless there are `files`.
   std::vector<File> files = {};               // Pictures, still to be decoded.
+  std::vector<Half> halves = {};              // Of each, if a column of their table says so.
 };
 
 // A part of a data set, which is read only if it is needed. It refers to the Folder that it is
@@ -46,11 +57,14 @@ struct Rows {
   std::function<absl::StatusOr<std::vector<double>>(int64_t)> read;
   std::function<std::string(int64_t)> place;  // "line 7"
   bool in_memory = true;
-  int64_t widest = 255;  // The largest value of a type of 16 bits, or else of a byte.
+  bool sixteen_bits = false;  // Whether they are stored as unsigned numbers of that width.
 };
 
 // Works out the layout and the range of the values, and fills a store with them as bytes.
 absl::StatusOr<Store> StoreRows(const Rows& rows, Reading& reading);
+
+// EMNIST's files store each picture column by column. Only their names tell them from MNIST's.
+void TurnEmnistUpright(const File& file, Store& store, Reading& reading);
 
 // Whether `count` values make a square picture, grey or coloured, or one of the size that is asked
 // for.

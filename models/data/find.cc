@@ -76,7 +76,7 @@ absl::StatusOr<Parts> PartsOfFolder(const Folder& root, std::list<Folder>& trees
 absl::StatusOr<Parts> PartsOfArchive(const File& file, std::list<Folder>& trees, Reading& reading) {
   if (trees.size() > kMaxNesting)
     return BadFile(file.path, ": it is inside too many other archives");
-  ASSIGN_OR_RETURN(trees.emplace_back(), OpenArchive(file));
+  ASSIGN_OR_RETURN(trees.emplace_back(), OpenArchive(file, reading.notes));
   return PartsOfFolder(trees.back(), trees, reading);
 }
 

@@ -1,80 +1,25 @@
 #include "models/data/idx.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstring>
-#include <string>
-
 #include <map>
 #include <set>
+#include <string>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "models/data/formats.h"
+#include "models/data/gzip.h"
 #include "runtime/files.h"
 
 namespace tinyrt::data {
 namespace {
 
-bool IsGzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
-
-// Gives a file's bytes in order, inflating them if they are gzipped.
-class Source {
- public:
-  explicit Source(std::string_view bytes) : rest_(bytes), gzipped_(IsGzip(bytes)) {
-    constexpr int kGzipWindow = MAX_WBITS + 16;
-    if (gzipped_ && inflateInit2(&stream_, kGzipWindow) != Z_OK) throw std::bad_alloc();
-  }
-  Source(const Source&) = delete;
-  Source& operator=(const Source&) = delete;
-  ~Source() {
-    if (gzipped_) inflateEnd(&stream_);
-  }
-
-  // Deflate cannot shrink anything to less than 1/1032.
-  uint64_t most_bytes_left() const { return gzipped_ ? (rest_.size() + 8) * 1032 : rest_.size(); }
-
-  // Gives fewer than `count` only at the end.
-  absl::StatusOr<size_t> Read(void* target, size_t count) {
-    if (!gzipped_) {
-      const size_t copied = rest_.copy(static_cast<char*>(target), count);
-      rest_.remove_prefix(copied);
-      return copied;
-    }
-    size_t done = 0;
-    while (done < count && !ended_) {
-      const auto offered = static_cast<uInt>(std::min<size_t>(rest_.size(), UINT_MAX));
-      const auto room = static_cast<uInt>(std::min<size_t>(count - done, UINT_MAX));
-      stream_.next_in = reinterpret_cast<const Bytef*>(rest_.data());
-      stream_.avail_in = offered;
-      stream_.next_out = static_cast<Bytef*>(target) + done;
-      stream_.avail_out = room;
-      const int result = inflate(&stream_, Z_NO_FLUSH);
-      rest_.remove_prefix(offered - stream_.avail_in);
-      done += room - stream_.avail_out;
-      if (result == Z_BUF_ERROR) return BadFile("it is truncated: its gzip stream ends early");
-      if (result != Z_OK && result != Z_STREAM_END) return BadFile("its gzip stream is damaged");
-      // Parallel compressors write several streams, one after another.
-      if (result == Z_STREAM_END) ended_ = !IsGzip(rest_) || inflateReset(&stream_) != Z_OK;
-    }
-    return done;
-  }
-
- private:
-  std::string_view rest_;
-  bool gzipped_;
-  bool ended_ = false;
-  z_stream stream_ = {};
-};
-
 absl::Status ExplainStart(std::string_view bytes) {
   std::string start(256, '\0');
-  start.resize(Source(bytes).Read(start.data(), start.size()).value_or(0));
+  start.resize(GzipReader(bytes).Read(start.data(), start.size()).value_or(0));
   if (const std::string kind = RecogniseWrongFile(start); !kind.empty()) return BadFile(kind);
   if (IsGzip(start)) return BadFile("it is gzipped twice; run gunzip on it once");
   if (start.size() < 4) return BadFile("it is truncated, inside its header");
@@ -82,7 +27,7 @@ absl::Status ExplainStart(std::string_view bytes) {
 }
 
 // Leaves `source` at the first element.
-absl::Status ReadHeader(std::string_view bytes, Source& source, Array& array) {
+absl::Status ReadHeader(std::string_view bytes, GzipReader& source, Array& array) {
   // NumPy's letter and the width, for the types from 8 on.
   constexpr auto kTypes = std::to_array<std::pair<char, size_t>>(
       {{'u', 1}, {'i', 1}, {}, {'i', 2}, {'i', 4}, {'f', 4}, {'f', 8}});
@@ -107,7 +52,7 @@ absl::Status ReadHeader(std::string_view bytes, Source& source, Array& array) {
 
 // With `all`, `bytes` are the whole file and not just its start.
 absl::Status Parse(std::string_view bytes, bool all, Array& array) {
-  Source source(bytes);
+  GzipReader source(bytes);
   RETURN_IF_ERROR(ReadHeader(bytes, source, array));
   absl::Status truncated = BadFile("it is truncated: its header declares ", array.shape);
   const absl::Status padded =
@@ -209,6 +154,7 @@ absl::StatusOr<Examples> ReadHalf(const Folder& folder, Half half, Reading& read
   }
   ASSIGN_OR_RETURN(Examples examples, PairArrays(images, labels, reading));
   RETURN_IF_ERROR(About(labels_file.path, CheckClasses(examples.labels)));
+  TurnEmnistUpright(images_file, examples.store, reading);
   return examples;
 }
 

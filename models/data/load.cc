@@ -80,6 +80,21 @@ absl::StatusOr<std::optional<Selection>> ReadFirst(const Parts& parts,
   return std::nullopt;
 }
 
+// Where a column of the table names each example's half, leaves those for training in `all` and
+// returns those for testing. Nothing if it does not have both.
+std::optional<Selection> SplitAsMarked(Selection& all, Reading& reading) {
+  const std::vector<Half>& halves = all.examples->halves;
+  std::map<Half, std::vector<int64_t>> members;
+  for (int64_t example = 0; example < std::ssize(halves); ++example)
+    members[halves[static_cast<size_t>(example)]].push_back(example);
+  const Half tested = members.contains(Half::kTest) ? Half::kTest : Half::kValidation;
+  if (!members.contains(Half::kTrain) || !members.contains(tested)) return std::nullopt;
+  if (members.size() > 2)
+    reading.notes.push_back(Cat(all.part->origin, ": its rows for validation are not used"));
+  all.indices = members[Half::kTrain];
+  return Selection{all.part, all.examples, members[tested]};
+}
+
 // Moves a share of each class out of `train`. A class of two or more gives one at least, and keeps
 // one.
 Selection HoldOut(Selection& train, const LoadOptions& options) {
@@ -102,13 +117,17 @@ Selection HoldOut(Selection& train, const LoadOptions& options) {
   return test;
 }
 
+std::vector<std::string> LabelsOf(const Selection& selection) {
+  std::vector<std::string> labels;
+  for (const int64_t example : selection.indices) labels.push_back(selection.label(example));
+  return labels;
+}
+
 absl::StatusOr<Classes> ClassesOf(const Selection& selection, Reading& reading) {
   std::vector<std::string> names = selection.examples->class_names;
-  if (names.empty()) {
-    for (const int64_t example : selection.indices) names.push_back(selection.label(example));
-    names = DistinctLabels(names);
-  }
-  return About(selection.part->origin, Classes::Match(names, reading));
+  if (names.empty()) names = DistinctLabels(LabelsOf(selection));
+  const bool folders = !selection.examples->files.empty();
+  return About(selection.part->origin, Classes::Match(names, folders, reading));
 }
 
 absl::StatusOr<Dataset> Assemble(const Selection& selection, const Classes& classes,
@@ -141,7 +160,9 @@ absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& 
   }
   if (options.test_only && !test) {
     ASSIGN_OR_RETURN(test, ReadFirst(parts, {Half::kTrain, Half::kUnsaid}, reading));
-    if (test && HalfOf(fs::path(path).filename().string()) < Half::kTest) {
+    if (auto marked = test ? SplitAsMarked(*test, reading) : std::nullopt) {
+      train = std::exchange(test, std::move(marked));
+    } else if (test && HalfOf(fs::path(path).filename().string()) < Half::kTest) {
       reading.notes.push_back(
           Cat(path, " has no test half, so all of it counts, even what a model was trained on"));
     }
@@ -149,6 +170,11 @@ absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& 
   if (!train && !test)
     return BadFile(path, ": it holds no labelled examples",
                    options.test_only ? "" : " to train on");
+  if (!options.test_only) {
+    std::optional<Selection> marked = SplitAsMarked(*train, reading);
+    if (!test) test = std::move(marked);
+    NoteTinyClasses(LabelsOf(*train), reading);
+  }
   if (!test) {
     test = HoldOut(*train, options);
     if (test->indices.empty())
@@ -169,7 +195,7 @@ absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& 
   ASSIGN_OR_RETURN(const Classes classes, ClassesOf(train ? *train : *test, reading));
   Loaded loaded;
   ASSIGN_OR_RETURN(loaded.test, Assemble(*test, classes, options));
-  if (!train) return loaded;
+  if (options.test_only) return loaded;
   ASSIGN_OR_RETURN(loaded.train, Assemble(*train, classes, options));
   if (loaded.train.picture_shape() != loaded.test.picture_shape()) {
     return BadFile(path, ": its training images are ", loaded.train.picture_shape(),
@@ -188,6 +214,10 @@ Loaded Load(const fs::path& path, const LoadOptions& options) {
   Loaded loaded = OrThrow(LoadParts(parts, path.string(), reading));
   loaded.skipped = std::move(reading.skipped);
   loaded.notes = std::move(reading.notes);
+  for (const auto& [black, white] : reading.standardised) {
+    loaded.mean.push_back(static_cast<float>(-black / (white - black)));
+    loaded.deviation.push_back(static_cast<float>(1 / (white - black)));
+  }
   return loaded;
 }
 

@@ -42,7 +42,7 @@ absl::StatusOr<std::vector<Named>> OpenArrays(const Folder& folder, Reading& rea
       RETURN_IF_ERROR(add(file, file.name(), half));
       continue;
     }
-    ASSIGN_OR_RETURN(const Folder archive, OpenArchive(file));
+    ASSIGN_OR_RETURN(const Folder archive, OpenArchive(file, reading.notes));
     for (const File& entry : archive.files) {
       // An array that was saved without a name goes by its file's.
       const std::string name =

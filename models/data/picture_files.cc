@@ -59,10 +59,21 @@ void SettleShape(const std::vector<File>& files, Reading& reading) {
   }
 }
 
+// One dark picture is ordinary. If all of a sample are, their camera most likely has fewer bits.
+void NoteFewBits(const std::vector<File>& files, Reading& reading) {
+  constexpr size_t kSample = 10;
+  for (size_t i = 0; i < kSample; ++i) {
+    const absl::StatusOr<Picture> picture = DecodeFile(files[i * files.size() / kSample], 1);
+    if (!picture.ok() || !UsesFewOfSixteenBits(*picture)) return;
+  }
+  reading.notes.push_back(Cat(files[0].path, ", like the others: ", kFewOfSixteenBits));
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<int64_t>> DecodeFiles(Examples& examples, Reading& reading) {
   SettleShape(examples.files, reading);
+  NoteFewBits(examples.files, reading);
   const Shape& shape = reading.options.picture_shape;
   if (shape[0] != 1 && shape[0] != 3)
     return Invalid("pictures have 1 or 3 channels, not ", shape[0]);

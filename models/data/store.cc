@@ -53,6 +53,22 @@ std::map<int64_t, absl::Status> Store::Fill(uint64_t bytes, const LoadOptions& o
   return failures;
 }
 
+void Store::Transpose() {
+  const auto transpose = [side = picture[1]](uint8_t* pixels) {
+    for (int64_t y = 0; y < side; ++y) {
+      for (int64_t x = 0; x < y; ++x) std::swap(pixels[y * side + x], pixels[x * side + y]);
+    }
+  };
+  for (size_t at = 0; at < kept.size(); at += example_bytes())
+    transpose(static_cast<uint8_t*>(kept.mutable_data()) + at);
+  if (!fetch) return;
+  fetch = [transpose, stored = fetch](int64_t example, uint8_t* target) {
+    absl::Status status = stored(example, target);
+    transpose(target);
+    return status;
+  };
+}
+
 Dataset Store::Select(std::vector<int64_t> indices, int threads) const {
   const auto gather = [store = *this, threads](std::span<const int64_t> examples) {
     Tensor batch = Batch(std::ssize(examples), store.picture);

@@ -22,6 +22,9 @@ struct Store {
   // Fetches each example once, and keeps as many as fit into `bytes`. Returns those that failed.
   std::map<int64_t, absl::Status> Fill(uint64_t bytes, const LoadOptions& options);
 
+  // Swaps the rows and the columns of each picture. They must be square, and of one channel.
+  void Transpose();
+
   // The examples at `indices`, without their labels. It is in memory if they all are.
   Dataset Select(std::vector<int64_t> indices, int threads) const;
 

@@ -1,7 +1,6 @@
 #include "models/data/text.h"
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 #include <cmath>
 
@@ -10,31 +9,6 @@
 
 namespace tinyrt::data {
 namespace {
-
-bool IsUtf8(std::string_view bytes) {
-  int expected = 0;
-  for (const char byte : bytes) {
-    const int ones = std::countl_one(static_cast<uint8_t>(byte));
-    if ((ones == 1) != (expected > 0) || ones > 4) return false;
-    expected = std::max(0, ones == 1 ? expected - 1 : ones - 1);
-  }
-  return expected == 0;
-}
-
-std::string FromUtf16(std::string_view bytes, size_t high_byte) {
-  const auto unit = [&](size_t at) {
-    return uint32_t{static_cast<uint8_t>(bytes[at + high_byte])} << 8 |
-           static_cast<uint8_t>(bytes[at + 1 - high_byte]);
-  };
-  std::string text;
-  for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >> 10 == 0xd800 >> 10 && at + 3 < bytes.size())
-      code = 0x10000 + ((code & 0x3ff) << 10) + (unit(at += 2) & 0x3ff);
-    AppendUtf8(text, code);
-  }
-  return text;
-}
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
@@ -63,23 +37,6 @@ std::vector<std::string> WordsOf(std::string_view name) {
 }
 
 }  // namespace
-
-void AppendUtf8(std::string& text, uint32_t code_point) {
-  const int more = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  text += static_cast<char>((more == 0 ? 0 : 0xff80U >> more) | code_point >> 6 * more);
-  for (int i = more - 1; i >= 0; --i)
-    text += static_cast<char>(0x80 | (code_point >> 6 * i & 0x3f));
-}
-
-std::string ToUtf8(std::string bytes) {
-  if (bytes.starts_with("\xff\xfe")) return FromUtf16(bytes, 1);
-  if (bytes.starts_with("\xfe\xff")) return FromUtf16(bytes, 0);
-  if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
-  if (IsUtf8(bytes)) return bytes;
-  std::string text;
-  for (const char byte : bytes) AppendUtf8(text, static_cast<uint8_t>(byte));
-  return text;
-}
 
 bool NaturalLess(std::string_view a, std::string_view b) {
   std::string_view left = a;

@@ -11,10 +11,6 @@
 
 namespace tinyrt::data {
 
-// Without a byte-order mark. UTF-16 is converted if it has one, and what is no UTF-8 is Latin-1.
-std::string ToUtf8(std::string bytes);
-void AppendUtf8(std::string& text, uint32_t code_point);
-
 // Puts "2" before "10", and is otherwise by bytes.
 bool NaturalLess(std::string_view a, std::string_view b);
 

@@ -12,12 +12,20 @@ namespace tinyrt::data {
 
 struct Decoded {
   Picture picture;
-  std::string exif = {};
+  uint32_t orientation = 1;  // How it is to be turned for showing, by EXIF's numbers.
 };
 
 absl::StatusOr<Decoded> DecodePng(std::string_view bytes);
 absl::StatusOr<Decoded> DecodeJpeg(std::string_view bytes, size_t enough);
 absl::StatusOr<Decoded> DecodeBmp(std::string_view bytes);
+absl::StatusOr<Decoded> DecodePnm(std::string_view bytes);
+// These three give the first frame or page.
+absl::StatusOr<Decoded> DecodeGif(std::string_view bytes);
+absl::StatusOr<Decoded> DecodeTiff(std::string_view bytes);
+absl::StatusOr<Decoded> DecodeWebp(std::string_view bytes);
+
+// From 1 to 8 if EXIF's first directory gives one.
+uint32_t OrientationIn(std::string_view exif);
 
 // Refuses a size beyond the limit, or beyond the most pixels that the file's bytes could hold.
 absl::Status CheckSize(uint64_t height, uint64_t width, uint64_t most_pixels);

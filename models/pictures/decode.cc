@@ -27,26 +27,13 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {0, "GIF8", "GIF"},
     {0, "II*\0"sv, "TIFF"},
     {0, "MM\0*"sv, "TIFF"},
+    {0, "II+\0"sv, "TIFF"},
+    {0, "MM\0+"sv, "TIFF"},
     {4, "JXL ", "JPEG XL"},
     {0, "\xff\x0a", "JPEG XL"},
     {4, "jP  ", "JPEG 2000"},
     {0, "8BPS", "Photoshop"},
 });
-
-// From 1 to 8 if EXIF's first directory gives one.
-uint32_t OrientationIn(std::string_view exif) {
-  if (exif.starts_with("Exif\0\0"sv)) exif.remove_prefix(6);
-  const auto read = [&](size_t at, size_t count) {
-    return ReadNumber(exif, at, count, exif.starts_with("MM"));
-  };
-  constexpr uint32_t kOrientationTag = 0x112;
-  const size_t directory = read(4, 4);
-  for (size_t i = 0, count = exif.empty() ? 0 : read(directory, 2); i < count; ++i) {
-    const size_t entry = directory + 2 + 12 * i;
-    if (read(entry, 2) == kOrientationTag) return read(entry + 8, read(entry + 2, 2) == 4 ? 4 : 2);
-  }
-  return 1;
-}
 
 Picture MakeUpright(Picture stored, uint32_t orientation) {
   if (orientation < 2 || orientation > 8) return stored;
@@ -56,6 +43,7 @@ Picture MakeUpright(Picture stored, uint32_t orientation) {
       orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   Picture upright(transposed ? stored.width : stored.height,
                   transposed ? stored.height : stored.width, stored.channels);
+  upright.sixteen_bits = stored.sixteen_bits;
   for (size_t y = 0; y < stored.height; ++y) {
     for (size_t x = 0; x < stored.width; ++x) {
       std::copy_n(
@@ -77,11 +65,16 @@ absl::StatusOr<Decoded> DecodeAny(std::string_view bytes, size_t enough) {
   if (format == "PNG") return DecodePng(bytes);
   if (format == "JPEG") return DecodeJpeg(bytes, enough);
   if (format == "BMP") return DecodeBmp(bytes);
+  if (format == "PNM") return DecodePnm(bytes);
+  if (format == "GIF") return DecodeGif(bytes);
+  if (format == "TIFF") return DecodeTiff(bytes);
+  if (format == "WebP") return DecodeWebp(bytes);
   if (!format.empty()) {
-    return Unsupported("it is in the ", format, " format; convert it to PNG, JPEG or BMP");
+    return Unsupported("it is in the ", format, " format; convert it to PNG or JPEG");
   }
   const std::string kind = RecogniseWrongFile(bytes);
-  return BadFile(kind.empty() ? "it is not a PNG, JPEG or BMP picture" : kind);
+  return BadFile(kind.empty() ? "it is not a PNG, JPEG, BMP, WebP, GIF, TIFF or PPM picture"
+                              : kind);
 }
 
 }  // namespace
@@ -90,10 +83,29 @@ std::string_view FormatOf(std::string_view bytes) {
   // Two letters alone could start any text, so the header's size has to be a small number too.
   if (bytes.starts_with("BM") && bytes.size() >= 18 && ReadNumber(bytes, 14, 4) <= 124)
     return "BMP";
+  // Likewise "P1" to "P6" must be followed by white space, and then by a number or a comment.
+  const size_t size = bytes.find_first_not_of(" \t\r\n", 2);
+  if (bytes.starts_with('P') && bytes.find_first_of("123456") == 1 && size > 2 &&
+      size != std::string_view::npos && bytes.find_first_of("#0123456789", 2) == size)
+    return "PNM";
   for (const auto& [offset, start, format] : kSignatures) {
     if (bytes.size() > offset && bytes.substr(offset).starts_with(start)) return format;
   }
   return {};
+}
+
+uint32_t OrientationIn(std::string_view exif) {
+  if (exif.starts_with("Exif\0\0"sv)) exif.remove_prefix(6);
+  const auto read = [&](size_t at, size_t count) {
+    return ReadNumber(exif, at, count, exif.starts_with("MM"));
+  };
+  constexpr uint32_t kOrientationTag = 0x112;
+  const size_t directory = read(4, 4);
+  for (size_t i = 0, count = exif.empty() ? 0 : read(directory, 2); i < count; ++i) {
+    const size_t entry = directory + 2 + 12 * i;
+    if (read(entry, 2) == kOrientationTag) return read(entry + 8, read(entry + 2, 2) == 4 ? 4 : 2);
+  }
+  return 1;
 }
 
 absl::Status CheckSize(uint64_t height, uint64_t width, uint64_t most_pixels) {
@@ -108,7 +120,7 @@ absl::Status CheckSize(uint64_t height, uint64_t width, uint64_t most_pixels) {
 absl::StatusOr<Picture> Decode(std::string_view bytes, size_t enough) {
   try {
     ASSIGN_OR_RETURN(Decoded decoded, DecodeAny(bytes, enough));
-    return MakeUpright(MakeOpaque(std::move(decoded.picture)), OrientationIn(decoded.exif));
+    return MakeUpright(MakeOpaque(std::move(decoded.picture)), decoded.orientation);
   } catch (const std::bad_alloc&) {
     return Fail(ErrorCode::kOutOfMemory, "there is not enough memory to decode it");
   }
@@ -138,6 +150,10 @@ Picture MakeOpaque(Picture picture) {
   picture.pixels.resize(size);
   picture.channels = colours;
   return picture;
+}
+
+bool UsesFewOfSixteenBits(const Picture& picture) {
+  return picture.sixteen_bits && std::ranges::max(picture.pixels) <= kNearlyBlack;
 }
 
 bool HasColour(const Picture& picture) {

@@ -58,6 +58,7 @@ class JpegReader {
     const size_t side = std::min(jpeg_.image_height, jpeg_.image_width);
     while (jpeg_.scale_denom < 8 && side / 2 / jpeg_.scale_denom >= enough) jpeg_.scale_denom *= 2;
     RETURN_IF_ERROR(Try([&] { jpeg_start_decompress(&jpeg_); }));
+    if (ended_ && !HasAllScans()) return Explain();
     const auto channels = static_cast<size_t>(jpeg_.output_components);
     if (channels == 2 || channels > 4)
       return Unsupported("it is a JPEG of ", channels, " channels");
@@ -71,7 +72,8 @@ class JpegReader {
     if (channels == 4) CmykToRgb(decoded.picture);
     for (auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
       const std::string_view text(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (decoded.exif.empty() && text.starts_with("Exif")) decoded.exif = text;
+      if (decoded.orientation == 1 && text.starts_with("Exif"))
+        decoded.orientation = OrientationIn(text);
     }
     return decoded;
   }
@@ -83,6 +85,18 @@ class JpegReader {
     if (setjmp(exit_) != 0) return Explain();  // NOLINT
     work();
     return absl::OkStatus();
+  }
+
+  // For a file of several scans, all of which libjpeg has read by now. It does not complain if the
+  // file ends between two, but it keeps count of the bits that each coefficient still lacks.
+  bool HasAllScans() const {
+    for (int c = 0; c < jpeg_.num_components; ++c) {
+      const auto lacking = [](int bits) { return bits != 0; };
+      if (jpeg_.comp_info[c].quant_table == nullptr ||
+          (jpeg_.coef_bits != nullptr && std::ranges::any_of(jpeg_.coef_bits[c], lacking)))
+        return false;
+    }
+    return true;
   }
 
   absl::Status Explain() {

@@ -17,6 +17,12 @@ namespace tinyrt::data {
 inline constexpr uint64_t kMaxPictureBytes = uint64_t{1} << 30;
 inline constexpr uint64_t kMaxPixels = uint64_t{1} << 28;
 
+// Nothing in a file of 16 bits says that its values fill only 10 or 12 of them. Scaled to bytes,
+// such values stay at this level or below.
+inline constexpr int kNearlyBlack = 16;
+inline constexpr std::string_view kFewOfSixteenBits =
+    "its 16-bit values use 12 bits or fewer, so it looks nearly black; scale them up to 65535";
+
 // Lines from the top, of pixels with their channels side by side: grey or RGB, and perhaps alpha.
 struct Picture {
   Picture() = default;
@@ -30,6 +36,7 @@ struct Picture {
   size_t width = 0;
   size_t channels = 0;
   std::vector<uint8_t> pixels;
+  bool sixteen_bits = false;  // Whether its file had that many for each value.
 };
 
 // "PNG", "WebP", "HEIC"... for a file that starts so. Empty if it is no picture that we know of.
@@ -42,6 +49,9 @@ absl::StatusOr<Picture> Decode(std::string_view bytes, size_t enough = SIZE_MAX)
 Picture MakeOpaque(Picture picture);
 
 bool HasColour(const Picture& picture);
+
+// See kFewOfSixteenBits.
+bool UsesFewOfSixteenBits(const Picture& picture);
 
 // The `enough` with which to decode for Prepare().
 size_t DetailFor(const Shape& shape, Preprocess preprocess);

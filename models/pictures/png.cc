@@ -38,11 +38,13 @@ class PngReader {
     int passes = 0;
     RETURN_IF_ERROR(Try([&] {
       png_set_expand(png_);
+      png_set_scale_16(png_);
       passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
     }));
     const size_t channels = png_get_channels(png_, info_);
-    Picture picture(height, width, depth == 16 ? 2 * channels : channels);
+    Picture picture(height, width, channels);
+    picture.sixteen_bits = depth == 16;
     RETURN_IF_ERROR(Try([&] {
       for (int pass = 0; pass < passes; ++pass) {
         for (size_t y = 0; y < height; ++y) png_read_row(png_, picture.at(y), nullptr);
@@ -50,11 +52,10 @@ class PngReader {
     }));
     // The pixels are whole by now, whatever follows them. EXIF may.
     Try([&] { png_read_end(png_, info_); }).IgnoreError();
-    if (depth == 16) Narrow(picture);
     png_uint_32 size = 0;
     png_bytep exif = nullptr;
     png_get_eXIf_1(png_, info_, &size, &exif);
-    return Decoded{std::move(picture), {exif, exif + size}};
+    return Decoded{std::move(picture), OrientationIn({reinterpret_cast<const char*>(exif), size})};
   }
 
  private:
@@ -64,19 +65,6 @@ class PngReader {
     if (setjmp(png_jmpbuf(png_)) != 0) return BadFile(reason_.data());  // NOLINT
     work();
     return absl::OkStatus();
-  }
-
-  // Some programs write values of 0 to 255 into 16 bits, unscaled. Those are taken as they are.
-  static void Narrow(Picture& picture) {
-    std::vector<uint8_t>& bytes = picture.pixels;
-    bool scaled = false;
-    for (size_t at = 0; at < bytes.size(); at += 2) scaled = scaled || bytes[at] != 0;
-    for (size_t at = 0; at < bytes.size(); at += 2) {
-      const int value = bytes[at] << 8 | bytes[at + 1];
-      bytes[at / 2] = static_cast<uint8_t>(scaled ? (value + 128) / 257 : value);
-    }
-    bytes.resize(bytes.size() / 2);
-    picture.channels /= 2;
   }
 
   static void OnRead(png_structp png, png_bytep target, size_t count) {

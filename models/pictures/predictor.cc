@@ -38,6 +38,7 @@ Prediction Predict(Classifier& classifier, const LoadOptions& options, int top,
       Prepare(picture, shape, options.preprocess, result.input.mutable_values<uint8_t>().data());
   if (!steps) return result;
   result.steps = *steps;
+  if (UsesFewOfSixteenBits(picture)) result.steps += Cat(" (", kFewOfSixteenBits, ")");
   const Tensor scores =
       classifier.Probabilities(result.input.Reshaped({1, shape[0], shape[1], shape[2]}));
   const std::span<const float> chances = scores.values<float>();

@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "models/data/archive.h"
 #include "models/data/formats.h"
 #include "models/data/idx.h"
 #include "models/data/npy.h"
 #include "models/formats/checkpoint.h"
+#include "models/formats/class_names.h"
 #include "models/formats/onnx.h"
 #include "models/internals.h"
 #include "models/pictures/picture.h"
@@ -52,6 +54,8 @@ bool ReadPicture(std::string_view bytes) {
 bool ReadExamples(std::string_view bytes) {
   const data::File file = {"file", std::make_shared<const std::string>(bytes)};
   data::Reading reading = {{.threads = 1}};
+  ParseClassNames(bytes).IgnoreError();
+  if (data::IsArchive(bytes)) data::OpenArchive(file, reading.notes).IgnoreError();
   for (const absl::StatusOr<data::Array>& array : {data::OpenIdx(file), data::OpenNpy(file)}) {
     if (!array.ok()) continue;
     data::ReadNpy(file).IgnoreError();

@@ -12,6 +12,7 @@
 namespace tinyrt::test {
 namespace {
 
+using ::testing::Contains;
 using ::testing::IsEmpty;
 
 void ExpectToyDigits(const std::filesystem::path& path) {
@@ -55,7 +56,7 @@ TEST(Idx, IsReadAsPeopleHaveIt) {
         return FileSet{{name + "/" + absl::StrReplaceAll(name, {{"-idx", ".idx"}}), bytes}};
       },
       [](Text name, Text bytes) {
-        return FileSet{{"emnist-" + absl::StrReplaceAll(name, {{"t10k", "test"}}), bytes}};
+        return FileSet{{"qmnist-" + absl::StrReplaceAll(name, {{"t10k", "test"}}), bytes}};
       },
   };
   for (size_t i = 0; i < layouts.size(); ++i) {
@@ -65,6 +66,20 @@ TEST(Idx, IsReadAsPeopleHaveIt) {
     ExpectToyDigits(folder.path());
     if (i == 0) ExpectToyDigits(folder / "train-images-idx3-ubyte");
   }
+}
+
+TEST(Idx, TurnsEmnistUpright) {
+  const TempFolder folder;
+  for (const auto& [name, upright] : MnistFiles()) {
+    std::string stored = upright;
+    for (size_t i = 0; name.ends_with("idx3-ubyte") && 16 + i < stored.size(); ++i)
+      stored[16 + i] = upright[16 + i / 144 * 144 + i % 12 * 12 + i / 12 % 12];
+    folder.Write("emnist-digits-" + name, stored);
+  }
+  ExpectToyDigits(folder.path());
+  const std::vector<int64_t> examples = {0, 39};
+  EXPECT_TRUE(Close(data::Load(folder.path(), {.memory_bytes = 500}).train.Gather(examples),
+                    ToyDataset(40, {1, 12, 12}, 10).Gather(examples), 0));
 }
 
 TEST(Idx, HasAsManyClassesAsItsLabelsFill) {
@@ -191,6 +206,101 @@ TEST(Archive, IsRefusedIfItLeadsOutsideOrLiesAboutItsSize) {
   EXPECT_THAT(refusal("set.zip", nested), HasSubstr("too many other archives"));
 }
 
+TEST(Archive, IsRefusedWhereverABitIsFlipped) {
+  const TempFolder folder;
+  const std::string good = TarGz(MnistFiles(), "");
+  // Gzip's first 10 bytes have no checksum, and the byte before its last 8 has bits to spare.
+  for (size_t at = 10; at < good.size(); at += at + 300 < good.size() ? 197U : 7U) {
+    if (at == good.size() - 9) continue;
+    std::string bytes = good;
+    bytes[at] ^= 1;
+    ErrorOf(ErrorCode::kBadFile, [&] { data::Load(folder.Write("set.tgz", bytes)); });
+  }
+}
+
+TEST(Archive, IsRefusedIfCutOffBetweenTwoEntries) {
+  const TempFolder folder;
+  const std::string tar = Tar(PictureFolders(30));
+  const std::string zip = Zip(PictureFolders(30));
+  const std::string cut = tar.substr(0, tar.find("cat/"));
+  for (const std::string& bytes : {cut, Gzip(cut), zip.substr(0, zip.rfind("PK\3\4"))}) {
+    EXPECT_THAT(ErrorOf(ErrorCode::kBadFile, [&] { data::Load(folder.Write("set", bytes)); }),
+                HasSubstr("truncated"));
+  }
+  EXPECT_EQ(data::Load(folder.Write("set", tar)).train.size(), 24);
+}
+
+TEST(Archive, FollowsItsLinks) {
+  const TempFolder folder;
+  const auto load = [&](const FileSet& links) {
+    const FileSet files = PictureFolders(30, {"ant", "bee", ".store/cow"});
+    return data::Load(folder.Write("set.tar", Tar(files, links)), {.test_only = true});
+  };
+  const data::Loaded loaded = load({{"cow", "latest"},
+                                    {".store/cow/more.png", "../../ant/0.png"},
+                                    {"latest", ".store/cow"},
+                                    {"bee/up", ".."},
+                                    {"dog", "gone"}});
+  EXPECT_THAT(loaded.test.class_names, ElementsAre("ant", "bee", "cow", "latest"));
+  EXPECT_EQ(loaded.test.size(), 42);
+  EXPECT_THAT(loaded.notes, Contains(HasSubstr("lead to nothing: dog")));
+  EXPECT_THAT(ErrorOf(ErrorCode::kBadFile,
+                      [&] {
+                        load({{"ant/b", "../bee"}, {"bee/a", "../ant"}});
+                      }),
+              HasSubstr("circle"));
+}
+
+TEST(Archive, ReadsNamesAsExplorerAndMacOsWriteThem) {
+  const TempFolder folder;
+  const auto load = [&](const std::string& name) {
+    const std::string blank(name.size(), 'Q');
+    const std::string zip =
+        absl::StrReplaceAll(Zip(PictureFolders(9, {blank, "x", "y"})), {{blank, name}});
+    return data::Load(folder.Write("set.zip", zip));
+  };
+  const data::Loaded explorer = load("M\x94we gro\xe1");
+  EXPECT_EQ(explorer.train.class_names[0], "M\u00f6we gro\u00df");
+  EXPECT_THAT(explorer.notes, Contains(HasSubstr("Western European")));
+  EXPECT_EQ(load("Mo\u0308we").train.class_names[0], "M\u00f6we");
+}
+
+TEST(ClassNames, AreReadInTheUsualForms) {
+  const TempFolder folder;
+  const auto load = [&](const std::string& text) {
+    return data::LoadClassNames(folder.Write("labels", text));
+  };
+  for (const char* text : {
+           "ant\r\nsea lion\r\n\r\ncow's\r\n",
+           "\uFEFF0 ant\n1 sea lion\n2 cow's",
+           "1. ant\n2. sea lion\n3. cow's",
+           "2: cow's\n0: ant\n1: sea lion",
+           "id,name\n0,ant\n1,\"sea lion\"\n2,cow's",
+           "ant\t0\nsea lion\t1\ncow's\t2",
+           "/a/ant 0\n/s/sea lion 1\n/c/cow's 2",
+           "ant, sea lion, cow's\n",
+           R"(["ant", "sea lion", "cow's"])",
+           R"(['ant', 'sea lion', 'cow\'s',])",
+           R"({0: 'ant', 1: 'sea lion', 2: "cow's"})",
+           R"({"cow's": 2, "ant": 0, "sea lion": 1})",
+           R"({"0": ["n1", "ant"], "1": ["n2", "sea lion"], "2": ["n3", "cow's"]})",
+           R"({"depth": 4, "id2label": {"0": "ant", "1": "sea lion", "2": "cow's"}})",
+           R"({"label2id": {"ant": "0", "sea lion": "1", "cow's": "2"}})",
+       }) {
+    EXPECT_THAT(load(text), ElementsAre("ant", "sea lion", "cow's")) << text;
+  }
+  EXPECT_THAT(load(R"({"0": 0, "10": 1, "2": 2})"), ElementsAre("0", "10", "2"));
+  EXPECT_THAT(load("class 0\nclass 1"), ElementsAre("class 0", "class 1"));
+  EXPECT_THAT(load("20 km\n50 miles"), ElementsAre("20 km", "50 miles"));
+  EXPECT_THAT(load("[none]\n7"), ElementsAre("[none]", "7"));
+  const auto refusal = [&](const std::string& text) {
+    return ErrorOf(ErrorCode::kBadFile, [&] { load(text); });
+  };
+  EXPECT_THAT(refusal(R"({"ant": 0, "cow": 2})"), HasSubstr("no name for class 1"));
+  EXPECT_THAT(refusal(R"({"ant": 0, "cow")"), HasSubstr("cut short"));
+  EXPECT_THAT(refusal("M\xf6we\nant"), HasSubstr("UTF-8"));
+}
+
 data::Parcel CifarParcel() {
   data::Parcel parcel = {"set.tar.gz", {}};
   for (const auto& [name, bytes] : CifarFiles()) parcel.files[name] = data::Sha256(bytes);
@@ -221,13 +331,47 @@ TEST(Download, TriesEachServerAndFetchesOnlyWhatIsMissing) {
   EXPECT_EQ(folder.Read("cache/test_batch.bin"), CifarFiles()["test_batch.bin"]);
 }
 
+TEST(Download, GoesOnWhereItBrokeOff) {
+  const std::string archive = TarGz(CifarFiles(), "");
+  const std::string whole = HttpServer::Ok(archive);
+  const std::string cut = whole.substr(0, whole.size() - archive.size() + 100);
+  const std::string rest =
+      Cat("HTTP/1.0 206 Partial\r\nContent-Range: bytes 100-", archive.size() - 1, "/",
+          archive.size(), "\r\n\r\n", archive.substr(100));
+  // Returns the number of requests, or 0 if it fails.
+  const auto fetch = [](const TempFolder& folder, const FileSet& responses) {
+    const HttpServer server(responses);
+    if (!data::FetchParcel(CifarParcel(), {server.url()}, folder.path(), {}).ok()) return 0;
+    EXPECT_EQ(ListFolder(folder.path()).size(), 6);
+    return server.requests();
+  };
+  EXPECT_EQ(fetch({}, {{"/set.tar.gz", cut}, {"/set.tar.gz 100", rest}}), 2);
+  EXPECT_EQ(fetch({}, {{"/set.tar.gz", cut}}), 0);
+
+  const TempFolder later;
+  EXPECT_EQ(fetch(later, {{"/set.tar.gz", cut}, {"/set.tar.gz 100", "HTTP/1.0 503 Busy\r\n\r\n"}}),
+            0);
+  EXPECT_EQ(fetch(later, {{"/set.tar.gz 100", rest}}), 1);
+
+  // It starts again if what was left is wrong, or if the server cannot send a part.
+  for (const std::string& answer : {rest, whole}) {
+    const TempFolder stale;
+    stale.Write(".set.tar.gz.part", std::string(100, 'x'));
+    EXPECT_EQ(fetch(stale, {{"/set.tar.gz", whole}, {"/set.tar.gz 100", answer}}), 2);
+  }
+}
+
+TEST(Download, TrustsTheCertificatesThatTheUserNames) {
+  const ScopedEnv curls("CURL_CA_BUNDLE", "other.pem");
+  const ScopedEnv named("SSL_CERT_FILE", "proxy.pem");
+  EXPECT_EQ(data::CertificateFile(), "proxy.pem");
+}
+
 TEST(Download, LeavesNothingInTheCacheWhenItFails) {
   FileSet altered = CifarFiles();
   ++altered["test_batch.bin"][100];
-  const std::string good = HttpServer::Ok(TarGz(CifarFiles(), ""));
   const std::map<std::string, std::string> faults = {
       {"404", "HTTP/1.0 404 Not Found\r\n\r\n"},
-      {"transfer closed|missing", good.substr(0, good.size() - 50)},
       {"web page", HttpServer::Ok("<html>Please log in</html>")},
       {"checksum of test_batch.bin is wrong", HttpServer::Ok(TarGz(altered, ""))},
       {"does not hold", HttpServer::Ok(TarGz({{"other", "x"}}, ""))},
@@ -236,7 +380,7 @@ TEST(Download, LeavesNothingInTheCacheWhenItFails) {
     const HttpServer server({{"/set.tar.gz", response}});
     const TempFolder folder;
     EXPECT_THAT(MessageOf(data::FetchParcel(CifarParcel(), {server.url()}, folder.path(), {})),
-                AllOf(HasSubstr(server.url() + "/set.tar.gz"), HasMatch(cause)));
+                AllOf(HasSubstr(server.url() + "/set.tar.gz"), HasSubstr(cause)));
     EXPECT_THAT(ListFolder(folder.path()), IsEmpty());
   }
 }

@@ -1,13 +1,14 @@
 """Saves one small picture in each of the ways that people's programs do, into pictures/.
 
 A file named colour-* shows (10 x, 15 y, 200 - 8 x) at (x, y), and one named grey-* shows 6 x + 7 y.
-Needs Pillow, NumPy and pypng.
+Needs Pillow, NumPy, pypng and tifffile.
 """
 
 from pathlib import Path
 
 import numpy as np
 import png
+import tifffile
 from PIL import Image
 
 FOLDER = Path(__file__).with_name("pictures")
@@ -34,12 +35,29 @@ for name, picture, options in [
     ("grey-ink-on-nothing.png", Image.fromarray(np.dstack([0 * grey, 255 - grey])), {}),
     ("grey-plain.jpg", luma, fine),
     ("grey-plain.bmp", luma, {}),
+    ("colour-plain.ppm", rgb, {}),
+    ("grey-plain.pgm", luma, {}),
+    ("colour-lossless.webp", rgb, {"lossless": True}),
+    ("colour-animated.webp", rgb, {"lossless": True, "save_all": True, "append_images": [luma]}),
+    ("colour-plain.gif", palette, {"interlace": False}),
+    ("colour-plain.tif", rgb, {}),
+    ("colour-lzw.tif", rgb, {"compression": "tiff_lzw"}),
+    ("colour-cmyk.tif", rgb.convert("CMYK"), {}),
+    ("grey-float.tif", Image.fromarray(grey.astype(np.float32) / 255), {}),
 ]:
     picture.save(FOLDER / name, **options)
 
 with open(FOLDER / "colour-16-interlaced.png", "wb") as file:
     writer = png.Writer(20, 12, greyscale=False, bitdepth=16, interlace=True)
     writer.write(file, (colour.astype(int) * 257).reshape(12, -1).tolist())
+
+tifffile.imwrite(FOLDER / "grey-16-tiled.tif", grey.astype(">u2") * 257, tile=(16, 16))
+tifffile.imwrite(
+    FOLDER / "colour-infrared.tif",
+    np.dstack([colour, grey]),
+    photometric="rgb",
+    extrasamples=["unspecified"],
+)
 
 # What a camera stores, for each orientation that it may ask to be shown in.
 turn = Image.Transpose
@@ -51,7 +69,10 @@ for orientation, stored, suffix in [
     (6, turn.ROTATE_90, "jpg"),
     (7, turn.TRANSVERSE, "png"),
     (8, turn.ROTATE_270, "jpg"),
+    (6, turn.ROTATE_90, "tif"),
+    (8, turn.ROTATE_270, "webp"),
 ]:
     exif = Image.Exif()
     exif[0x112] = orientation
-    rgb.transpose(stored).save(FOLDER / f"colour-exif{orientation}.{suffix}", exif=exif, **fine)
+    options = {"tif": {}, "webp": {"lossless": True}}.get(suffix, fine)
+    rgb.transpose(stored).save(FOLDER / f"colour-exif{orientation}.{suffix}", exif=exif, **options)

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "absl/strings/escaping.h"
 #include "models/pictures/picture.h"
 #include "plugin/random.h"
 #include "runtime/files.h"
@@ -24,7 +25,7 @@ const fs::path kSaved = TINYRT_SOURCE_DIR "/tests/models/pictures";
 std::string Saved(const fs::path& name) { return OrThrow(ReadFile(kSaved / name, 1 << 20)); }
 
 TEST(Picture, IsTheSameHoweverItWasSaved) {
-  ASSERT_EQ(ListFolder(kSaved).size(), 23);
+  ASSERT_EQ(ListFolder(kSaved).size(), 36);
   for (const fs::path& path : ListFolder(kSaved)) {
     SCOPED_TRACE(path.string());
     const data::Picture picture = OrThrow(data::Decode(Saved(path)));
@@ -52,6 +53,10 @@ TEST(Picture, IsRefusedIfCutOffOrAbsurdlyLarge) {
     EXPECT_THAT(refusal(bytes.substr(0, bytes.size() - 30)), HasSubstr("cut short")) << path;
   }
   std::string jpeg = Saved("colour-progressive.jpg");
+  for (size_t scan = jpeg.find("\xff\xda"); scan != std::string::npos;
+       scan = jpeg.find("\xff\xda", scan + 1))
+    EXPECT_THAT(refusal(jpeg.substr(0, scan)), HasSubstr("cut short")) << scan;
+  EXPECT_EQ(refusal(jpeg.substr(0, jpeg.size() - 2)), "");  // Only the end mark is missing.
   EXPECT_THAT(refusal(jpeg.replace(jpeg.find("\xff\xc2") + 5, 4, "\xfd\xe8\xfd\xe8")),
               HasSubstr("65000 x 65000 pixels, and the limit"));
   EXPECT_THAT(
@@ -59,8 +64,25 @@ TEST(Picture, IsRefusedIfCutOffOrAbsurdlyLarge) {
       HasSubstr("cut short"));
 }
 
+TEST(Picture, IsScaledByWhatItsFileDeclaresAndNotByItsOwnValues) {
+  using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
+  const auto decode = [](const std::string& bytes) { return OrThrow(data::Decode(bytes)); };
+  EXPECT_THAT(decode("P2\n# ten bits\n3 1\n1023\n0 200 1023").pixels, ElementsAre(0, 50, 255));
+  EXPECT_THAT(decode("P5 2 1 1023\n\0\xc8\3\xff"s).pixels, ElementsAre(50, 255));
+  EXPECT_THAT(decode("P1 3 1\n010").pixels, ElementsAre(255, 0, 255));
+  EXPECT_THAT(decode("P4 2 2\n\x80\x40").pixels, ElementsAre(0, 255, 255, 0));
+  // One grey pixel of 16 bits, with the value 200.
+  const data::Picture dim = decode(absl::HexStringToBytes(
+      "89504e470d0a1a0a0000000d49484452000000010000000110000000006aee47160000000b49444154789c636038"
+      "010000cb00c969c8c36c0000000049454e44ae426082"));
+  EXPECT_THAT(dim.pixels, ElementsAre(1));
+  EXPECT_TRUE(data::UsesFewOfSixteenBits(dim));
+  EXPECT_FALSE(data::UsesFewOfSixteenBits(decode(Saved("grey-16.png"))));
+}
+
 TEST(Picture, SurvivesDamage) {
-  for (const char* name : {"colour-palette.bmp", "colour-exif6.jpg", "colour-exif5.png"})
+  for (const char* name : {"colour-palette.bmp", "colour-exif6.jpg", "colour-exif5.png",
+                           "colour-plain.gif", "colour-lzw.tif", "colour-lossless.webp"})
     ExpectToSurviveDamage(Saved(name));
 }
 
@@ -113,13 +135,54 @@ TEST(Folders, AreNumberedByTheTrainingHalf) {
   }
 }
 
+TEST(Folders, AreMatchedToAModelsClassesInAnyUnicodeForm) {
+  const TempFolder folder;
+  WriteAll(folder, PictureFolders(3, {"Gru\u0308n", "sea_lion", "\u00c9t\u00e9"}));
+  const data::LoadOptions options = {.test_only = true,
+                                     .class_names = {"e\u0301te\u0301", "sea lion", "gr\u00fcn"}};
+  EXPECT_THAT(data::Load(folder.path(), options).test.labels.values<int64_t>(),
+              ElementsAre(2, 1, 0));
+}
+
+TEST(Folders, WarnThatAModelWithoutNamesMayHaveSortedThemAsText) {
+  const TempFolder folder;
+  WriteAll(folder, PictureFolders(3, {"c1", "c2", "c10"}));
+  const auto warning = Contains(HasSubstr("as text: c1, c10, c2"));
+  EXPECT_THAT(data::Load(folder.path(), {.test_only = true, .classes = 3}).notes, warning);
+  EXPECT_THAT(data::Load(folder.path(), {.test_only = true}).notes, Not(warning));
+}
+
+TEST(Folders, AreReadInTheLayoutsOfTinyImageNetAndPlaces) {
+  const TempFolder folder;
+  WriteAll(folder, PictureFolders(9, {"n1/images", "n2/images", "n3/images"}), "tiny/train/");
+  for (const char* half : {"tiny/val/", "tiny/test/"})
+    WriteAll(folder, PictureFolders(2, {"images", "images"}), half);
+  folder.Write("tiny/val/val_annotations.txt", "0.png\tn3\t0\t0\t9\t9\n1.png\tn1\t0\t0\t9\t9\n");
+  WriteAll(folder, PictureFolders(9, {"a/arena/hockey", "a/arena/rodeo", "b/barn"}),
+           "places/data_256/");
+  WriteAll(folder, PictureFolders(2, {"val_256", "val_256"}), "places/");
+  folder.Write("places/places365_val.txt", "0.png 0\n1.png 2\n");
+  folder.Write("places/categories_places365.txt",
+               "/b/barn 0\n/a/arena/rodeo 1\n/a/arena/hockey 2\n");
+  for (const bool test_only : {false, true}) {
+    const Dataset tiny = data::Load(folder / "tiny", {.test_only = test_only}).test;
+    EXPECT_THAT(tiny.class_names, ElementsAre("n1", "n2", "n3"));
+    EXPECT_THAT(tiny.labels.values<int64_t>(), ElementsAre(2, 0));
+    const Dataset places = data::Load(folder / "places", {.test_only = test_only}).test;
+    EXPECT_THAT(places.class_names, ElementsAre("arena/hockey", "arena/rodeo", "barn"));
+    EXPECT_THAT(places.labels.values<int64_t>(), ElementsAre(2, 0));
+  }
+  WriteAll(folder, PictureFolders(9, {"a/a_1", "a/a_2", "b/b_1"}), "letters/");
+  EXPECT_THAT(data::Load(folder / "letters").train.class_names, ElementsAre("a", "b"));
+}
+
 TEST(Folders, NameEachPictureThatTheySkip) {
   const TempFolder folder;
   WriteAll(folder, PictureFolders(30));
   WriteAll(folder, {{"ant/cut.png", Saved("grey-plain.png").substr(0, 60)},
                     {"bee/empty.jpg", ""},
                     {"bee/phone.HEIC", "....ftypheic...."},
-                    {"cat/web.jpg", "RIFF....WEBPVP8 "},
+                    {"cat/web.jpg", std::string("RIFF\10\0\0\0WEBPVP8 ", 16)},
                     {"cat/wide.jpg", Saved("colour-plain.jpg")}});
   const data::Loaded loaded = data::Load(folder.path());
   EXPECT_EQ(loaded.train.size() + loaded.test.size(), 31);

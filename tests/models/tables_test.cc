@@ -12,6 +12,8 @@
 namespace tinyrt::test {
 namespace {
 
+using ::testing::Contains;
+
 constexpr size_t kCount = 60;
 constexpr size_t kPixels = 144;
 
@@ -113,6 +115,48 @@ TEST(Csv, NamesWhatIsWrongOrAmbiguous) {
             2);
 }
 
+TEST(Csv, NamesAStrayLabel) {
+  const TempFolder folder;
+  const auto with = [&](std::string text, const std::string& label) {
+    return folder.Write("a.csv",
+                        text.replace(text.find('\n') + 1,
+                                     text.find(',', text.find('\n')) - text.find('\n') - 1, label));
+  };
+  const auto refusal = [&](const std::string& text, const std::string& label) {
+    return ErrorOf(ErrorCode::kBadFile, [&] { data::Load(with(text, label)); });
+  };
+  const std::string words =
+      absl::StrReplaceAll(Csv(), {{"\n0,", "\nant,"}, {"\n1,", "\nbee,"}, {"\n2,", "\ncow,"}});
+  EXPECT_THAT(refusal(Csv(), "NA"), HasSubstr("line 2 has \"NA\""));
+  EXPECT_THAT(refusal(words, "#REF!"), HasSubstr("line 2 has \"#REF!\""));
+  EXPECT_THAT(refusal(words, "M\xf6we"), HasSubstr("save the file as UTF-8"));
+  EXPECT_THAT(data::Load(with(Csv(), "11")).notes, Contains(HasSubstr("\"11\" has only 1")));
+  EXPECT_THAT(data::Load(with(words, "atn")).notes, Contains(HasSubstr("a slip for \"ant\"")));
+  EXPECT_THAT(data::Load(with(words, "ant")).notes, Not(Contains(HasSubstr("slip"))));
+}
+
+TEST(Csv, TakesAllPixelsFromOneCellAndTheHalvesFromAColumn) {
+  const auto faces = [](const char* quote, bool usage) {
+    std::string text = usage ? "emotion,pixels,Usage\n" : "emotion,pixels\n";
+    for (size_t row = 0; row < kCount; ++row) {
+      const auto pixels = Toy().images.values<uint8_t>().subspan(row * kPixels, kPixels);
+      text += Cat(row % 3, ",", quote,
+                  absl::StrJoin(std::vector<int>(pixels.begin(), pixels.end()), " "), quote);
+      text += !usage     ? "\n"
+              : row < 51 ? ",Training\n"
+              : row < 57 ? ",PublicTest\n"
+                         : ",PrivateTest\n";
+    }
+    return text;
+  };
+  const TempFolder folder;
+  ExpectToy(folder.Write("kaggle.csv", faces("\"", false)));
+  const std::string file = folder.Write("fer2013.csv", faces("", true));
+  EXPECT_TRUE(Close(data::Load(file).train.images, ToyDataset(51).images, 0));
+  EXPECT_EQ(data::Load(file).test.size(), 9);
+  EXPECT_EQ(data::Load(file, {.test_only = true}).test.size(), 9);
+}
+
 template <typename T>
 std::string Converted(const std::vector<double>& values) {
   std::vector<T> elements;
@@ -150,6 +194,43 @@ TEST(NumPy, IsReadInAnyTypeAndOrder) {
     WriteAll(folder, {{"images.npy", x}, {"labels.npy", y}}, "loose/");
     ExpectToy(folder / "loose");
   }
+}
+
+// Two halves of two pictures each, of `shape`.
+data::Loaded LoadHalves(const std::string& type, const std::string& shape, const std::string& train,
+                        const std::string& test) {
+  const std::string labels = Npy("|u1", "(2,)", {0, 1});
+  const TempFolder folder;
+  return data::Load(folder.Write("a.npz", Zip({{"x_train.npy", Npy(type, shape, train)},
+                                               {"x_test.npy", Npy(type, shape, test)},
+                                               {"y_train.npy", labels},
+                                               {"y_test.npy", labels}})));
+}
+
+TEST(NumPy, UndoesStandardisingByEachChannel) {
+  const std::vector<double> mean = {0.485, 0.456};
+  const std::vector<double> deviation = {0.229, 0.3};
+  const auto standardised = [&](std::vector<double> pixels) {
+    for (size_t i = 0; i < pixels.size(); ++i)
+      pixels[i] = (pixels[i] / 255 - mean[i / 2 % 2]) / deviation[i / 2 % 2];
+    return Converted<float>(pixels);
+  };
+  const data::Loaded loaded =
+      LoadHalves("<f4", "(2, 2, 1, 2)", standardised({0, 7, 255, 0, 255, 90, 3, 200}),
+                 standardised({5, 6, 7, 8, 9, 10, 11, 12}));
+  EXPECT_THAT(loaded.train.images.values<uint8_t>(), ElementsAre(0, 7, 255, 0, 255, 90, 3, 200));
+  EXPECT_THAT(loaded.test.images.values<uint8_t>(), ElementsAre(5, 6, 7, 8, 9, 10, 11, 12));
+  EXPECT_THAT(loaded.mean, ::testing::Pointwise(::testing::FloatNear(1e-6F), mean));
+  EXPECT_THAT(loaded.deviation, ::testing::Pointwise(::testing::FloatNear(1e-6F), deviation));
+}
+
+TEST(NumPy, ScalesBothHalvesOfSixteenBitsAlike) {
+  const data::Loaded loaded =
+      LoadHalves("<u2", "(2, 1, 2)", Converted<uint16_t>({0, 257, 514, 1028}),
+                 Converted<uint16_t>({0, 100, 200, 255}));
+  EXPECT_THAT(loaded.train.images.values<uint8_t>(), ElementsAre(0, 1, 2, 4));
+  EXPECT_THAT(loaded.test.images.values<uint8_t>(), ElementsAre(0, 0, 1, 1));
+  EXPECT_THAT(loaded.notes, Contains(HasSubstr("12 bits or fewer")));
 }
 
 TEST(NumPy, StaysOnTheDiskWhenItIsLargerThanTheMemoryGiven) {

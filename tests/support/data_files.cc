@@ -21,11 +21,12 @@ std::string IdxHeader(const Shape& shape) {
   return header;
 }
 
-std::string Pack(const FileSet& files, const std::string& prefix, int format) {
+std::string Pack(const FileSet& files, const std::string& prefix, int format, bool gzip,
+                 const FileSet& links = {}) {
   std::string packed(1 << 20, '\0');
   size_t size = 0;
   archive* writer = archive_write_new();
-  if (format != ARCHIVE_FORMAT_ZIP) archive_write_add_filter_gzip(writer);
+  if (gzip) archive_write_add_filter_gzip(writer);
   archive_write_set_format(writer, format);
   archive_write_set_bytes_in_last_block(writer, 1);
   archive_write_open_memory(writer, packed.data(), packed.size(), &size);
@@ -36,6 +37,14 @@ std::string Pack(const FileSet& files, const std::string& prefix, int format) {
     archive_entry_set_size(entry, std::ssize(contents));
     archive_write_header(writer, entry);
     archive_write_data(writer, contents.data(), contents.size());
+    archive_entry_free(entry);
+  }
+  for (const auto& [name, target] : links) {
+    archive_entry* entry = archive_entry_new();
+    archive_entry_set_pathname(entry, name.c_str());
+    archive_entry_set_filetype(entry, AE_IFLNK);
+    archive_entry_set_symlink(entry, target.c_str());
+    archive_write_header(writer, entry);
     archive_entry_free(entry);
   }
   archive_write_free(writer);
@@ -96,14 +105,20 @@ FileSet PictureFolders(int64_t count, const std::vector<std::string>& classes) {
   return files;
 }
 
-std::string Zip(const FileSet& files) { return Pack(files, "", ARCHIVE_FORMAT_ZIP); }
+std::string Zip(const FileSet& files) {
+  return Pack(files, "", ARCHIVE_FORMAT_ZIP, /*gzip=*/false);
+}
 
 std::string Gzip(const std::string& bytes) {
-  return Pack({{"data", bytes}}, "", ARCHIVE_FORMAT_RAW);
+  return Pack({{"data", bytes}}, "", ARCHIVE_FORMAT_RAW, /*gzip=*/true);
 }
 
 std::string TarGz(const FileSet& files, const std::string& prefix) {
-  return Pack(files, prefix, ARCHIVE_FORMAT_TAR_USTAR);
+  return Pack(files, prefix, ARCHIVE_FORMAT_TAR_USTAR, /*gzip=*/true);
+}
+
+std::string Tar(const FileSet& files, const FileSet& links) {
+  return Pack(files, "", ARCHIVE_FORMAT_TAR_USTAR, /*gzip=*/false, links);
 }
 
 void WriteAll(const TempFolder& folder, const FileSet& files, const std::string& prefix) {

@@ -32,6 +32,8 @@ FileSet PictureFolders(int64_t count,
 
 std::string Gzip(const std::string& bytes);
 std::string Zip(const FileSet& files);
+// `links` are symbolic ones, with their targets.
+std::string Tar(const FileSet& files, const FileSet& links = {});
 std::string TarGz(const FileSet& files, const std::string& prefix);
 
 void WriteAll(const TempFolder& folder, const FileSet& files, const std::string& prefix = "");

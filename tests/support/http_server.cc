@@ -75,7 +75,12 @@ void HttpServer::Serve() {
       request += byte;
     ++requests_;
     const size_t start = request.find(' ') + 1;
-    const auto found = responses_.find(request.substr(start, request.find(' ', start) - start));
+    const std::string path = request.substr(start, request.find(' ', start) - start);
+    auto found = responses_.find(path);
+    if (const size_t range = request.find("bytes="); range != std::string::npos) {
+      const auto part = responses_.find(Cat(path, " ", std::stoll(request.substr(range + 6))));
+      if (part != responses_.end()) found = part;
+    }
     const std::string response =
         found != responses_.end() ? found->second : "HTTP/1.0 404 Not Found\r\n\r\n";
     send(client, response.data(), static_cast<Size>(response.size()), kQuietly);

@@ -13,7 +13,8 @@ namespace tinyrt::test {
 
 class HttpServer {
  public:
-  // Whole responses, headers included, by path. Any other path gets a 404.
+  // Whole responses, headers included, by path. Any other path gets a 404. A request for the bytes
+  // from 100 on gets the one under "/path 100", if there is one.
   explicit HttpServer(std::map<std::string, std::string> responses);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
