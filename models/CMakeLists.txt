@@ -9,6 +9,7 @@ tinyrt_layer(tinyrt_models
           formats/checkpoint.cc formats/metadata.cc formats/safetensors.cc formats/onnx/analysis.cc
           formats/onnx/parse.cc formats/onnx/proto_message.cc formats/onnx/reader.cc
           formats/onnx/tensor.cc formats/onnx/upgrade.cc formats/onnx/writer.cc
+          own_scaling.cc scores.cc
   USES tinyrt_class_names tinyrt_cpu tinyrt_protozero
   PRECOMPILE models/internals.h)
 set_source_files_properties(runtime.cc PROPERTIES COMPILE_DEFINITIONS

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "models/formats/metadata.h"
 #include "ops/emitter.h"
 #include "ops/registry.h"
 #include "ops/specialise.h"
@@ -32,19 +33,8 @@ Shape Unflatten(int64_t count, const Shape& given) {
 }  // namespace
 
 absl::StatusOr<int64_t> CountScores(const Graph& network, std::span<const TensorType> inputs) {
-  ASSIGN_OR_RETURN(const Graph fixed, FixShapes(network, inputs));
-  const TensorType batch = inputs.empty() ? TensorType() : inputs[0];
-  if (fixed.outputs().size() != 1) {
-    return Invalid("a classifier has one output, but the model has ", fixed.outputs().size());
-  }
-  const TensorType& scores = *fixed.value(fixed.outputs()[0]).type;
-  if (!IsFloat(scores.dtype) || scores.shape.size() < 2 || batch.shape.empty() ||
-      scores.shape[0] != batch.shape[0] || scores.size() == 0 ||
-      *std::max_element(scores.shape.begin() + 1, scores.shape.end()) != Product(scores.shape, 1)) {
-    return Invalid("a classifier gives float32 [batch, classes], but for ", batch.ToString(),
-                   " the model gives ", scores.ToString());
-  }
-  return Product(scores.shape, 1);
+  ASSIGN_OR_RETURN(const Scores scores, FindScores(network, inputs));
+  return scores.count;
 }
 
 absl::StatusOr<Shape> PictureShape(const Network& network, const Shape& given) {
@@ -85,7 +75,9 @@ absl::StatusOr<PictureFit> PictureFit::Create(const Network& network, const Shap
   }
   shape.insert(shape.begin(), std::max<int64_t>(wanted[0], 1));
   fit.input_ = {declared.dtype, shape};
-  ASSIGN_OR_RETURN(fit.scores_, CountScores(network.graph, std::array{fit.input_}));
+  ASSIGN_OR_RETURN(fit.scores_, FindScores(network.graph, std::array{fit.input_},
+                                           network.metadata.class_names.size()));
+  fit.blue_first_ = channels == 3 && TakesBlueFirst(network.file_metadata.properties);
 
   const Metadata& metadata = network.metadata;
   for (const Floats* list : {&metadata.mean, &metadata.deviation}) {
@@ -131,6 +123,7 @@ absl::StatusOr<ValueIds> PictureFit::AddBatch(Graph& graph, const BatchSource& s
       };
       x = e.Emit("Add", {e.Emit("Mul", {x, per_channel(scale_)}), per_channel(offset_)});
     }
+    if (blue_first_) x = e.Emit("Gather", {x, e.List({2, 1, 0})}, Attributes().SetInt("axis", 1));
     if (channels_last_) x = e.Emit("Transpose", {x}, Attributes().Set("perm", Ints{0, 2, 3, 1}));
     Shape shape = input_.shape;
     shape[0] = e.shape(x)[0];

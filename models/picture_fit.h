@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "models/network.h"
+#include "models/scores.h"
 #include "runtime/graph.h"
 #include "runtime/status.h"
 #include "tinyrt/trainer.h"
@@ -33,7 +34,8 @@ class PictureFit {
   // Checks that `network` can classify pictures of `given`, which is [channels, height, width].
   static absl::StatusOr<PictureFit> Create(const Network& network, const Shape& given);
 
-  int64_t scores() const { return scores_; }
+  int64_t scores() const { return scores_.count; }
+  const Scores& output() const { return scores_; }
   int64_t example_size() const { return Product(picture_); }
 
   // Adds the nodes that give the network's input, and the labels. Of the recipe it takes the flips,
@@ -45,10 +47,11 @@ class PictureFit {
   TensorType input_;  // What the network takes, for its smallest batch.
   Shape picture_;     // The same as [channels, height, width].
   bool channels_last_ = false;
-  bool widens_ = false;  // Whether grey is copied to each colour.
+  bool blue_first_ = false;  // Whether it takes BGR. The scaling is still in the order of RGB.
+  bool widens_ = false;      // Whether grey is copied to each colour.
   Floats scale_;
   Floats offset_;
-  int64_t scores_ = 0;
+  Scores scores_;
 };
 
 }  // namespace tinyrt

@@ -1,10 +1,13 @@
 #include "tools/console.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "plugin/text.h"
 #include "tools/system.h"
 
@@ -25,14 +28,35 @@ std::string Wipe(size_t next = 0) {
   return length == 0 ? "" : Cat("\r", std::string(length, ' '), "\r");
 }
 
+// Also the characters that break a line, or that reverse the text after them.
+bool IsControl(utf8proc_int32_t c) {
+  return utf8proc_category(c) == UTF8PROC_CATEGORY_CC || (c >= 0x2028 && c <= 0x202e) ||
+         (c >= 0x2066 && c <= 0x2069);
+}
+
 }  // namespace
 
 std::string Printable(std::string_view text) {
-  std::string safe(text);
-  std::replace_if(
-      safe.begin(), safe.end(), [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; },
-      '?');
+  std::string safe;
+  while (!text.empty()) {
+    utf8proc_int32_t c = 0;
+    const utf8proc_ssize_t size = utf8proc_iterate(
+        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &c);
+    const std::string_view bytes = text.substr(0, size < 0 ? 1 : static_cast<size_t>(size));
+    if (size < 0) {
+      safe += "\uFFFD";
+    } else if (c != '\n' && IsControl(c)) {
+      absl::StrAppendFormat(&safe, "\\u%04x", c);
+    } else {
+      safe += bytes;
+    }
+    text.remove_prefix(bytes.size());
+  }
   return safe;
+}
+
+std::string OneLine(std::string_view text) {
+  return absl::StrReplaceAll(Printable(text), {{"\n", "\\n"}});
 }
 
 void SetRank(int rank) { own_rank = rank; }

@@ -8,8 +8,11 @@
 
 namespace tinyrt::tools {
 
-// Replaces control characters other than newlines: names from files must not steer the terminal.
+// Names from files must not steer the terminal. This writes control characters other than newlines
+// as JSON does, such as \u001b, and replaces bytes that are not UTF-8.
 std::string Printable(std::string_view text);
+// The same, and newlines too, so that a name cannot pass for a line of ours.
+std::string OneLine(std::string_view text);
 
 // Of several ranks, only the first is heard.
 void SetRank(int rank);

@@ -5,11 +5,42 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "plugin/text.h"
 #include "tools/console.h"
 
 namespace tinyrt::tools {
+namespace {
+
+bool GivesScaling(const PictureFlags& flags) {
+  return flags.scale || !flags.mean.empty() || !flags.deviation.empty();
+}
+
+// As that of a file from another program, which has not recorded its preprocessing.
+bool IsSilentOnScaling(const Metadata& metadata) {
+  const Metadata defaults;
+  return metadata.mean == defaults.mean && metadata.deviation == defaults.deviation &&
+         metadata.preprocess == defaults.preprocess;
+}
+
+// TensorFlow's ImageNet models have a class "background" before the usual 1,000, and lists of
+// labels come with it or without. Returns whether that is the difference, and mends it.
+bool FitBackground(std::vector<std::string>& names, int64_t classes) {
+  const bool listed = absl::StrContains(absl::AsciiStrToLower(names[0]), "background");
+  if (std::ssize(names) != (listed ? classes + 1 : classes - 1) || names.size() < 2) return false;
+  if (listed) {
+    names.erase(names.begin());
+    Say("tinyrt: the model has no score for the first of --labels, which is the background");
+  } else {
+    names.insert(names.begin(), "background");
+    Say("tinyrt: the model has one score more than --labels has names, so its first is taken to be "
+        "the background; if it is another, add a name in its place");
+  }
+  return true;
+}
+
+}  // namespace
 
 std::vector<std::string> LabelsOf(const PictureFlags& flags) {
   if (flags.labels.empty()) return {};
@@ -44,10 +75,31 @@ Model WithPictureFlags(const Model& model, const PictureFlags& flags) {
         Cat("--image-size cannot change this model, which takes only ", shape[2], "x", shape[1]));
   }
   if (!flags.labels.empty() && std::ssize(metadata.class_names) != classifier.classes()) {
+    if (FitBackground(metadata.class_names, classifier.classes()))
+      return model.WithMetadata(metadata);
     throw UsageError(Cat("--labels gives ", metadata.class_names.size(),
                          " names, but the model has ", classifier.classes(), " classes"));
   }
   return changed;
+}
+
+Model WithScalingOf(const data::Loaded& data, const Model& model, const PictureFlags& flags) {
+  Metadata metadata = model.metadata();
+  if (data.mean.empty() || GivesScaling(flags) || !IsSilentOnScaling(metadata)) return model;
+  Say("tinyrt: the model is given those standardised values; --mean and --deviation choose others");
+  metadata.mean = data.mean;
+  metadata.deviation = data.deviation;
+  return model.WithMetadata(metadata);
+}
+
+void NoteScaling(const Model& model, const PictureFlags& flags) {
+  if (GivesScaling(flags) || model.inputs()[0].dtype == DType::kUint8) return;
+  if (model.metadata().deviation == std::vector{1 / 255.0F}) {
+    Say("tinyrt: the model takes pixels from 0 to 255, by its own account; --scale chooses");
+  } else if (IsSilentOnScaling(model.metadata())) {
+    Say("tinyrt: the model does not say how to scale its pixels, so they go from 0 to 1; --scale, "
+        "--mean and --deviation choose");
+  }
 }
 
 data::Loaded LoadData(const std::string& path, data::LoadOptions options, const DataFlags& flags,
@@ -63,10 +115,10 @@ data::Loaded LoadData(const std::string& path, data::LoadOptions options, const 
   };
   data::Loaded loaded = data::Load(path, options);
   for (const auto& [file, reason] : loaded.skipped)
-    Say(Cat("tinyrt: skipped ", file, ": ", reason));
+    Say(OneLine(Cat("tinyrt: skipped ", file, ": ", reason)));
   if (!loaded.skipped.empty())
     Say(Cat("tinyrt: skipped ", loaded.skipped.size(), " file(s) in all"));
-  for (const std::string& note : loaded.notes) Say("tinyrt: " + note);
+  for (const std::string& note : loaded.notes) Say(OneLine("tinyrt: " + note));
   if (loaded.train.read || loaded.test.read) {
     Say(Cat("tinyrt: the pixels take more than ", FormatBytes(options.memory_bytes),
             ", so the rest are read as they are needed; --data-memory sets that"));

@@ -53,7 +53,7 @@ void Add(const std::string& file, const data::Prediction& prediction, Report& re
                           label, 100 * probability);
     top.push_back({{"label", label}, {"index", index}, {"probability", probability}});
   }
-  report.text += line + "\n";
+  report.text += OneLine(line) + "\n";
   report.json["predictions"].push_back({{"file", file},
                                         {"label", blank ? "blank" : prediction.top[0].label},
                                         {"probability", blank ? 0 : prediction.top[0].probability},
@@ -67,8 +67,9 @@ void Add(const std::string& file, const data::Prediction& prediction, Report& re
 Report RunPredict(const PredictFlags& flags) {
   const std::vector<std::string> inputs = InputFiles(flags);
   return WithRuntime(flags.compute, [&](const Runtime& runtime) {
-    data::Predictor predictor(WithPictureFlags(Model::Load(runtime, flags.model), flags.pictures),
-                              flags.top);
+    const Model model = WithPictureFlags(Model::Load(runtime, flags.model), flags.pictures);
+    data::Predictor predictor(model, flags.top);
+    NoteScaling(model, flags.pictures);
     Report report = {{{"device", runtime.device().name}, {"predictions", Json::array()}}, ""};
     std::vector<data::SkippedFile> skipped;
     std::set<std::string> said;
@@ -81,12 +82,12 @@ Report RunPredict(const PredictFlags& flags) {
         // A fault of the model's would come again with each picture.
         const std::string_view message = error.what();
         if (flags.images.size() == 1 || !message.starts_with(file + ": ")) throw;
-        Say(Cat("tinyrt: skipped ", message));
+        Say(Cat("tinyrt: skipped ", OneLine(message)));
         skipped.push_back({file, std::string(message.substr(file.size() + 2))});
         continue;
       }
       if (!prediction.top.empty() && said.insert(prediction.steps).second)
-        Say(Cat("tinyrt: ", file, " was ", prediction.steps,
+        Say(Cat("tinyrt: ", OneLine(file), " was ", prediction.steps,
                 said.size() == 1 ? "; --preprocess chooses, and --save-input shows it" : ""));
       if (!inputs.empty()) WriteFile("--save-input", inputs[i], data::EncodePng(prediction.input));
       Add(file, prediction, report);

@@ -46,6 +46,15 @@ Model FitToData(const Model& model, const Dataset& data, Metadata seen, const Tr
     Say(Cat("tinyrt: a new head for ", names.size(), " classes"));
     return model.WithNewHead(names, flags.seed.value_or(0)).WithMetadata(seen);
   }
+  const std::vector<TensorInfo> outputs = model.outputs();
+  const Shape& scores = outputs[0].shape;
+  const bool single =
+      scores.size() == 1 ? scores[0] != kAnyShape : scores.size() == 2 && scores[1] == 1;
+  if (outputs.size() > 1 || single) {
+    throw Error(ErrorCode::kUnsupported,
+                Cat("the model has ", outputs.size() > 1 ? "several outputs" : "a single score",
+                    "; to train it, --new-head gives it one score for each class"));
+  }
   const std::span<const int64_t> labels = data.labels.values<int64_t>();
   const int64_t used = std::ssize(std::set(labels.begin(), labels.end()));
   const int64_t classes = classifier.classes();

@@ -7,6 +7,9 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "models/formats/class_names.h"
 #include "nlohmann/json.hpp"
 
 namespace tinyrt {
@@ -39,6 +42,41 @@ absl::Status ReadList(const Properties& properties, const char* key, std::vector
   }
   list = json.get<std::vector<T>>();
   return absl::OkStatus();
+}
+
+// In lower case, and empty if it is absent. ONNX's keys and their values may be in any case.
+std::string OnnxProperty(const Properties& properties, const char* key) {
+  for (const auto& [name, value] : properties) {
+    if (absl::EqualsIgnoreCase(name, key)) return absl::AsciiStrToLower(value);
+  }
+  return "";
+}
+
+// Other programs may use the same keys for other things, so what makes no sense is passed over.
+Metadata FromOtherPrograms(const Properties& properties) {
+  Metadata metadata;
+  for (const char* key : {"labels", "classes", "class_names", "id2label", "names"}) {
+    if (!properties.contains(key)) continue;
+    const absl::StatusOr<std::vector<std::string>> names = ParseClassNames(properties.at(key));
+    if (names.ok() && names->size() > 1) metadata.class_names = *names;
+  }
+
+  const auto set_range = [&](float black, float white) {
+    metadata.mean = {(0 - black) / (white - black)};
+    metadata.deviation = {1 / (white - black)};
+  };
+  const std::string range = OnnxProperty(properties, "Image.NominalPixelRange");
+  if (range == "nominalrange_0_255") set_range(0, 255);
+  if (range == "nominalrange_16_235") set_range(16, 235);
+  if (range == "normalized_1_1") set_range(-1, 1);
+
+  // Ultralytics' classifiers see the middle of a picture, at the size that they were exported for.
+  if (OnnxProperty(properties, "task") == "classify") {
+    metadata.preprocess = Preprocess::kCrop;
+    Shape size;
+    if (ReadList(properties, "imgsz", size).ok() && size.size() == 2) metadata.image_size = size;
+  }
+  return metadata;
 }
 
 }  // namespace
@@ -74,7 +112,7 @@ Properties MetadataToProperties(const Metadata& metadata) {
 }
 
 absl::StatusOr<Metadata> MetadataFromProperties(const Properties& properties) {
-  Metadata metadata;
+  Metadata metadata = FromOtherPrograms(properties);
   RETURN_IF_ERROR(ReadList(properties, kMean, metadata.mean));
   RETURN_IF_ERROR(ReadList(properties, kDeviation, metadata.deviation));
   RETURN_IF_ERROR(ReadList(properties, kClassNames, metadata.class_names));
@@ -85,6 +123,10 @@ absl::StatusOr<Metadata> MetadataFromProperties(const Properties& properties) {
   }
   RETURN_IF_ERROR(CheckMetadata(metadata));
   return metadata;
+}
+
+bool TakesBlueFirst(const Properties& properties) {
+  return OnnxProperty(properties, "Image.BitmapPixelFormat").starts_with("bgr");
 }
 
 }  // namespace tinyrt

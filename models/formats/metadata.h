@@ -15,8 +15,11 @@ using Properties = std::map<std::string, std::string>;
 absl::Status CheckMetadata(const Metadata& metadata);
 
 Properties MetadataToProperties(const Metadata& metadata);
-// Keys that are not ours are ignored, and ours that are absent leave their defaults.
+// Where a key of ours is absent, what ONNX's and Ultralytics' keys say counts, or else the default.
 absl::StatusOr<Metadata> MetadataFromProperties(const Properties& properties);
+
+// Whether ONNX's own key says that the model takes BGR.
+bool TakesBlueFirst(const Properties& properties);
 
 }  // namespace tinyrt
 

@@ -2,6 +2,7 @@
 #include "plugin/text.h"
 #include "tests/support/data_files.h"
 #include "tests/support/process.h"
+#include "tinyrt/data.h"
 
 namespace tinyrt::test {
 namespace {
@@ -78,6 +79,49 @@ TEST_F(PictureCommand, ResumesOnlyTheSameRun) {
               HasSubstr("the data contradicts"));
   EXPECT_EQ(Tinyrt(Train({"--resume"})).exit_code, 0);
   EXPECT_TRUE(folder.Read("pets.safetensors") == whole);
+}
+
+TEST_F(PictureCommand, KeepsControlCharactersInNamesFromTheTerminal) {
+  Tinyrt(Train());
+  const std::string name = "\x1b[2J\u009b\u202e\nforged";
+  const Words words = {"predict", model, bee, "--labels", Cat("a,", name, ",c")};
+  EXPECT_THAT(Tinyrt(words).out, HasSubstr(R"(\u001b[2J\u009b\u202e\nforged)"));
+  Words as_json = words;
+  as_json.emplace_back("--json");
+  const Outcome outcome = Tinyrt(as_json);
+  EXPECT_THAT(outcome.out, Not(HasSubstr("\u009b")));
+  EXPECT_EQ(outcome.json()["predictions"][0]["label"], name);
+}
+
+TEST_F(PictureCommand, TakesLabelsWithOrWithoutABackgroundClass) {
+  Tinyrt(Train());
+  const Outcome outcome = Tinyrt({"predict", model, bee, "--labels", "x,y"});
+  EXPECT_THAT(outcome.out, HasSubstr("1.png: x ("));
+  EXPECT_THAT(outcome.err, HasSubstr("background"));
+  EXPECT_THAT(Tinyrt({"predict", model, bee, "--labels", "background,x,y,z"}).out,
+              HasSubstr("1.png: y ("));
+  EXPECT_THAT(FailureOf(2, {"predict", model, bee, "--labels", "w,x,y,z"}), HasSubstr("4 names"));
+}
+
+TEST_F(PictureCommand, GivesAForeignModelStandardisedArraysAsTheyAre) {
+  // Its one logit is the mean of its input.
+  GraphBuilder graph;
+  const Value mean = Flatten(GlobalAveragePool(graph.Input("x", {kFreeAxis, 1, 1, 1})));
+  graph.Build(Runtime({.device = "cpu"}), {mean}).Save(folder / "sign.onnx");
+  data::SaveNpy(folder.Write("set/x.npy", ""), Tensor::Of({-0.4F, -0.1F, 0.1F, 2.8F}, {4, 1, 1}));
+  data::SaveNpy(folder / "set/y.npy", Tensor::Of<int64_t>({0, 0, 1, 1}, {4}));
+  EXPECT_EQ(
+      Tinyrt({"eval", folder / "sign.onnx", "--data", folder / "set", "--json"}).json()["accuracy"],
+      1);
+}
+
+TEST_F(PictureCommand, TrainsAModelOfSeveralOutputsWithANewHead) {
+  GraphBuilder graph;
+  const Value features = Flatten(graph.Input("x", {kFreeAxis, 1, 12, 12}));
+  const std::string file = folder / "two.onnx";
+  graph.Build(Runtime({.device = "cpu"}), {features, Dense(features, 3)}).Save(file);
+  EXPECT_THAT(FailureOf(1, {"train", file, "--data", pets}), HasSubstr("--new-head"));
+  EXPECT_EQ(Tinyrt({"train", file, "--data", pets, "--new-head", "--out", model}).exit_code, 0);
 }
 
 TEST_F(PictureCommand, SuggestsWhatWasMeant) {
