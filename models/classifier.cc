@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -27,8 +26,8 @@ std::vector<int64_t> Counting(int64_t count) {
   return numbers;
 }
 
-// images -> scores
-absl::StatusOr<Graph> ScoringGraph(ModelState& model, const TensorType& images) {
+// images -> scores. `meaning` is set to what those are.
+absl::StatusOr<Graph> ScoringGraph(ModelState& model, const TensorType& images, Scores& meaning) {
   const int64_t count = images.shape[0];
   ASSIGN_OR_RETURN(
       const PictureFit fit,
@@ -40,27 +39,9 @@ absl::StatusOr<Graph> ScoringGraph(ModelState& model, const TensorType& images) 
   const ValueId step = graph.AddConstant("step", Tensor(DType::kInt64, {}));
   ASSIGN_OR_RETURN(const ValueIds batch, fit.AddBatch(graph, {input, rows, rows, step}, {}));
   ASSIGN_OR_RETURN(const ValueIds scores, Inline(graph, *network, {batch[0]}));
-  graph.AddOutput(scores[0]);
+  meaning = fit.output();
+  graph.AddOutput(scores[meaning.output]);
   return graph;
-}
-
-// The op that gives the output, but for those that only hand it on.
-std::string_view LastOp(const Graph& graph) {
-  constexpr std::array kPassive = {"Identity", "Cast", "Reshape", "Flatten", "Squeeze"};
-  const Node* node = graph.producer(graph.outputs()[0]);
-  while (node != nullptr && absl::c_linear_search(kPassive, node->op->name))
-    node = graph.producer(node->inputs[0]);
-  return node != nullptr ? node->op->name : std::string_view();
-}
-
-// Scores that are probabilities already stay as they are, whichever ops made them so.
-void ToProbabilities(std::span<float> scores) {
-  const auto [least, most] = std::minmax_element(scores.begin(), scores.end());
-  if (*least >= 0 && std::abs(absl::c_accumulate(scores, 0.0) - 1) < 2e-3) return;
-  const float top = *most;
-  for (float& score : scores) score = score == top ? 1 : std::exp(score - top);
-  const float sum = absl::c_accumulate(scores, 0.0F);
-  for (float& score : scores) score /= sum;
 }
 
 }  // namespace
@@ -68,16 +49,17 @@ void ToProbabilities(std::span<float> scores) {
 struct Classifier::Impl {
   explicit Impl(std::shared_ptr<ModelState> state)
       : model(std::move(state)), plans(model->context, [this](std::span<const Tensor> inputs) {
-          return ScoringGraph(*model, TensorType::Of(inputs[0]));
+          return ScoringGraph(*model, TensorType::Of(inputs[0]), meaning);
         }) {}
 
-  absl::StatusOr<Tensor> Scores(const Tensor& images) {
+  absl::StatusOr<Tensor> Score(const Tensor& images) {
     const auto lock = model->weights.Read();
     ASSIGN_OR_RETURN(Plan * plan, plans.For({&images, 1}));
     ASSIGN_OR_RETURN(std::vector<Tensor> outputs, plan->AllocateOutputs());
     RETURN_IF_ERROR(plan->Run({&images, 1}, outputs));
     const Tensor scores = outputs[0].As(DType::kFloat32);
-    if (scores.shape()[0] != images.shape()[0]) {
+    const int64_t examples = images.shape()[0];
+    if (Product(scores.shape()) != examples * meaning.count) {
       return Invalid("the model gives ", scores.shape(), " for a batch of ", images.shape()[0]);
     }
     if (absl::c_any_of(scores.values<float>(), [](float score) { return std::isnan(score); })) {
@@ -85,9 +67,10 @@ struct Classifier::Impl {
                   "the model's scores are NaN: its training diverged; train it again with a lower "
                   "learning rate");
     }
-    return scores.Reshaped({scores.shape()[0], Product(scores.shape(), 1)});
+    return scores.Reshaped({examples, meaning.count});
   }
 
+  Scores meaning;
   std::shared_ptr<ModelState> model;
   PlanCache plans;
   std::recursive_mutex in_use;
@@ -106,7 +89,8 @@ Shape Classifier::picture_shape() const {
 int64_t Classifier::classes() const {
   const Graph& graph = NotMoved(impl_, "Classifier")->model->network.graph;
   const auto lock = impl_->model->weights.Read();
-  return std::max<int64_t>(2, OrThrow(CountScores(graph, ExampleInputs(graph))));
+  const size_t names = impl_->model->network.metadata.class_names.size();
+  return std::max<int64_t>(2, OrThrow(FindScores(graph, ExampleInputs(graph), names)).count);
 }
 
 Tensor Classifier::Probabilities(const Tensor& images) {
@@ -115,19 +99,8 @@ Tensor Classifier::Probabilities(const Tensor& images) {
     OrThrow(Invalid("a classifier takes uint8 [examples, channels, height, width], but got ",
                     TensorType::Of(images).ToString()));
   }
-  Tensor scores = OrThrow(impl_->Scores(images));
-  const std::span<float> all = scores.mutable_values<float>();
-  if (const auto classes = static_cast<size_t>(scores.shape()[1]); classes > 1) {
-    for (size_t at = 0; at < all.size(); at += classes) ToProbabilities(all.subspan(at, classes));
-    return scores;
-  }
-  const bool squashed = LastOp(impl_->model->network.graph) == "Sigmoid";
-  std::vector<float> pairs;
-  for (const float score : all) {
-    const float second = squashed ? score : 1 / (1 + std::exp(-score));
-    pairs.insert(pairs.end(), {1 - second, second});
-  }
-  return Tensor::Of(pairs, {std::ssize(all), 2});
+  Tensor scores = OrThrow(impl_->Score(images));
+  return impl_->meaning.ToProbabilities(std::move(scores));
 }
 
 Evaluation Evaluate(const Model& model, const Dataset& data) {

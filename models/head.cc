@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "models/network.h"
+#include "models/scores.h"
 #include "ops/registry.h"
 #include "ops/specialise.h"
 #include "ops/training.h"
@@ -30,16 +31,18 @@ std::vector<bool> FindData(const Graph& graph) {
 struct Head {
   const Node* layer = nullptr;
   const Op* ending = nullptr;  // Softmax or LogSoftmax, if one follows it.
+  size_t output = 0;           // The one that it leads to.
 };
 
 // The last product on the one path to the output.
 absl::StatusOr<Head> FindHead(const Graph& graph) {
+  Head head;
   if (graph.outputs().size() != 1) {
-    return Invalid("a classifier has one output, but the model has ", graph.outputs().size());
+    ASSIGN_OR_RETURN(const Scores scores, FindScores(graph, ExampleInputs(graph)));
+    head.output = scores.output;
   }
   const std::vector<bool> data = FindData(graph);
-  Head head;
-  for (const Node* node = graph.producer(graph.outputs()[0]); node != nullptr;) {
+  for (const Node* node = graph.producer(graph.outputs()[head.output]); node != nullptr;) {
     ValueIds path = node->inputs;
     std::erase_if(path, [&](ValueId id) { return !data[static_cast<size_t>(id)]; });
     if (path.size() != 1) break;
@@ -152,9 +155,9 @@ absl::StatusOr<Graph> ReplaceHead(const Graph& source, int64_t classes, uint64_t
   ValueIds x = copier.Translate({old.inputs[0]});
   for (Node& node : tail) {
     node.inputs.insert(node.inputs.begin(), x[0]);
-    ASSIGN_OR_RETURN(
-        x,
-        graph.Record(node, {&node == &tail.back() ? source.value(source.outputs()[0]).name : ""}));
+    ASSIGN_OR_RETURN(x, graph.Record(node, {&node == &tail.back()
+                                                ? source.value(source.outputs()[head.output]).name
+                                                : ""}));
   }
   graph.AddOutput(x[0]);
   return graph;
@@ -169,7 +172,7 @@ absl::StatusOr<WeightRoles> AssignRoles(const Graph& source, const Recipe& recip
   if (recipe.head_only || recipe.head_boost != 1) {
     ASSIGN_OR_RETURN(const Head head, FindHead(source));
     const std::vector<bool> in_head =
-        FindSources(source, source.outputs()[0], head.layer->inputs[0]);
+        FindSources(source, source.outputs()[head.output], head.layer->inputs[0]);
     for (size_t i = 0; i < in_head.size(); ++i) {
       const GraphValue& value = source.values()[i];
       if (in_head[i] && recipe.head_boost != 1) roles.boosted.insert(value.storage.get());

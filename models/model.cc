@@ -24,10 +24,25 @@ absl::StatusOr<Network> ParseModel(std::string_view bytes, const std::filesystem
   return std::move(checkpoint.network);
 }
 
+// `title` names the file in messages.
+Model Open(const Runtime& runtime, const std::string& title, std::string_view bytes,
+           const std::filesystem::path& path) {
+  const std::shared_ptr<Context>& context = Internals::ContextOf(runtime);
+  Network network = OrThrow(About(title, ParseModel(bytes, path)));
+  if (network.opset > onnx::kNewestOpset) {
+    context->Log(Cat("tinyrt: warning: ", title, " has opset ", network.opset, ", newer than the ",
+                     onnx::kNewestOpset,
+                     " that this tinyrt knows, so an op may have changed its meaning; check the "
+                     "results, or export it with an older opset"));
+  }
+  return Internals::MakeModel(context, std::move(network));
+}
+
 // A model with a copy of the weights of `graph`, which is the old one's or was made from it.
 Model Variant(const ModelState& old, const Graph& graph, Metadata metadata) {
   Network network = {OrThrow(graph.Fork()), std::move(metadata), {}, old.network.opset};
   if (&graph == &old.network.graph) network.declared_outputs = old.network.declared_outputs;
+  network.file_metadata = old.network.file_metadata;
   return Internals::MakeModel(old.context, std::move(network));
 }
 
@@ -48,15 +63,12 @@ Variable& ModelState::Weight(const std::string& name) const {
 Model::Model(std::shared_ptr<ModelState> state) : state_(std::move(state)) {}
 
 Model Model::Load(const Runtime& runtime, const std::filesystem::path& path) {
-  const std::string bytes = OrThrow(ReadFile(path, kMaxModelBytes));
-  return Internals::MakeModel(Internals::ContextOf(runtime),
-                              OrThrow(About(path.string(), ParseModel(bytes, path))));
+  return Open(runtime, path.string(), OrThrow(ReadFile(path, kMaxModelBytes)), path);
 }
 
 Model Model::FromMemory(const Runtime& runtime, const void* data, size_t bytes) {
   const std::string_view contents(static_cast<const char*>(data), data != nullptr ? bytes : 0);
-  return Internals::MakeModel(Internals::ContextOf(runtime),
-                              OrThrow(About("the model in memory", ParseModel(contents, {}))));
+  return Open(runtime, "the model in memory", contents, {});
 }
 
 void Model::Save(const std::filesystem::path& path) const {

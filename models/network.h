@@ -2,6 +2,8 @@
 #ifndef TINYRT_MODELS_NETWORK_H_
 #define TINYRT_MODELS_NETWORK_H_
 
+#include <map>
+#include <string>
 #include <vector>
 
 #include "runtime/graph.h"
@@ -9,12 +11,21 @@
 
 namespace tinyrt {
 
+// What a model's file says beside the graph and tinyrt's own properties. It is saved as it came.
+struct FileMetadata {
+  std::map<std::string, std::string> properties;
+  std::string doc_string;
+  std::string domain;
+  int64_t model_version = 0;
+};
+
 struct Network {
   Graph graph;  // A source graph.
   Metadata metadata;
   std::vector<TensorType> declared_outputs = {};  // What its file says, if it came from one.
   int64_t opset =
       0;  // Likewise. Later opsets allow more, so it is never written in an earlier one.
+  FileMetadata file_metadata = {};
 };
 
 // The types of inputs for which to try a graph. See ExampleOf().

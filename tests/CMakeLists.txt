@@ -41,9 +41,10 @@ target_link_libraries(tinyrt_toy PRIVATE tinyrt_headers)
 set_target_properties(tinyrt_toy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/toy)
 
 tinyrt_test(tinyrt_tests
+  backends/accuracy_test.cc backends/random_graph_test.cc
   backends/cpu_test.cc models/conformance_test.cc models/data_test.cc models/formats_test.cc
   models/onnx_test.cc models/pictures_test.cc models/pytorch_test.cc models/session_test.cc
-  models/tables_test.cc models/trainer_test.cc
+  models/tables_test.cc models/trainer_test.cc models/classifier_test.cc
   models/tuning_test.cc ops/gradient_test.cc ops/reference_test.cc runtime/binary_test.cc
   runtime/guest_test.cc runtime/launch_test.cc runtime/plugin_test.cc runtime/runtime_test.cc
   tools/command_test.cc tools/model_commands_test.cc tools/picture_commands_test.cc

@@ -28,7 +28,8 @@ std::string Percent(const Json& share) {
 }
 
 // Cut or padded to so many characters, of which UTF-8 may spend several bytes on one.
-std::string Fitted(const std::string& name, int width, bool right = false) {
+std::string Fitted(const std::string& given, int width, bool right = false) {
+  const std::string name = OneLine(given);
   size_t end = 0;
   for (; end < name.size(); ++end) {
     if ((name[end] & 0xc0) == 0x80) continue;
@@ -88,11 +89,12 @@ Report RunEval(const EvalFlags& flags) {
   return WithRuntime(flags.compute, [&](const Runtime& runtime) {
     if (!flags.report.empty()) CheckWritable("--report", flags.report);
     const Stopwatch watch;
-    const Model model = WithPictureFlags(Model::Load(runtime, flags.model), flags.pictures);
+    Model model = WithPictureFlags(Model::Load(runtime, flags.model), flags.pictures);
     data::LoadOptions options = data::OptionsFor(model);
     options.test_only = true;
     const double loaded = watch.seconds();
     const data::Loaded data = LoadData(flags.data, options, flags.reading, runtime);
+    model = WithScalingOf(data, model, flags.pictures);
     if (options.preprocess == Preprocess::kDigit && !data.test.files.empty())
       Say("tinyrt: the pictures are prepared as digits; --preprocess chooses");
     const double read = watch.seconds();

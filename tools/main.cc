@@ -40,7 +40,7 @@ Report Attempt(std::span<char*> arguments) {
 }
 
 bool WriteJson(const Report& report) {
-  std::string text = report.json.dump(2, ' ', false, Json::error_handler_t::replace);
+  std::string text = Printable(report.json.dump(2, ' ', false, Json::error_handler_t::replace));
   if (report.confusion.empty()) return Write(Stream::kOut, text + "\n");
   // The matrix goes before the closing brace, a row at a time.
   text.replace(text.rfind('\n'), std::string::npos, ",\n  \"confusion\": [");

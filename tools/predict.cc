@@ -1,6 +1,4 @@
 // tinyrt predict
-#include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "absl/strings/str_format.h"
@@ -9,37 +7,10 @@
 #include "tools/command.h"
 #include "tools/console.h"
 #include "tools/pictures.h"
+#include "tools/saved_inputs.h"
 
 namespace tinyrt::tools {
 namespace {
-
-namespace fs = std::filesystem;
-
-// Where --save-input puts each picture: the file that it names, numbered if there are several, or
-// else files in the folder that it names.
-std::vector<std::string> InputFiles(const PredictFlags& flags) {
-  std::vector<std::string> files;
-  const fs::path target = flags.save_input;
-  if (target.empty()) return files;
-  const bool folder = target.extension() != ".png";
-  if (folder) MakeFolder("--save-input", target.string());
-  for (const std::string& image : flags.images) {
-    const std::string stem = folder ? (target / fs::path(image).stem()).string() + ".input"
-                                    : fs::path(target).replace_extension().string();
-    std::string file = Cat(stem, ".png");
-    for (int copy = 2; std::ranges::count(files, file) > 0; ++copy)
-      file = Cat(stem, "-", copy, ".png");
-    files.push_back(file);
-  }
-  std::error_code error;
-  for (const std::string& file : files) {
-    const auto same = [&](const std::string& image) { return fs::equivalent(image, file, error); };
-    if (fs::exists(file, error) && std::ranges::any_of(flags.images, same))
-      throw UsageError(Cat("--save-input would overwrite the picture ", file));
-  }
-  CheckWritable("--save-input", files[0]);
-  return files;
-}
 
 void Add(const std::string& file, const data::Prediction& prediction, Report& report) {
   const bool blank = prediction.top.empty();
@@ -65,7 +36,7 @@ void Add(const std::string& file, const data::Prediction& prediction, Report& re
 }  // namespace
 
 Report RunPredict(const PredictFlags& flags) {
-  const std::vector<std::string> inputs = InputFiles(flags);
+  const std::vector<std::string> inputs = SavedInputFiles(flags);
   return WithRuntime(flags.compute, [&](const Runtime& runtime) {
     const Model model = WithPictureFlags(Model::Load(runtime, flags.model), flags.pictures);
     data::Predictor predictor(model, flags.top);
@@ -89,7 +60,7 @@ Report RunPredict(const PredictFlags& flags) {
       if (!prediction.top.empty() && said.insert(prediction.steps).second)
         Say(Cat("tinyrt: ", OneLine(file), " was ", prediction.steps,
                 said.size() == 1 ? "; --preprocess chooses, and --save-input shows it" : ""));
-      if (!inputs.empty()) WriteFile("--save-input", inputs[i], data::EncodePng(prediction.input));
+      if (!inputs.empty()) SaveInput(inputs[i], prediction.input);
       Add(file, prediction, report);
     }
     report.json["skipped"] = ToJson(skipped);

@@ -115,6 +115,7 @@ Report Train(const Sample* sample, const Runtime& runtime, const TrainFlags& fla
   const TrainingData data = FindTrainingData(sample != nullptr ? std::string(sample->data_set) : "",
                                              options, runtime, flags);
 
+  if (model && !trainer) model = WithScalingOf(data, *model, flags.pictures);
   const bool chosen = flags.pictures.preprocess || options.preprocess == Preprocess::kCrop ||
                       (model && !flags.new_head);
   Metadata metadata = data::Describe(data.train, chosen ? options.preprocess : Preprocess::kAuto);

@@ -62,6 +62,20 @@ class TINYRT_API Tensor {
   // A tensor with no elements.
   Tensor() = default;
 
+  Tensor(const Tensor&) = default;
+  Tensor& operator=(const Tensor&) = default;
+  // These leave `other` with no elements, and not with a pointer to those that it gave away.
+  Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+  Tensor& operator=(Tensor&& other) noexcept {
+    dtype_ = other.dtype_;
+    shape_ = std::exchange(other.shape_, {0});
+    size_ = std::exchange(other.size_, 0);
+    data_ = std::exchange(other.data_, nullptr);
+    writable_ = other.writable_;
+    owned_ = std::exchange(other.owned_, nullptr);
+    return *this;
+  }
+
   // Owns its elements, which start as zeros.
   Tensor(DType dtype, Shape shape);
 

@@ -54,6 +54,11 @@ Prediction Predict(Classifier& classifier, const LoadOptions& options, int top,
   return result;
 }
 
+void CheckNotMoved(const LoadOptions& options) {
+  if (options.picture_shape.empty())
+    OrThrow(Invalid("this Predictor was moved from; use the one that it was moved to"));
+}
+
 }  // namespace
 
 LoadOptions OptionsFor(const Model& model) {
@@ -91,12 +96,14 @@ Predictor::Predictor(const Model& model, int top)
 }
 
 Prediction Predictor::FromFile(const std::filesystem::path& path) {
+  CheckNotMoved(options_);
   const std::string bytes = OrThrow(ReadFile(path, kMaxPictureBytes));
   const size_t detail = DetailFor(options_.picture_shape, options_.preprocess);
   return Predict(classifier_, options_, top_, OrThrow(About(path.string(), Decode(bytes, detail))));
 }
 
 Prediction Predictor::FromBytes(const void* data, size_t bytes) {
+  CheckNotMoved(options_);
   const std::string_view contents(static_cast<const char*>(data), data != nullptr ? bytes : 0);
   const size_t detail = DetailFor(options_.picture_shape, options_.preprocess);
   return Predict(classifier_, options_, top_,
@@ -104,6 +111,7 @@ Prediction Predictor::FromBytes(const void* data, size_t bytes) {
 }
 
 Prediction Predictor::FromPixels(const Tensor& pixels) {
+  CheckNotMoved(options_);
   Shape shape = pixels.shape();
   if (shape.size() == 2) shape.push_back(1);
   if (pixels.dtype() != DType::kUint8 || shape.size() != 3 || shape[2] > 4 || pixels.size() == 0 ||

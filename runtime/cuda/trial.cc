@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <system_error>
+#include <utility>
 
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/probe.h"
@@ -56,32 +57,49 @@ std::string RunTrial() {
   });
 }
 
+// The note of a passed trial. It is taken away while a process uses CUDA, and put back when that
+// ends in good order. So if CUDA has begun to crash or hang, the next run makes the trial and says
+// what is wrong.
+class Note {
+ public:
+  explicit Note(std::string circumstances) : circumstances_(std::move(circumstances)) {
+    if (const fs::path cache = UserCacheFolder(); !cache.empty())
+      file_ = cache / "tinyrt" / "passed-gpu-trial";
+    constexpr uint64_t kLongest = 1 << 20;
+    passed_ = !IsRestartedChild() && ReadFile(file_, kLongest).value_or("") == circumstances_;
+    std::error_code error;
+    fs::remove(file_, error);
+  }
+  Note(const Note&) = delete;
+  Note& operator=(const Note&) = delete;
+  ~Note() {  // NOLINT(bugprone-exception-escape): only for want of memory, as the process ends.
+    if (!passed_ || file_.empty()) return;
+    std::error_code error;
+    fs::create_directories(file_.parent_path(), error);
+    ReplaceContents(file_, circumstances_).IgnoreError();
+  }
+
+  bool passed() const { return passed_; }
+  void Pass() { passed_ = true; }
+
+ private:
+  std::string circumstances_;
+  fs::path file_;
+  bool passed_;
+};
+
 }  // namespace
 
 void TryCudaInChild() {
   const std::optional<Place> driver = FindDriver();
   if (!driver) return;
-  const fs::path cache = UserCacheFolder();
-  const fs::path note = cache / "tinyrt" / "passed-gpu-trial";
-  const std::string circumstances = Circumstances(driver->path);
-  constexpr uint64_t kLongestNote = 1 << 20;
-  if (cache.empty() || IsRestartedChild() ||
-      ReadFile(note, kLongestNote).value_or("") != circumstances) {
-    if (const std::string failure = RunTrial(); !failure.empty()) {
-      ForbidDriver("a trial of the NVIDIA driver and libraries " + failure);
-      return;
-    }
+  static Note note(Circumstances(driver->path));
+  if (note.passed()) return;
+  if (const std::string failure = RunTrial(); !failure.empty()) {
+    ForbidDriver("a trial of the NVIDIA driver and libraries " + failure);
+  } else {
+    note.Pass();
   }
-  if (cache.empty()) return;
-  // The note is gone while this process starts CUDA. If that has begun to crash or hang, the next
-  // run finds no note, and so makes the trial and says what is wrong.
-  std::error_code error;
-  fs::remove(note, error);
-  Inventory inventory;
-  AddCuda(inventory);
-  if (inventory.devices.empty()) return;
-  fs::create_directories(note.parent_path(), error);
-  ReplaceContents(note, circumstances).IgnoreError();
 }
 
 }  // namespace tinyrt

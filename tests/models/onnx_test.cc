@@ -1,4 +1,5 @@
 // ONNX files as exporters write them, and as they come when something went wrong.
+#include "models/formats/onnx/file.h"
 #include "plugin/text.h"
 #include "tests/support/helpers.h"
 #include "tests/support/onnx_files.h"
@@ -299,6 +300,35 @@ TEST_F(Onnx, RefusesExternalDataThatIsElsewhereOrShort) {
   EXPECT_THAT(ErrorOf(ErrorCode::kUnsupported,
                       [&] { Model::FromMemory(runtime, bytes.data(), bytes.size()); }),
               HasSubstr("not from memory"));
+}
+
+TEST_F(Onnx, WarnsOfAnOpsetNewerThanItKnows) {
+  std::string log;
+  const Runtime logging({.device = "cpu", .log = [&](std::string_view line) { log += line; }});
+  const auto load = [&](int64_t opset) {
+    const OnnxFile file = OnnxFile(opset).Input("x", {2}).Node("Relu", {"x"}, {"y"}).Output("y");
+    Model::Load(logging, folder.Write("m.onnx", file.bytes()));
+  };
+  load(onnx::kNewestOpset);
+  EXPECT_EQ(log, "");
+  load(99);
+  EXPECT_THAT(log, AllOf(HasSubstr("warning"), HasSubstr("m.onnx has opset 99")));
+}
+
+TEST_F(Onnx, KeepsAFilesOwnMetadataThroughACheckpoint) {
+  const OnnxFile file = Product()
+                            .Initializer("w", weights)
+                            .Property("license", "MIT")
+                            .Property("tinyrt.preprocess", "crop");
+  // The field doc_string, with five letters.
+  Model::Load(runtime, folder.Write("m.onnx", file.bytes() + "\x32\x05Hello"))
+      .WithMetadata({})
+      .Save(folder / "m.safetensors");
+  Model::Load(runtime, folder / "m.safetensors").Save(folder / "again.onnx");
+  const FileMetadata kept = OrThrow(onnx::Parse(folder.Read("again.onnx"), {})).metadata;
+  EXPECT_THAT(kept.properties, ::testing::Contains(::testing::Pair("license", "MIT")));
+  EXPECT_FALSE(kept.properties.contains("tinyrt.preprocess"));
+  EXPECT_EQ(kept.doc_string, "Hello");
 }
 
 TEST_F(Onnx, RefusesLies) {

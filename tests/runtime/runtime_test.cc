@@ -126,6 +126,14 @@ TEST(Tensor, ChecksItsUse) {
               HasSubstr("8.0 TiB"));
 }
 
+TEST(Tensor, HasNoElementsOnceMovedFrom) {
+  Tensor tensor = Tensor::Of({1, 2}, {2});
+  const Tensor taken = std::move(tensor);
+  EXPECT_THAT(FloatsOf(taken), ElementsAre(1, 2));
+  // NOLINTNEXTLINE(bugprone-use-after-move)
+  EXPECT_TRUE(tensor.shape() == Shape{0} && tensor.size() == 0 && tensor.data() == nullptr);
+}
+
 // The convolution has to wait for a reorder and packed weights, so the update is ready before it.
 TEST(Plan, UpdatesAVariableOnlyAfterEveryRead) {
   const auto state = std::make_shared<Variable>(Tensor::Of({1, 2, 3, 4}, {4}));

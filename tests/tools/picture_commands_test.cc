@@ -50,6 +50,18 @@ TEST_F(PictureCommand, TrainsOnAFolderAndNamesPictures) {
               HasSubstr("better than guessing"));
 }
 
+TEST_F(PictureCommand, SavesInputsOnlyOverItsOwn) {
+  ToyModel(Runtime()).Save(model);
+  const std::string before = folder.Read("pets/bee/1.png");
+  const std::string ant = folder / "pets/ant/0.png";
+  EXPECT_THAT(FailureOf(2, {"predict", model, "--save-input", bee, ant}), HasSubstr("overwrite"));
+  EXPECT_EQ(folder.Read("pets/bee/1.png"), before);
+  for (int run = 0; run < 2; ++run)
+    EXPECT_EQ(Tinyrt({"predict", model, ant, bee, "--save-input", folder / "seen.png"}).exit_code,
+              0);
+  EXPECT_EQ(Tinyrt({"predict", model, folder / "seen-2.png"}).exit_code, 0);
+}
+
 TEST_F(PictureCommand, KeepsNamesAsTextInTheReport) {
   const std::string name = "&lt;b&gt; 'x' & y";
   WriteAll(folder, PictureFolders(6, {name, name, name}), "pets/");

@@ -11,6 +11,9 @@ struct ModelProto {
     kIrVersion = 1,
     kProducerName = 2,
     kProducerVersion = 3,
+    kDomain = 4,
+    kModelVersion = 5,
+    kDocString = 6,
     kGraph = 7,
     kOpsetImport = 8,
     kMetadataProps = 14

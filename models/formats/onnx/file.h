@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "models/formats/metadata.h"
+#include "models/network.h"
 #include "plugin/attributes.h"
 #include "runtime/status.h"
 #include "tinyrt/model.h"
@@ -43,8 +44,8 @@ struct File {
   int64_t opset = 0;
   std::string producer;
   bool only_weights_are_initializers = false;  // As tinyrt writes it.
-  Properties properties;
-  std::vector<TensorInfo> inputs;  // Their element types may be any of ONNX's.
+  FileMetadata metadata;                       // With all properties, tinyrt's too.
+  std::vector<TensorInfo> inputs;              // Their element types may be any of ONNX's.
   std::vector<TensorInfo> outputs;
   std::vector<FileTensor> tensors;  // Floats of any width are float32.
   std::vector<FileNode> nodes;

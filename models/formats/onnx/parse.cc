@@ -173,8 +173,11 @@ absl::StatusOr<File> ReadModel(const ProtoMessage& model, const std::filesystem:
   }
   if (!model.Has(ModelProto::kGraph) || file.opset <= 0) return BadFile(kNotOnnx);
   file.producer = model.String(ModelProto::kProducerName);
+  file.metadata.doc_string = model.String(ModelProto::kDocString);
+  file.metadata.domain = model.String(ModelProto::kDomain);
+  file.metadata.model_version = model.Int(ModelProto::kModelVersion);
   for (const ProtoMessage& entry : model.Messages(ModelProto::kMetadataProps)) {
-    file.properties[entry.String(StringEntry::kKey)] = entry.String(StringEntry::kValue);
+    file.metadata.properties[entry.String(StringEntry::kKey)] = entry.String(StringEntry::kValue);
   }
   RETURN_IF_ERROR(ReadGraph(model.Message(ModelProto::kGraph), TensorReader(path), file));
   file.only_weights_are_initializers = OnlyWeightsAreInitializers(model, file);

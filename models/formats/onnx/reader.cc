@@ -4,6 +4,7 @@
 #include "models/formats/onnx.h"
 #include "models/formats/onnx/file.h"
 #include "models/formats/onnx/tensor.h"
+#include "models/own_scaling.h"
 #include "ops/registry.h"
 
 namespace tinyrt {
@@ -75,8 +76,12 @@ absl::StatusOr<Network> ImportOnnx(onnx::File file, const std::map<std::string, 
   }
   RETURN_IF_ERROR(onnx::Sort(file));
   RETURN_IF_ERROR(onnx::Upgrade(file));
-  ASSIGN_OR_RETURN(network.metadata, MetadataFromProperties(file.properties));
+  ASSIGN_OR_RETURN(network.metadata, MetadataFromProperties(file.metadata.properties));
+  network.file_metadata = file.metadata;
+  std::erase_if(network.file_metadata.properties,
+                [](const auto& entry) { return entry.first.starts_with("tinyrt."); });
   ASSIGN_OR_RETURN(network.graph, BuildGraph(file, weights));
+  if (file.producer != "tinyrt") RespectOwnScaling(network);
   return network;
 }
 

@@ -148,6 +148,18 @@ absl::Status WriteGraph(pbf_writer proto, const Network& network, OnnxWeights we
   return absl::OkStatus();
 }
 
+// tinyrt's own, and those that the file came with, unless they name classes that it no longer has.
+Properties PropertiesOf(const Network& network) {
+  Properties properties = MetadataToProperties(network.metadata);
+  for (const auto& entry : network.file_metadata.properties) {
+    const absl::StatusOr<Metadata> alone = MetadataFromProperties({entry});
+    const bool stale = alone.ok() && !alone->class_names.empty() &&
+                       alone->class_names != network.metadata.class_names;
+    if (!stale) properties.insert(entry);
+  }
+  return properties;
+}
+
 }  // namespace
 }  // namespace tinyrt::onnx
 
@@ -171,8 +183,12 @@ absl::StatusOr<std::string> WriteOnnx(const Network& network, OnnxWeights weight
   model.add_int64(ModelProto::kIrVersion, onnx::IrVersionOf(opset));
   model.add_string(ModelProto::kProducerName, "tinyrt");
   model.add_string(ModelProto::kProducerVersion, std::string(Version()));
+  const FileMetadata& kept = network.file_metadata;
+  if (!kept.domain.empty()) model.add_string(ModelProto::kDomain, kept.domain);
+  if (kept.model_version != 0) model.add_int64(ModelProto::kModelVersion, kept.model_version);
+  if (!kept.doc_string.empty()) model.add_string(ModelProto::kDocString, kept.doc_string);
   RETURN_IF_ERROR(onnx::WriteGraph({model, ModelProto::kGraph}, network, weights));
-  for (const auto& [key, value] : MetadataToProperties(network.metadata)) {
+  for (const auto& [key, value] : onnx::PropertiesOf(network)) {
     protozero::pbf_writer entry(model, ModelProto::kMetadataProps);
     entry.add_string(onnx::StringEntry::kKey, key);
     entry.add_string(onnx::StringEntry::kValue, value);
