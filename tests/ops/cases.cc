@@ -54,6 +54,8 @@ Cases Convolutions() {
              {{"pads", Ints{2, 3, 2, 2}}}),
       Single("conv_dilated", "Conv", {{3, 4, 10, 9}, {8, 4, 3, 3}},
              {{"dilations", Ints{2, 3}}, {"pads", Ints{1, 2, 1, 2}}}),
+      Single("conv_dilated_far", "Conv", {{2, 8, 7, 7}, {8, 8, 3, 3}},
+             {{"dilations", Ints{4, 4}}, {"pads", Ints{4, 4, 4, 4}}}),
       Single("conv_grouped", "Conv", {{3, 6, 7, 7}, {9, 2, 3, 3}, {9}}, {{"group", Ints{3}}}),
       Single("conv_depthwise", "Conv", {{2, 16, 8, 8}, {16, 1, 3, 3}, {16}},
              {{"group", Ints{16}}, {"pads", Ints{1, 1, 1, 1}}, {"strides", Ints{2, 2}}}),
@@ -166,14 +168,28 @@ Cases Elementwise() {
   };
 }
 
-OpCase Update(const std::string& name, const std::string& op, const Given& attributes) {
+OpCase Update(const std::string& name, const std::string& op, const Given& attributes,
+              float factor = 1) {
   return {name, [=](CaseGraph& g) {
             ValueIds inputs = {Step(g), g.Fixed(Tensor::Of({0.1F}, {}))};
+            if (op.starts_with("Scaled"))
+              inputs.insert(inputs.begin(), g.Fixed(Tensor::Of({factor}, {})));
             for (const Shape& shape : {Shape{3}, Shape{101, 203}, Shape{}}) {
               for (uint64_t i = 0; i < 3; ++i) inputs.push_back(g.Fixed(Random(shape, i)));
-              if (op == "Adam") inputs.push_back(g.Fixed(Random(shape, 3, 0.01F, 1)));
+              if (op.ends_with("Adam")) inputs.push_back(g.Fixed(Random(shape, 3, 0.01F, 1)));
             }
             return g.ApplyAll(op, inputs, attributes);
+          }};
+}
+
+// `last` is the last element of its gradients.
+OpCase Scaling(const std::string& name, float clean_steps, float last) {
+  return {name, [=](CaseGraph& g) {
+            Tensor gradient = Random({9001}, 0);
+            gradient.mutable_values<float>().back() = last;
+            return g.ApplyAll("LossScale", {g.Fixed(Tensor::Of({4.0F}, {})),
+                                            g.Fixed(Tensor::Of({clean_steps}, {})),
+                                            g.Fixed(Random({3}, 1)), g.Fixed(gradient)});
           }};
 }
 
@@ -231,6 +247,11 @@ Cases Training() {
              {{"momentum", Floats{0.8F}}, {"nesterov", Ints{1}}, {"weight_decay", Floats{0.1F}}}),
       Update("adam", "Adam", {{"weight_decay", Floats{0.1F}}}),
       Update("adamw", "Adam", {{"decoupled_decay", Floats{0.1F}}, {"beta1", Floats{0.8F}}}),
+      Update("sgd_scaled", "ScaledSgd", {{"weight_decay", Floats{0.1F}}}, 0.25F),
+      Update("adam_skipped", "ScaledAdam", {{"weight_decay", Floats{0.1F}}}, 0),
+      Scaling("loss_scale_stays", 5, 1),
+      Scaling("loss_scale_doubles", 999, 1),
+      Scaling("loss_scale_overflows", 5, INFINITY),
   };
 }
 
@@ -285,6 +306,34 @@ Cases Patterns() {
          const ValueId y = g.Apply("Conv", {x, g.In({8, 8, 3, 3})}, {{"pads", Ints{1, 1, 1, 1}}});
          return ValueIds{g.Apply("Add", {x, Relu(g, Norm(g, "BatchNormTraining", y)[0])})};
        }},
+      {"stem",
+       [](CaseGraph& g) {
+         const ValueId x = Relu(g, Norm(g, "BatchNormTraining", g.In({2, 16, 7, 6}))[0]);
+         return g.ApplyAll(
+             "MaxPool", {x},
+             {{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}});
+       }},
+      {"residual_before_relu",
+       [](CaseGraph& g) {
+         const ValueId x = g.In({2, 72, 3, 3});
+         const ValueId y = g.Apply("Add", {Norm(g, "BatchNormTraining", x)[0], x});
+         return ValueIds{g.Apply("GlobalAveragePool", {Relu(g, y)})};
+       }},
+      {"flatten_before_dropout",
+       [](CaseGraph& g) {
+         const ValueId x = Relu(g, Norm(g, "BatchNormTraining", g.In({3, 8, 4, 6}))[0]);
+         return ValueIds{Drop(g, g.Apply("Flatten", {Halve(g, x)}))};
+       }},
+      {"long_elementwise_chain",
+       [](CaseGraph& g) {
+         ValueId x = g.Apply("Sub", {g.In({3, 1}), g.Apply("Tanh", {g.In({2, 3, 16})})});
+         x = g.Apply("Sigmoid", {g.Apply("Mul", {x, g.In({16})})});
+         return ValueIds{g.Apply("Div", {g.In({2, 3, 16}), g.Apply("Add", {x, g.In({}, 1, 2)})})};
+       }},
+      Single("global_max_pool_large", "GlobalMaxPool", {{2, 8, 12, 13}}),
+      Single("softmax_long_lines", "Softmax", {{3, 1100}}),
+      Single("softmax_long_columns", "Softmax", {{2, 150, 3}}, {{"axis", Ints{1}}}),
+      Single("sum_of_long_columns", "SumTo", {{2500, 9}}, {{"shape", Ints{9}}}),
       {"classifier",
        [](CaseGraph& g) {
          ValueId x = Relu(g, Conv(g, g.In({7, 3, 10, 10}), {16, 3, 3, 3}));

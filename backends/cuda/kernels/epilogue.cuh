@@ -195,7 +195,7 @@ __device__ Pack<kWidth> PoolWindow(const EpilogueArgs& p, const Columns<kWidth>&
         const Pack<kWidth> next = affine.Of(taps[j].Get());
         const bool first_inside = winners[0] == kClosed;
         for (int32_t i = 0; i < kWidth; ++i) {
-          const bool wins = first_inside || (!(next[i] <= best[i]) && !std::isnan(best[i]));
+          const bool wins = first_inside || next[i] > best[i] || std::isnan(next[i]);
           best[i] = wins ? next[i] : best[i];
           winners[i] = wins ? row_tap * across.size + first + j : winners[i];
         }
