@@ -41,6 +41,7 @@ struct ResizedAxis {
     const double offset = mode == "half_pixel_symmetric" ? (input - output / scale) / 2 : 0;
     return offset + (x + 0.5) / scale - 0.5;
   }
+  bool Changes() const { return scale != 1 || start != 0 || end != 1; }
   int32_t Clamp(double position) const {
     return static_cast<int32_t>(std::clamp(position, 0.0, input - 1));
   }
@@ -158,8 +159,15 @@ ValueIds ExpandResize(Emitter& e) {
   ValueId x = method == "nearest" ? e.input(0) : e.Cast(e.input(0), DType::kFloat32);
   // The last axis first: the later passes then move whole rows.
   absl::c_reverse(axes);
+  // ONNX Runtime and PyTorch interpolate along both sides of an image even if one keeps its size.
+  // That changes no finite number, but an infinity with a weight of zero gives NaN.
+  const bool bilinear =
+      method == "linear" && e.rank(x) == 4 && !e.attributes().Flag("antialias") &&
+      absl::c_any_of(axes, [](const ResizedAxis& axis) { return axis.Changes(); }) &&
+      absl::c_none_of(axes,
+                      [](const ResizedAxis& axis) { return axis.index < 2 && axis.Changes(); });
   for (const ResizedAxis& axis : axes) {
-    if (axis.scale == 1 && axis.start == 0 && axis.end == 1) continue;
+    if (!axis.Changes() && !(bilinear && axis.index >= 2 && axis.input > 1)) continue;
     x = method == "nearest" ? Nearest(e, x, axis, mode)
                             : Interpolate(e, x, axis, mode, method == "cubic");
   }

@@ -72,14 +72,20 @@ TEST(Reference, ANanWinsAMaxPoolFromAnyPlace) {
   EXPECT_THAT(Compute("GlobalMaxPool", {x}), ElementsAre(IsNan(), IsNan(), IsNan(), INFINITY));
 }
 
-TEST(Reference, LinearResizeReadsANanThatHasNoWeight) {
-  CaseGraph g;
-  const ValueId x = g.Fixed(Tensor::Of({1, NAN, 3, 4}, {4}));
-  const ValueId size = g.Constant(Tensor::Of<int64_t>({2}, {1}));
-  g.graph.AddOutput(
-      g.Apply("Resize", {x, g.Constant({}), g.Constant({}), size},
-              {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}));
-  EXPECT_THAT(FloatsOf(g.RunReference()[0]), ElementsAre(IsNan(), 4));
+TEST(Reference, LinearResizeReadsNeighboursThatHaveNoWeight) {
+  const auto resize = [](const Tensor& x, const Ints& size) {
+    CaseGraph g;
+    g.graph.AddOutput(
+        g.Apply("Resize",
+                {g.Fixed(x), g.Constant({}), g.Constant({}),
+                 g.Constant(Tensor::Of(size, {std::ssize(size)}))},
+                {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}));
+    return FloatsOf(g.RunReference()[0]);
+  };
+  EXPECT_THAT(resize(Tensor::Of({1, NAN, 3, 4}, {4}), {2}), ElementsAre(IsNan(), 4));
+  // Also along the side of an image that keeps its size.
+  EXPECT_THAT(resize(Tensor::Of({INFINITY, INFINITY}, {1, 1, 1, 2}), {1, 1, 2, 2}),
+              ElementsAre(IsNan(), INFINITY, IsNan(), INFINITY));
 }
 
 TEST(Reference, AverageCountsPaddingOnlyWhenAsked) {
