@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -57,32 +58,41 @@ class Trial {
 
 // Throws the last failure if no plan works.
 Convolution Search(Gpu& gpu, const ConvProblem& problem) {
-  const size_t most_workspace = std::min(gpu.free_bytes_when_opened() / 8, size_t{1} << 30);
-  // cuDNN ranks by a model of the card, and the fastest plan is nearly always among its first few.
-  const int wanted = gpu.autotune() ? 12 : 1;
-  ConvPlanner planner(problem, Target::Of(gpu.lane(0).dnn.get()));
   std::optional<Trial> trial;
   std::optional<Convolution> best;
   std::optional<plugin::Failure> failure;
   float best_time = std::numeric_limits<float>::infinity();
-  for (int working = 0; working < wanted;) {
-    const std::optional<ConvPlan> plan = planner.Next();
-    if (!plan || (best && !plan->engine.deterministic)) break;
-    if (plan->workspace_bytes > most_workspace) continue;
+  const auto works = [&](const ConvPlan& plan) {
     if (!trial) trial.emplace(gpu, problem);
     try {
-      const Convolution candidate(*plan);
+      const Convolution candidate(plan);
       const float time = trial->Run(candidate);
       if (time < best_time) std::tie(best, best_time) = std::pair(candidate, time);
-      ++working;
+      return true;
     } catch (const plugin::Failure& latest) {
       failure = latest;
+      return false;
+    }
+  };
+
+  // cuDNN ranks by a model of the card, and the fastest plan is nearly always among its first few.
+  int wanted = gpu.autotune() ? 12 : 1;
+  const size_t most_workspace = std::min(gpu.free_bytes_when_opened() / 8, size_t{1} << 30);
+  std::optional<ConvPlan> least_greedy;  // Of those that want more.
+  ConvPlanner planner(problem, Target::Of(gpu.lane(0).dnn.get()));
+  while (wanted > 0) {
+    const std::optional<ConvPlan> plan = planner.Next();
+    if (!plan || (best && !plan->engine.deterministic)) break;
+    if (plan->workspace_bytes <= most_workspace) {
+      wanted -= works(*plan) ? 1 : 0;
+    } else if (!least_greedy || plan->workspace_bytes < least_greedy->workspace_bytes) {
+      least_greedy = plan;
     }
   }
+  if (!best && least_greedy && !problem.fused()) works(*least_greedy);
   if (best) return *best;
-  throw failure.value_or(planner.failure().value_or(plugin::Failure(
-      Cat("cuDNN has no plan for it within a workspace of ", FormatBytes(most_workspace)),
-      TINYRT_UNSUPPORTED)));
+  throw failure.value_or(planner.failure().value_or(
+      plugin::Failure("cuDNN has no engine for it", TINYRT_UNSUPPORTED)));
 }
 
 }  // namespace

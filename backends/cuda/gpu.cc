@@ -128,9 +128,9 @@ void* Gpu::Allocate(size_t bytes) {
 }
 
 void Gpu::Deallocate(void* data) noexcept {
-  // An upload that is still waiting may be for this memory. If it cannot be sent, the GPU is lost.
-  LogFailure(log_, [&] { SendUploads(); });
-  small_uploads_.parcel_count = small_words_ = 0;
+  // An upload that is still waiting may be for this memory. A failure is reported by the next call.
+  tinyrt_message ignored;
+  plugin::Guard(&ignored, [&] { SendUploads(); });
   // cudaFree() usually waits for the device, but does not promise to.
   LogFailure(log_, [&] { Synchronize(); });
   LogFailure(log_, [&] { TINYRT_CALL(cudaFree, data); });
@@ -160,8 +160,14 @@ void Gpu::Upload(void* target, const void* source, size_t bytes) {
 }
 
 void Gpu::SendUploads() {
+  if (lost_uploads_) std::rethrow_exception(lost_uploads_);
   if (small_uploads_.parcel_count == 0) return;
-  Launch<Kernel::kDeliver>(lanes_[0], 1, kBlock, small_uploads_);
+  try {
+    Launch<Kernel::kDeliver>(lanes_[0], 1, kBlock, small_uploads_);
+  } catch (const plugin::Failure&) {
+    lost_uploads_ = std::current_exception();
+    throw;
+  }
   small_uploads_.parcel_count = small_words_ = 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <exception>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -97,6 +98,8 @@ class Gpu {
   std::mutex mutex_;
   DeliverArgs small_uploads_ = {};
   int32_t small_words_ = 0;
+  // Their caller was told that they had worked, so after this failure no result can be trusted.
+  std::exception_ptr lost_uploads_;
 
   // Released from the last to the first.
   std::array<Lane, kLanes> lanes_;

@@ -1,5 +1,6 @@
 #include "runtime/cuda/trial.h"
 
+#include <algorithm>
 #include <chrono>
 #include <system_error>
 #include <utility>
@@ -40,53 +41,59 @@ std::string Circumstances(const fs::path& driver) {
   return text;
 }
 
-// Returns how it went wrong, or nothing.
-std::string RunTrial() {
-  const std::string failure = RunInChild("driver", kDriverLimit, [] {
-    Chain chain;
-    CheckDriver(System::Read(), chain);
-  });
-  if (!failure.empty()) return failure;
-  return RunInChild("gpu", kGpuLimit, [] {
-    Inventory inventory;
-    AddCuda(inventory);
-    // As far as "auto" would go.
-    for (const DeviceEntry& entry : inventory.devices) {
-      if (Device::Try(entry).ok()) break;
-    }
-  });
-}
-
-// The note of a passed trial. It is taken away while a process uses CUDA, and put back when that
-// ends in good order. So if CUDA has begun to crash or hang, the next run makes the trial and says
-// what is wrong.
+// The note that a GPU passed its trial. It is taken away while a process uses CUDA, and put back
+// when that ends in good order. So if CUDA has begun to crash or hang, the next run makes the trial
+// and says so.
 class Note {
  public:
   explicit Note(std::string circumstances) : circumstances_(std::move(circumstances)) {
     if (const fs::path cache = UserCacheFolder(); !cache.empty())
       file_ = cache / "tinyrt" / "passed-gpu-trial";
-    constexpr uint64_t kLongest = 1 << 20;
-    passed_ = !IsRestartedChild() && ReadFile(file_, kLongest).value_or("") == circumstances_;
-    std::error_code error;
-    fs::remove(file_, error);
   }
   Note(const Note&) = delete;
   Note& operator=(const Note&) = delete;
   ~Note() {  // NOLINT(bugprone-exception-escape): only for want of memory, as the process ends.
-    if (!passed_ || file_.empty()) return;
+    if (taken_) Write();
+  }
+
+  // Returns whether there was one for these circumstances.
+  bool Take() {
+    constexpr uint64_t kLongest = 1 << 20;
+    taken_ = taken_ || ReadFile(file_, kLongest).value_or("") == circumstances_;
+    std::error_code error;
+    fs::remove(file_, error);
+    return taken_;
+  }
+
+  // Without a cache folder that can be written, each run makes its trial.
+  void Write() const {
+    if (file_.empty()) return;
     std::error_code error;
     fs::create_directories(file_.parent_path(), error);
     ReplaceContents(file_, circumstances_).IgnoreError();
   }
 
-  bool passed() const { return passed_; }
-  void Pass() { passed_ = true; }
-
  private:
   std::string circumstances_;
   fs::path file_;
-  bool passed_;
+  bool taken_ = false;
 };
+
+// Returns how it went wrong, or nothing. It writes the note if a GPU works.
+std::string RunTrial(const Note& note) {
+  const std::string failure = RunInChild("driver", kDriverLimit, [] {
+    Chain chain;
+    CheckDriver(System::Read(), chain);
+  });
+  if (!failure.empty()) return failure;
+  return RunInChild("gpu", kGpuLimit, [&] {
+    Inventory inventory;
+    AddCuda(inventory);
+    // As far as "auto" would go.
+    const auto works = [](const DeviceEntry& entry) { return Device::Try(entry).ok(); };
+    if (std::ranges::any_of(inventory.devices, works)) note.Write();
+  });
+}
 
 }  // namespace
 
@@ -94,12 +101,10 @@ void TryCudaInChild() {
   const std::optional<Place> driver = FindDriver();
   if (!driver) return;
   static Note note(Circumstances(driver->path));
-  if (note.passed()) return;
-  if (const std::string failure = RunTrial(); !failure.empty()) {
+  if (!IsRestartedChild() && note.Take()) return;
+  if (const std::string failure = RunTrial(note); !failure.empty())
     ForbidDriver("a trial of the NVIDIA driver and libraries " + failure);
-  } else {
-    note.Pass();
-  }
+  note.Take();
 }
 
 }  // namespace tinyrt

@@ -152,7 +152,7 @@ TEST_F(Faulty, DriverError) {
   ExpectFault("driver_error", {"999", "nvidia_uvm"}, "modprobe nvidia_uvm");
   Set("CUDASIM_FAIL", "cuInit:802");
   ExpectFault("driver_error", {"Fabric Manager"}, "nvidia-fabricmanager");
-  for (const char* crash : {"cuInit:-1", "cudnnConvolutionForward:-1"}) {
+  for (const char* crash : {"cuInit:-1", "cudnnBackendExecute:-1"}) {
     Set("CUDASIM_FAIL", crash);
     ExpectFault("driver_error", {"crashed with signal 11"}, "reboot");
   }
@@ -219,8 +219,8 @@ TEST_F(Faulty, GpuUnsupported) {
 }
 
 TEST_F(Faulty, GpuBusy) {
-  Set("CUDASIM_MEMORY", "1048576");
-  ExpectFault("gpu_busy", {"1.0 MiB are free"}, "nvidia-smi");
+  Set("CUDASIM_MEMORY", "1024");
+  ExpectFault("gpu_busy", {"out of GPU memory", " are free"}, "nvidia-smi");
   Set("CUDASIM_FAIL", "cudaSetDevice:46");
   ExpectFault("gpu_busy", {"(46)"}, "nvidia-smi");
 }

@@ -1,6 +1,5 @@
 // The launches of a training step of each sample, and the bytes that our own kernels move in it,
-// beside the least that they could. TINYRT_TRAFFIC_BATCH sets the batch, and has the figures
-// printed.
+// beside the least that they could. With TINYRT_TRAFFIC_TABLE set, it prints them.
 #include "tests/cuda/simulator/traffic.h"
 
 #include <cstdio>
@@ -51,13 +50,12 @@ class Traffic : public GpuTest, public ::testing::WithParamInterface<Network> {
 };
 
 TEST_P(Traffic, IsCloseToTheLeastAndChangesNoLayout) {
-  const std::optional<std::string> asked = GetEnv("TINYRT_TRAFFIC_BATCH");
-  const int batch = std::stoi(asked.value_or("16"));
+  constexpr int kBatch = 16;
   const Sample& sample = *FindSample(GetParam().name);
-  const Dataset data = ToyDataset(int64_t{2} * batch, GetParam().picture, 10);
+  const Dataset data = ToyDataset(int64_t{2} * kBatch, GetParam().picture, 10);
   for (const Precision precision : {Precision::kTf32, Precision::kBf16}) {
     Recipe recipe = sample.recipe;
-    recipe.batch_size = batch;
+    recipe.batch_size = kBatch;
     cudasim::settings().convolves = true;  // For the self-test.
     Trainer trainer(sample.Build(Open("cuda", precision), data, 1), recipe);
     cudasim::settings().convolves = false;
@@ -75,7 +73,7 @@ TEST_P(Traffic, IsCloseToTheLeastAndChangesNoLayout) {
     for (const std::string& name : trainer.model().weight_names())
       weights += static_cast<int64_t>(trainer.model().GetWeight(name).size());
     const int64_t least =
-        LeastBytes(GetParam(), batch, weights, precision == Precision::kBf16 ? 2 : 4);
+        LeastBytes(GetParam(), kBatch, weights, precision == Precision::kBf16 ? 2 : 4);
     EXPECT_GT(moved, least);
     EXPECT_LT(moved, least * 3 / 2);
 
@@ -83,7 +81,7 @@ TEST_P(Traffic, IsCloseToTheLeastAndChangesNoLayout) {
     // the scores each way and sum two gradients at each of the two residual blocks.
     EXPECT_FALSE(launches.contains("Pad"));
     EXPECT_EQ(launches["Map"], sample.name == "resnet9" ? 5 : 1);
-    if (!asked) continue;
+    if (!GetEnv("TINYRT_TRAFFIC_TABLE")) continue;
     int64_t count = 0;
     for (const auto& [name, times] : launches) count += times;
     std::puts(Cat(sample.name, " in ", NameOf(precision), ": ", count, " launches, ", moved,
