@@ -3,11 +3,38 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+conda=$(realpath "$root")/.conda
+
+# fail LINE...
+fail() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+# Once scripts/setup has filled .conda/, it is used unless TINYRT_PACKAGES says otherwise.
+uses_conda() { [[ ${TINYRT_PACKAGES:-conda} == conda && -f $conda/installed ]]; }
+
+# Points this shell, and all that it starts, at the compiler and libraries in .conda/ if those are used.
+activate() {
+  if ! uses_conda || [[ ${CXX:-} == "$conda/bin/g++" ]]; then return; fi
+  export PATH=$conda/bin:$PATH CC=$conda/bin/gcc CXX=$conda/bin/g++
+  export CMAKE_PREFIX_PATH=$conda${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+}
+
+# is_configured FOLDER: and for the packages now in use, since CMake remembers those that it first found.
+is_configured() {
+  [[ -f $1/build.ninja || -f $1/Makefile ]] && ! has_other_packages "$1"
+}
+has_other_packages() {
+  if grep -qsxF "CMAKE_COMMAND:INTERNAL=$conda/bin/cmake" "$1/CMakeCache.txt"; then ! uses_conda; else uses_conda; fi
+}
 
 # configure FOLDER [CMAKE ARGUMENT...]: with Ninja if the folder is new, and quiet unless it fails.
 configure() {
   local folder=$1 generator=() log
   shift
+  activate
+  if has_other_packages "$folder"; then rm -rf "$folder"/{CMakeCache.txt,CMakeFiles,build.ninja,Makefile}; fi
   if [[ ! -f $folder/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
   log=$(cmake -S "$root" -B "$folder" "${generator[@]}" "$@" 2>&1) || {
     echo "$log" >&2
@@ -16,4 +43,7 @@ configure() {
 }
 
 # build FOLDER [CMAKE ARGUMENT...]: standard output is left for the program that is then run.
-build() { cmake --build "$@" --parallel "$jobs" >&2; }
+build() {
+  activate
+  cmake --build "$@" --parallel "$jobs" >&2
+}
