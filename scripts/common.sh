@@ -19,6 +19,9 @@ activate() {
   if ! uses_conda || [[ ${CXX:-} == "$conda/bin/g++" ]]; then return; fi
   export PATH=$conda/bin:$PATH CC=$conda/bin/gcc CXX=$conda/bin/g++
   export CMAKE_PREFIX_PATH=$conda${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+  # This compiler has a C library of its own, and would not see the system's cuDNN. That must come last.
+  CXXFLAGS+=" -idirafter /usr/include -idirafter /usr/include/$(uname -m)-linux-gnu"
+  export CXXFLAGS
 }
 
 # is_configured FOLDER: and for the packages now in use, since CMake remembers those that it first found.
