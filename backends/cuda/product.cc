@@ -60,8 +60,8 @@ Product::Product(const Gpu& gpu, const ProductShape& shape)
   TINYRT_CALL(cublasLtMatmulPreferenceCreate, &preference);
   const Owned<cublasLtMatmulPreference_t> owned =
       TINYRT_OWN(preference, cublasLtMatmulPreferenceDestroy, gpu.log());
-  const uint64_t most_workspace = uint64_t{32}
-                                  << 20;  // What NVIDIA recommends for its largest cards.
+  // What NVIDIA recommends for its largest cards.
+  const uint64_t most_workspace = uint64_t{32} << 20;
   TINYRT_CALL(cublasLtMatmulPreferenceSetAttribute, preference,
               CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &most_workspace, sizeof(most_workspace));
   int found = 0;

@@ -134,10 +134,10 @@ constexpr std::array kPasses = {Pass::kForward, Pass::kInputGradient, Pass::kWei
 
 TEST_P(Deviceless, BuildsAPlanForEveryConvolutionOfTheNetworks) {
   for (const int32_t precision : Precisions()) {
+    std::vector<size_t> ranks;
+    size_t on_tensor_cores = 0;
+    size_t workspace = 0;
     for (const auto& [network, convolutions] : Networks()) {
-      std::vector<size_t> ranks;
-      size_t on_tensor_cores = 0;
-      size_t workspace = 0;
       for (const ConvGeometry& conv : convolutions) {
         for (const Pass pass : kPasses) {
           SCOPED_TRACE(Cat(network, ", ", conv.inputs, " to ", conv.outputs, ", pass ",
@@ -154,13 +154,13 @@ TEST_P(Deviceless, BuildsAPlanForEveryConvolutionOfTheNetworks) {
           workspace = std::max(workspace, found->workspace_bytes);
         }
       }
-      if (!GetEnv("TINYRT_PLAN_TABLE")) continue;
-      std::ranges::sort(ranks);
-      std::puts(Cat("| ", GetParam().name, " | ", NameOf(static_cast<Precision>(precision)), " | ",
-                    network, " | ", ranks[ranks.size() / 2], ", ", ranks.back(), " | ",
-                    on_tensor_cores, " of ", ranks.size(), " | ", FormatBytes(workspace), " |")
-                    .c_str());
     }
+    if (!GetEnv("TINYRT_PLAN_TABLE")) continue;
+    std::ranges::sort(ranks);
+    std::puts(Cat("| ", GetParam().name, " | `", NameOf(static_cast<Precision>(precision)), "` | ",
+                  ranks[ranks.size() / 2], ", ", ranks.back(), " | ", on_tensor_cores, " of ",
+                  ranks.size(), " | ", FormatBytes(workspace), " |")
+                  .c_str());
   }
 }
 

@@ -219,10 +219,22 @@ TEST_F(Faulty, GpuUnsupported) {
 }
 
 TEST_F(Faulty, GpuBusy) {
-  Set("CUDASIM_MEMORY", "1024");
-  ExpectFault("gpu_busy", {"out of GPU memory", " are free"}, "nvidia-smi");
   Set("CUDASIM_FAIL", "cudaSetDevice:46");
   ExpectFault("gpu_busy", {"(46)"}, "nvidia-smi");
+}
+
+// The bytes that are asked for depend on the precision, so the commands' messages differ in those.
+TEST_F(Faulty, GpuFull) {
+  Set("CUDASIM_MEMORY", "16");
+  const auto says_full = ::testing::AllOf(HasSubstr("out of GPU memory"),
+                                          HasSubstr("16 bytes are free"), HasSubstr("nvidia-smi"));
+  const nlohmann::json finding = Run({"doctor", "--json"}).json()["findings"].at(0);
+  EXPECT_EQ(finding["code"], "gpu_busy");
+  EXPECT_THAT(finding["message"], says_full);
+  const Outcome automatic = Train("auto");
+  EXPECT_EQ(automatic.json()["device"], "/device:CPU:0");
+  EXPECT_THAT(automatic.err, says_full);
+  EXPECT_EQ(Train("cuda").exit_code, 3);
 }
 
 TEST_F(Faulty, PluginMissingOrIncompatible) {

@@ -1,6 +1,7 @@
 // The launches of a training step of each sample, and the bytes that our own kernels move in it,
 // beside the least that they could. With TINYRT_TRAFFIC_TABLE set, it prints them.
 #include "tests/cuda/simulator/traffic.h"
+#include "absl/strings/str_format.h"
 
 #include <cstdio>
 
@@ -84,8 +85,10 @@ TEST_P(Traffic, IsCloseToTheLeastAndChangesNoLayout) {
     if (!GetEnv("TINYRT_TRAFFIC_TABLE")) continue;
     int64_t count = 0;
     for (const auto& [name, times] : launches) count += times;
-    std::puts(Cat(sample.name, " in ", NameOf(precision), ": ", count, " launches, ", moved,
-                  " bytes, least ", least)
+    const auto megabytes = [](int64_t bytes) { return static_cast<double>(bytes) / 1e6; };
+    std::puts(absl::StrFormat("| `%s` | `%s` | %d | %.1f MB | %.1f MB | %.2f |", sample.name,
+                              NameOf(precision), count, megabytes(moved), megabytes(least),
+                              megabytes(moved) / megabytes(least))
                   .c_str());
   }
 }

@@ -111,9 +111,8 @@ void AddNormGrad(Lowering& to, const Node& node, const RowGrid& grid,
     return NormSumsArgs{grid.rows, gradient.In(f), f.array(x), f.at(norm.mean),
                         grid.PartialsAt(f.at(sums))};
   });
-  to.Launch<
-      Kernel::kFinishNormSums>(int64_t{grid.rows.channels} * kFinishingTeam.size, [=](const Frame&
-                                                                                          f) {
+  const int64_t finishing_threads = int64_t{grid.rows.channels} * kFinishingTeam.size;
+  to.Launch<Kernel::kFinishNormSums>(finishing_threads, [=](const Frame& f) {
     return FinishNormSumsArgs{grid.PartialsAt(f.at(sums)), norm.In(f), f.at(dscale), f.at(dbias)};
   });
   const float feedback =

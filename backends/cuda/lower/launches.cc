@@ -82,10 +82,8 @@ void AddMap(Lowering& to, const Mapping& mapping) {
   fixed.count = Narrow(ProductOf(sizes));
   fixed.space = MakeSpace<2 + MapArgs::kMaxLinks>(sizes, strides);
   fixed.wide = SuitsWideThreads(fixed.space) && mapping.y.offset % kWide == 0;
-  to.Launch<Kernel::kMap>(fixed.wide ? fixed.count / kWide : fixed.count, [fixed, operands,
-                                                                           y = mapping.y,
-                                                                           x = mapping.x.buffer](
-                                                                              const Frame& f) {
+  const int32_t threads = fixed.wide ? fixed.count / kWide : fixed.count;
+  to.Launch<Kernel::kMap>(threads, [=, y = mapping.y, x = mapping.x.buffer](const Frame& f) {
     MapArgs args = fixed;
     args.y = {f.at<std::byte>(y.buffer) + y.offset * BytesOf(y.buffer.element), y.buffer.element};
     args.x = f.array(x);

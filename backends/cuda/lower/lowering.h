@@ -150,8 +150,8 @@ class Lowering {
   Schedule& schedule_;
   Lanes lanes_;
   const Node* node_ = nullptr;
-  std::map<const Value*, std::vector<Stored>>
-      stored_;  // Unless it is an input, the first is the original.
+  // Each value's buffers. Unless it is an input of the program, the first is the original.
+  std::map<const Value*, std::vector<Stored>> stored_;
   std::map<std::pair<Byproduct, const Node*>, Buffer> byproducts_;
   std::set<const Node*> fused_;
 };
