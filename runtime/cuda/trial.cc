@@ -81,7 +81,7 @@ class Note {
 
 // Returns how it went wrong, or nothing. It writes the note if a GPU works.
 std::string RunTrial(const Note& note) {
-  const std::string failure = RunInChild("driver", kDriverLimit, [] {
+  std::string failure = RunInChild("driver", kDriverLimit, [] {
     Chain chain;
     CheckDriver(System::Read(), chain);
   });

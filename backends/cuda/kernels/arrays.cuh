@@ -57,8 +57,7 @@ class Loading {
   }
 
   // Elements that lie `stride` apart. With a stride other than 1, `index` may be any.
-  __device__ Loading(const Array& array, int32_t index, int32_t stride)
-      : element_(Element::kFloat32) {
+  __device__ Loading(const Array& array, int32_t index, int32_t stride) {
     if (kWidth == 1 || stride == 1) {
       *this = Loading(array, index);
     } else {

@@ -19,19 +19,20 @@ void WithType(cudnnDataType_t type, void* data, const Visit& visit) {
 // Adds the terms of one filter tap at one output pixel to whichever array is the result.
 void AddTap(const Convolution& conv, float* xs, float* ws, float* ys) {
   const auto& [x, w, y] = conv.tensors;
-  const int64_t outputs_per_group = w.n / (x.c / w.c);
+  const int64_t channels = w.c;
+  const int64_t outputs_per_group = w.n / (x.c / channels);
   for (int64_t k = 0; k < w.n; ++k) {
-    float* in = xs + k / outputs_per_group * w.c;
+    float* in = xs + k / outputs_per_group * channels;
     float* filter = ws + w.Pixel(k, 0, 0);
     if (conv.result == Convolution::kY) {
       float sum = 0;
 #pragma omp simd reduction(+ : sum)
-      for (int64_t c = 0; c < w.c; ++c) sum += in[c] * filter[c];
+      for (int64_t c = 0; c < channels; ++c) sum += in[c] * filter[c];
       ys[k] += sum;
     } else if (const float dy = ys[k]; dy != 0) {
       float* target = conv.result == Convolution::kX ? in : filter;
       const float* other = conv.result == Convolution::kX ? filter : in;
-      for (int64_t c = 0; c < w.c; ++c) target[c] += dy * other[c];
+      for (int64_t c = 0; c < channels; ++c) target[c] += dy * other[c];
     }
   }
 }
