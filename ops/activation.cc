@@ -1,9 +1,9 @@
-// Functions of one number. plugin/pointwise.h defines them.
+// Functions of one number. common/pointwise.h defines them.
 #include <algorithm>
 #include <utility>
 
+#include "common/pointwise_ops.h"
 #include "ops/family.h"
-#include "plugin/pointwise_ops.h"
 
 namespace tinyrt {
 namespace {

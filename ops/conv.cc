@@ -1,9 +1,9 @@
 // Convolution over one or two axes, and its two gradients.
 #include <algorithm>
 
+#include "common/geometry.h"
 #include "ops/family.h"
 #include "ops/window_rules.h"
-#include "plugin/geometry.h"
 
 namespace tinyrt {
 namespace {

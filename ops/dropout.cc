@@ -1,8 +1,8 @@
 // ONNX's Dropout, which only marks the place and passes its input on, and the RandomDropout that
 // a training graph has there.
 
+#include "common/random.h"
 #include "ops/family.h"
-#include "plugin/random.h"
 
 namespace tinyrt {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "compiler/specialise.h"
 #include "ops/registry.h"
-#include "ops/specialise.h"
 
 namespace tinyrt {
 namespace {

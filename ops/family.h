@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "ops/autodiff.h"
+#include "base/status.h"
+#include "compiler/autodiff.h"
 #include "ops/registry.h"
 #include "runtime/op.h"
-#include "runtime/status.h"
 
 namespace tinyrt {
 

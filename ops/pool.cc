@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
+#include "common/geometry.h"
 #include "ops/family.h"
 #include "ops/window_rules.h"
-#include "plugin/geometry.h"
 
 namespace tinyrt {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "ops/autodiff.h"
+#include "compiler/autodiff.h"
 #include "runtime/op.h"
 
 namespace tinyrt {

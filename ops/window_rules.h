@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/status.h"
 #include "runtime/op.h"
-#include "runtime/status.h"
 
 namespace tinyrt {
 

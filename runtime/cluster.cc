@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/cluster_plugins.h"
+#include "doctor/cluster_plugins.h"
 #include "runtime/launch.h"
 
 namespace tinyrt {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "plugin/cluster.h"
+#include "base/status.h"
+#include "common/cluster.h"
 #include "runtime/device.h"
-#include "runtime/status.h"
 
 namespace tinyrt {
 

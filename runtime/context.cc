@@ -10,9 +10,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "runtime/cuda/probe.h"
-#include "runtime/machine.h"
-#include "runtime/platform.h"
+#include "base/machine.h"
+#include "base/platform.h"
+#include "doctor/probe.h"
 #include "runtime/registry.h"
 
 namespace tinyrt {

@@ -10,10 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/status.h"
 #include "runtime/cluster.h"
 #include "runtime/device.h"
 #include "runtime/profiler.h"
-#include "runtime/status.h"
 #include "tinyrt/plugin.h"
 #include "tinyrt/runtime.h"
 

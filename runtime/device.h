@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "runtime/status.h"
+#include "base/status.h"
 #include "tinyrt/plugin.h"
 #include "tinyrt/runtime.h"
 

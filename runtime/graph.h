@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/container/btree_set.h"
-#include "plugin/attributes.h"
+#include "base/status.h"
+#include "common/attributes.h"
 #include "runtime/op.h"
-#include "runtime/status.h"
 #include "runtime/tensor_type.h"
 #include "runtime/variable.h"
 
@@ -56,7 +56,7 @@ struct Node {
 };
 
 // A model is a source graph: ONNX's ops, with free axes and without types. What runs is a typed
-// graph, which ops/specialise.h makes from that.
+// graph, which compiler/specialise.h makes from that.
 //
 // A graph only grows, and transformations make new graphs. Copies share their variables. Names are
 // unique: one that is taken gets a suffix.

@@ -2,8 +2,8 @@
 
 #include <new>
 
-#include "runtime/machine.h"
-#include "runtime/platform.h"
+#include "base/machine.h"
+#include "base/platform.h"
 
 namespace tinyrt {
 

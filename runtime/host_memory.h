@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "runtime/status.h"
+#include "base/status.h"
 
 namespace tinyrt {
 

@@ -8,8 +8,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "runtime/files.h"
-#include "runtime/platform.h"
+#include "base/files.h"
+#include "base/platform.h"
 
 namespace tinyrt {
 namespace {

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "plugin/attributes.h"
+#include "base/status.h"
+#include "common/attributes.h"
 #include "runtime/elements.h"
-#include "runtime/status.h"
 #include "runtime/tensor_type.h"
 #include "tinyrt/tensor.h"
 

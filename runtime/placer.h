@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "base/status.h"
 #include "runtime/abi_graph.h"
 #include "runtime/device.h"
 #include "runtime/graph.h"
-#include "runtime/status.h"
 #include "tinyrt/runtime.h"
 
 namespace tinyrt {

@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "base/status.h"
 #include "runtime/context.h"
 #include "runtime/device.h"
 #include "runtime/graph.h"
 #include "runtime/placer.h"
-#include "runtime/status.h"
 
 namespace tinyrt {
 

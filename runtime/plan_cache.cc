@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/platform.h"
+#include "base/platform.h"
 
 namespace tinyrt {
 

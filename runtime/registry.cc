@@ -7,10 +7,10 @@
 #include <system_error>
 
 #include "absl/algorithm/container.h"
-#include "runtime/cuda/advice.h"
-#include "runtime/cuda/loader.h"
-#include "runtime/files.h"
-#include "runtime/platform.h"
+#include "base/files.h"
+#include "base/platform.h"
+#include "doctor/advice.h"
+#include "doctor/loader.h"
 
 namespace tinyrt {
 namespace {

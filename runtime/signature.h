@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <string_view>
 
-#include "plugin/attributes.h"
+#include "base/status.h"
+#include "common/attributes.h"
 #include "runtime/op.h"
-#include "runtime/status.h"
 
 namespace tinyrt {
 

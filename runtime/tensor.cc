@@ -3,9 +3,9 @@
 #include <cstring>
 #include <utility>
 
+#include "base/status.h"
 #include "runtime/elements.h"
 #include "runtime/host_memory.h"
-#include "runtime/status.h"
 #include "runtime/tensor_type.h"
 
 namespace tinyrt {

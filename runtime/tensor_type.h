@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/status.h"
+#include "base/status.h"
 #include "tinyrt/tensor.h"
 
 namespace tinyrt {

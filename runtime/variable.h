@@ -7,8 +7,8 @@
 #include <mutex>
 
 #include "absl/functional/function_ref.h"
+#include "base/status.h"
 #include "runtime/device.h"
-#include "runtime/status.h"
 #include "runtime/tensor_type.h"
 #include "tinyrt/plugin.h"
 #include "tinyrt/tensor.h"

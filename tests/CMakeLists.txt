@@ -1,7 +1,7 @@
 include(GoogleTest)
 
 # The tests link the layers themselves, so that they can reach below the public API.
-tinyrt_layer(tinyrt_fuzz_targets SOURCES fuzz/targets.cc USES tinyrt_datasets tinyrt_models)
+tinyrt_layer(tinyrt_fuzz_targets SOURCES fuzz/targets.cc USES tinyrt_datasets tinyrt_api)
 if(TINYRT_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_files fuzz/main.cc)
   target_link_libraries(fuzz_files PRIVATE tinyrt_fuzz_targets)

@@ -5,8 +5,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "plugin/random.h"
-#include "plugin/text.h"
+#include "common/random.h"
+#include "common/text.h"
 #include "tools/command.h"
 #include "tools/console.h"
 

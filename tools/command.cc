@@ -10,7 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/console.h"
 
 namespace tinyrt::tools {

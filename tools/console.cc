@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/system.h"
 
 namespace tinyrt::tools {

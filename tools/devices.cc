@@ -1,5 +1,5 @@
 // tinyrt devices
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/command.h"
 
 namespace tinyrt::tools {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "plugin/stopwatch.h"
-#include "plugin/text.h"
+#include "common/stopwatch.h"
+#include "common/text.h"
 #include "tinyrt/data.h"
 #include "tools/command.h"
 #include "tools/console.h"

@@ -12,7 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/command.h"
 
 namespace tinyrt::tools {

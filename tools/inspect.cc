@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/command.h"
 
 namespace tinyrt::tools {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "absl/strings/str_join.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/command.h"
 #include "tools/console.h"
 #include "tools/system.h"

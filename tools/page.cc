@@ -9,7 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/console.h"
 
 namespace tinyrt::tools {

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/console.h"
 
 namespace tinyrt::tools {

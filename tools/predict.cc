@@ -2,7 +2,7 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tinyrt/data.h"
 #include "tools/command.h"
 #include "tools/console.h"

@@ -5,8 +5,8 @@
 #include <set>
 #include <span>
 
-#include "plugin/random.h"
-#include "plugin/text.h"
+#include "common/random.h"
+#include "common/text.h"
 #include "tools/console.h"
 #include "tools/pictures.h"
 

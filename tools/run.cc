@@ -4,7 +4,7 @@
 #include <optional>
 #include <system_error>
 
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tinyrt/data.h"
 #include "tools/command.h"
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <string_view>
 
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tinyrt/data.h"
 
 namespace tinyrt::tools {

@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_replace.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/system.h"
 
 namespace tinyrt::tools {

@@ -2,7 +2,7 @@
 #include <atomic>
 #include <vector>
 
-#include "plugin/win32.h"
+#include "common/win32.h"
 #include "tools/system.h"
 
 #ifdef __MINGW32__

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "common/text.h"
 #include "models/samples.h"
-#include "plugin/text.h"
 #include "tools/command.h"
 #include "tools/console.h"
 #include "tools/pictures.h"

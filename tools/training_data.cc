@@ -6,8 +6,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "plugin/stopwatch.h"
-#include "plugin/text.h"
+#include "common/stopwatch.h"
+#include "common/text.h"
 #include "tinyrt/data.h"
 #include "tools/console.h"
 #include "tools/pictures.h"

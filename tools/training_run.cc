@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/pictures.h"
 #include "tools/system.h"
 

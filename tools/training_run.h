@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "plugin/stopwatch.h"
+#include "common/stopwatch.h"
 #include "tools/command.h"
 #include "tools/console.h"
 #include "tools/page.h"

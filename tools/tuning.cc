@@ -3,7 +3,7 @@
 #include <set>
 #include <span>
 
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tools/console.h"
 #include "tools/pictures.h"
 

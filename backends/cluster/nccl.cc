@@ -4,8 +4,8 @@
 #include <bit>
 #include <span>
 
-#include "plugin/cluster.h"
-#include "plugin/guard.h"
+#include "common/cluster.h"
+#include "common/guard.h"
 
 #define TINYRT_CALL(function, ...) Check(function(__VA_ARGS__), #function)
 

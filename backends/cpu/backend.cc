@@ -7,10 +7,10 @@
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/program.h"
+#include "base/machine.h"
+#include "common/guard.h"
 #include "oneapi/dnnl/dnnl.h"
 #include "ops/registry.h"
-#include "plugin/guard.h"
-#include "runtime/machine.h"
 
 #ifdef _WIN32
 #include <intrin.h>

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "plugin/guard.h"
+#include "common/guard.h"
 #include "runtime/host_memory.h"
 
 namespace tinyrt::cpu {

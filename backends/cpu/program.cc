@@ -6,7 +6,7 @@
 
 #include "absl/container/btree_map.h"
 #include "backends/cpu/schedule.h"
-#include "plugin/random.h"
+#include "common/random.h"
 
 namespace tinyrt::cpu {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "backends/cuda/descriptor.h"
-#include "plugin/geometry.h"
+#include "common/geometry.h"
 
 namespace tinyrt::cuda {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backends/cuda/program.h"
-#include "plugin/attributes.h"
+#include "common/attributes.h"
 
 namespace tinyrt::cuda {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/internals.h"
 #include "hwy/targets.h"
-#include "models/internals.h"
 #include "runtime/plan.h"
 #include "tests/ops/cases.h"
 

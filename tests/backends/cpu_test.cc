@@ -4,12 +4,12 @@
 #include <unistd.h>
 #endif
 
+#include "api/internals.h"
 #include "backends/cpu/derived.h"
 #include "backends/cpu/kernels/fast_math.h"
 #include "backends/cpu/team.h"
+#include "common/random.h"
 #include "hwy/targets.h"
-#include "models/internals.h"
-#include "plugin/random.h"
 #include "runtime/plan.h"
 #include "tests/ops/cases.h"
 

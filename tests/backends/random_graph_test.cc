@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "plugin/random.h"
+#include "common/random.h"
 #include "tests/ops/cases.h"
 
 namespace tinyrt::test {

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <thread>
 
-#include "models/internals.h"
+#include "api/internals.h"
 #include "models/samples.h"
 #include "ops/registry.h"
 #include "runtime/plan.h"

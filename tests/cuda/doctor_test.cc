@@ -3,8 +3,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "runtime/files.h"
-#include "runtime/platform.h"
+#include "base/files.h"
+#include "base/platform.h"
 #include "tests/cuda/machine.h"
 #include "tests/support/binaries.h"
 

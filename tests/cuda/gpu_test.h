@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "plugin/text.h"
-#include "runtime/platform.h"
+#include "base/platform.h"
+#include "common/text.h"
 #include "tests/support/helpers.h"
 
 namespace tinyrt::test {

@@ -1,5 +1,5 @@
-#include "runtime/cuda/loader.h"
-#include "runtime/files.h"
+#include "base/files.h"
+#include "doctor/loader.h"
 #include "tests/cuda/machine.h"
 #include "tests/support/data_files.h"
 

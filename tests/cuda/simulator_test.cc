@@ -4,7 +4,7 @@
 #include <unistd.h>
 #endif
 
-#include "runtime/platform.h"
+#include "base/platform.h"
 #include "tests/cuda/gpu_test.h"
 #include "tests/cuda/simulator/core.h"
 #include "tests/support/process.h"

@@ -4,11 +4,11 @@
 #include <iostream>
 
 #include "absl/strings/str_replace.h"
-#include "models/formats/onnx/fields.h"
-#include "models/formats/onnx/tensor.h"
+#include "base/files.h"
+#include "base/platform.h"
+#include "formats/onnx/fields.h"
+#include "formats/onnx/tensor.h"
 #include "runtime/elements.h"
-#include "runtime/files.h"
-#include "runtime/platform.h"
 #include "tests/support/helpers.h"
 
 namespace tinyrt::test {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "models/data/download.h"
-#include "runtime/files.h"
+#include "base/files.h"
+#include "data/download.h"
 #include "tests/support/data_files.h"
 #include "tests/support/http_server.h"
 

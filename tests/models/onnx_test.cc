@@ -1,6 +1,6 @@
 // ONNX files as exporters write them, and as they come when something went wrong.
-#include "models/formats/onnx/file.h"
-#include "plugin/text.h"
+#include "common/text.h"
+#include "formats/onnx/file.h"
 #include "tests/support/helpers.h"
 #include "tests/support/onnx_files.h"
 

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
-#include "models/pictures/picture.h"
-#include "plugin/random.h"
-#include "runtime/files.h"
+#include "base/files.h"
+#include "common/random.h"
+#include "data/pictures/picture.h"
 #include "tests/support/data_files.h"
 #include "tinyrt/data.h"
 

@@ -1,9 +1,9 @@
 // Ten steps of each sample network against PyTorch's, which make_expected.py recorded.
 #include <cmath>
 
+#include "base/files.h"
 #include "models/samples.h"
 #include "nlohmann/json.hpp"
-#include "runtime/files.h"
 #include "runtime/tensor_type.h"
 #include "tests/support/helpers.h"
 

@@ -1,9 +1,9 @@
 #include <map>
 
-#include "models/internals.h"
-#include "ops/autodiff.h"
+#include "api/internals.h"
+#include "compiler/autodiff.h"
+#include "compiler/specialise.h"
 #include "ops/registry.h"
-#include "ops/specialise.h"
 #include "runtime/plan.h"
 #include "tests/ops/cases.h"
 

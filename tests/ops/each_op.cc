@@ -2,10 +2,10 @@
 // these.
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "models/internals.h"
+#include "api/internals.h"
+#include "base/files.h"
+#include "common/pointwise_ops.h"
 #include "ops/registry.h"
-#include "plugin/pointwise_ops.h"
-#include "runtime/files.h"
 #include "runtime/plan.h"
 #include "tests/ops/cases.h"
 

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <set>
 
+#include "common/random.h"
 #include "ops/registry.h"
-#include "plugin/random.h"
 #include "tests/ops/cases.h"
 
 namespace tinyrt::test {

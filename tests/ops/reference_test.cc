@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/files.h"
+#include "compiler/training.h"
 #include "ops/registry.h"
-#include "ops/training.h"
-#include "runtime/files.h"
 #include "tests/ops/cases.h"
 
 namespace tinyrt::test {

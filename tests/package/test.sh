@@ -32,7 +32,8 @@ self_contained() { # PROGRAM
 if [[ $1 == fetch ]]; then
   # The working tree as it stands, whether or not it is a checkout.
   mkdir tinyrt
-  cp -r "$source"/{CMakeLists.txt,LICENSE,backends,cmake,include,models,ops,plugin,runtime,third_party} tinyrt
+  cp -r "$source"/{CMakeLists.txt,LICENSE,cmake,include,common,base,runtime,doctor,ops,compiler} \
+    "$source"/{backends,formats,train,api,models,data,third_party} tinyrt
   git -C tinyrt init --quiet --initial-branch main
   git -C tinyrt add --all
   git -C tinyrt -c user.name=test -c user.email=test@localhost commit --quiet --message tinyrt

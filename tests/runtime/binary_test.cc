@@ -1,9 +1,9 @@
 // The ELF and PE readers, and `doctor --for`, which rests on them.
-#include "runtime/cuda/binary.h"
+#include "base/binary.h"
 
 #include <sstream>
 
-#include "plugin/random.h"
+#include "common/random.h"
 #include "tests/support/binaries.h"
 #include "tests/support/process.h"
 

@@ -4,7 +4,7 @@
 #include <deque>
 #include <map>
 
-#include "runtime/platform.h"
+#include "base/platform.h"
 #include "tests/support/helpers.h"
 
 namespace tinyrt::test {

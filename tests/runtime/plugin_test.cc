@@ -1,4 +1,4 @@
-#include "runtime/platform.h"
+#include "base/platform.h"
 #include "tests/ops/cases.h"
 
 namespace tinyrt::test {

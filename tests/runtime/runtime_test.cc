@@ -1,14 +1,14 @@
 #include <algorithm>
 
-#include "models/internals.h"
+#include "api/internals.h"
+#include "base/machine.h"
+#include "base/platform.h"
+#include "common/random.h"
 #include "nlohmann/json.hpp"
 #include "ops/registry.h"
-#include "plugin/random.h"
-#include "runtime/machine.h"
 #include "runtime/memory_planner.h"
 #include "runtime/plan.h"
 #include "runtime/plan_cache.h"
-#include "runtime/platform.h"
 #include "tests/support/helpers.h"
 
 namespace tinyrt::test {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "plugin/random.h"
-#include "plugin/text.h"
+#include "common/random.h"
+#include "common/text.h"
 #include "tests/fuzz/targets.h"
 #include "tinyrt/data.h"
 

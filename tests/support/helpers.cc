@@ -8,9 +8,9 @@
 #include <regex>
 #include <utility>
 
-#include "plugin/random.h"
-#include "runtime/files.h"
-#include "runtime/platform.h"
+#include "base/files.h"
+#include "base/platform.h"
+#include "common/random.h"
 #include "runtime/tensor_type.h"
 
 namespace tinyrt::test {

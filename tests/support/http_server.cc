@@ -11,7 +11,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "plugin/text.h"
+#include "common/text.h"
 
 namespace tinyrt::test {
 namespace {

@@ -1,7 +1,7 @@
 #include "tests/support/onnx_files.h"
 
-#include "models/formats/onnx/fields.h"
-#include "plugin/text.h"
+#include "common/text.h"
+#include "formats/onnx/fields.h"
 #include "protozero/pbf_writer.hpp"
 
 namespace tinyrt::test {

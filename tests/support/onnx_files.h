@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "plugin/attributes.h"
+#include "common/attributes.h"
 #include "tinyrt/tensor.h"
 
 namespace tinyrt::test {

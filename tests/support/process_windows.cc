@@ -2,8 +2,8 @@
 #include <stdexcept>
 
 #include "absl/strings/str_replace.h"
-#include "plugin/win32.h"
-#include "runtime/platform.h"
+#include "base/platform.h"
+#include "common/win32.h"
 #include "tests/support/process.h"
 
 namespace tinyrt::test {

@@ -1,8 +1,8 @@
 #include <thread>
 
-#include "models/formats/checkpoint.h"
-#include "runtime/files.h"
-#include "runtime/platform.h"
+#include "base/files.h"
+#include "base/platform.h"
+#include "formats/checkpoint.h"
 #include "tests/support/data_files.h"
 #include "tests/support/http_server.h"
 #include "tests/support/process.h"

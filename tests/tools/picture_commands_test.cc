@@ -1,5 +1,5 @@
 // train and eval on a folder of pictures, predict, and --report.
-#include "plugin/text.h"
+#include "common/text.h"
 #include "tests/support/data_files.h"
 #include "tests/support/process.h"
 #include "tinyrt/data.h"

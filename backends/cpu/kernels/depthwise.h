@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "backends/cpu/kernels/epilogue.h"
-#include "plugin/window.h"
+#include "common/window.h"
 
 namespace tinyrt::cpu {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "plugin/window.h"
+#include "common/window.h"
 
 namespace tinyrt::cpu {
 

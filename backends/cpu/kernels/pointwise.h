@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "plugin/pointwise.h"
-#include "plugin/random.h"
-#include "plugin/update.h"
+#include "common/pointwise.h"
+#include "common/random.h"
+#include "common/update.h"
 
 namespace tinyrt::cpu {
 

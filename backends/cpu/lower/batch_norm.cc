@@ -6,7 +6,7 @@
 #include "backends/cpu/kernels/image.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
-#include "plugin/text.h"
+#include "common/text.h"
 
 namespace tinyrt::cpu {
 namespace {

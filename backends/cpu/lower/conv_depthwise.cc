@@ -6,8 +6,8 @@
 #include "backends/cpu/lower/ending.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/patches.h"
-#include "plugin/rules.h"
-#include "plugin/text.h"
+#include "common/rules.h"
+#include "common/text.h"
 
 namespace tinyrt::cpu {
 namespace {

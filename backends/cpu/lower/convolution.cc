@@ -4,8 +4,8 @@
 
 #include "backends/cpu/kernels/product.h"
 #include "backends/cpu/lower/lower.h"
-#include "plugin/rules.h"
-#include "plugin/text.h"
+#include "common/rules.h"
+#include "common/text.h"
 
 namespace tinyrt::cpu {
 namespace {

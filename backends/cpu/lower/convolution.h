@@ -10,7 +10,7 @@
 #include "backends/cpu/lower/ending.h"
 #include "backends/cpu/lower/lowering.h"
 #include "backends/cpu/parallel.h"
-#include "plugin/window.h"
+#include "common/window.h"
 
 namespace tinyrt::cpu {
 

@@ -8,7 +8,7 @@
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
 #include "backends/cpu/lower/walk.h"
-#include "plugin/pointwise_ops.h"
+#include "common/pointwise_ops.h"
 
 namespace tinyrt::cpu {
 

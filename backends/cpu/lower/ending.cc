@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "plugin/pointwise_ops.h"
-#include "plugin/text.h"
+#include "common/pointwise_ops.h"
+#include "common/text.h"
 
 namespace tinyrt::cpu {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "absl/algorithm/container.h"
 #include "backends/cpu/lower/lowering.h"
+#include "base/machine.h"
+#include "common/guard.h"
 #include "ops/registry.h"
-#include "plugin/guard.h"
-#include "runtime/machine.h"
 
 namespace tinyrt::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #define TINYRT_BACKENDS_CPU_LOWER_LOWER_H_
 
 #include "backends/cpu/step.h"
-#include "plugin/subgraph.h"
+#include "common/subgraph.h"
 #include "tinyrt/plugin.h"
 
 namespace tinyrt::cpu {

@@ -12,9 +12,9 @@
 
 #include "absl/container/btree_map.h"
 #include "backends/cpu/step.h"
-#include "plugin/layout.h"
-#include "plugin/subgraph.h"
-#include "plugin/window.h"
+#include "common/layout.h"
+#include "common/subgraph.h"
+#include "common/window.h"
 #include "tinyrt/plugin.h"
 
 namespace tinyrt::cpu {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "plugin/text.h"
+#include "common/text.h"
 
 namespace tinyrt::cpu {
 namespace {

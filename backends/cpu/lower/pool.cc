@@ -3,7 +3,7 @@
 #include "backends/cpu/kernels/image.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
-#include "plugin/geometry.h"
+#include "common/geometry.h"
 
 namespace tinyrt::cpu {
 namespace {

@@ -7,8 +7,8 @@
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
 #include "backends/cpu/parallel.h"
-#include "plugin/guard.h"
-#include "plugin/rules.h"
+#include "common/guard.h"
+#include "common/rules.h"
 
 namespace tinyrt::cpu {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "plugin/attributes.h"
+#include "common/attributes.h"
 
 namespace tinyrt::cpu {
 

@@ -8,9 +8,9 @@
 #include <cstdint>
 
 #include "backends/cuda/kernels/types.h"
-#include "plugin/pointwise.h"
-#include "plugin/update.h"
-#include "plugin/window.h"
+#include "common/pointwise.h"
+#include "common/update.h"
+#include "common/window.h"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array's members are not device functions.
 

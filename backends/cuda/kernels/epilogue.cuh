@@ -6,7 +6,7 @@
 
 #include "backends/cuda/kernels/arrays.cuh"
 #include "backends/cuda/kernels/windows.cuh"
-#include "plugin/random.h"
+#include "common/random.h"
 
 // NOLINTBEGIN(misc-definitions-in-headers,modernize-avoid-c-arrays)
 namespace tinyrt::cuda {

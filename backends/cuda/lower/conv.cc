@@ -6,8 +6,8 @@
 #include "backends/cuda/lower/epilogue.h"
 #include "backends/cuda/lower/launches.h"
 #include "backends/cuda/lower/lower.h"
-#include "plugin/pointwise_ops.h"
-#include "plugin/rules.h"
+#include "common/pointwise_ops.h"
+#include "common/rules.h"
 
 namespace tinyrt::cuda {
 namespace {

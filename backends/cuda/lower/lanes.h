@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backends/cuda/step.h"
-#include "plugin/subgraph.h"
+#include "common/subgraph.h"
 
 namespace tinyrt::cuda {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "plugin/pointwise_ops.h"
+#include "common/pointwise_ops.h"
 
 namespace tinyrt::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "backends/cuda/lower/lowering.h"
-#include "plugin/subgraph.h"
+#include "common/subgraph.h"
 
 namespace tinyrt::cuda {
 

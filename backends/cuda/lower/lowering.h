@@ -13,8 +13,8 @@
 
 #include "backends/cuda/lower/lanes.h"
 #include "backends/cuda/step.h"
-#include "plugin/layout.h"
-#include "plugin/subgraph.h"
+#include "common/layout.h"
+#include "common/subgraph.h"
 
 namespace tinyrt::cuda {
 

@@ -5,7 +5,7 @@
 
 #include "backends/cuda/lower/launches.h"
 #include "backends/cuda/lower/lower.h"
-#include "plugin/pointwise_ops.h"
+#include "common/pointwise_ops.h"
 
 namespace tinyrt::cuda {
 namespace {

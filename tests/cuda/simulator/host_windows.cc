@@ -1,4 +1,4 @@
-#include "plugin/win32.h"
+#include "common/win32.h"
 #include "tests/cuda/simulator/host.h"
 
 namespace cudasim {

@@ -1,0 +1,12 @@
+# The layers of models/ were released in this library, and so are built into it.
+tinyrt_layer(tinyrt_api
+  SOURCES builder.cc c_api.cc diagnosis.cc model.cc runtime.cc session.cc summary.cc
+          ${PROJECT_SOURCE_DIR}/models/layers.cc
+  USES tinyrt_train tinyrt_cpu tinyrt_doctor
+  PRECOMPILE api/internals.h)
+set_source_files_properties(runtime.cc PROPERTIES COMPILE_DEFINITIONS
+                            TINYRT_VERSION="${PROJECT_VERSION}")
+
+tinyrt_public_library(tinyrt $<TARGET_OBJECTS:tinyrt_api>)
+target_link_libraries(tinyrt PRIVATE tinyrt_api)
+add_library(tinyrt::tinyrt ALIAS tinyrt)

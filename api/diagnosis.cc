@@ -1,0 +1,22 @@
+#include "tinyrt/diagnosis.h"
+
+#include "doctor/cluster_plugins.h"
+#include "doctor/other_program.h"
+#include "doctor/probe.h"
+#include "doctor/trial.h"
+
+namespace tinyrt {
+
+Diagnosis Diagnose() {
+  Diagnosis diagnosis = DiagnoseCuda();
+  for (const Check& check : CheckClusterPlugins()) diagnosis.checks.push_back(check);
+  return diagnosis;
+}
+
+Diagnosis DiagnoseProgram(const std::filesystem::path& path) {
+  return OrThrow(InspectProgram(path));
+}
+
+void TryGpuInChildProcess() { TryCudaInChild(); }
+
+}  // namespace tinyrt

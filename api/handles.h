@@ -1,0 +1,39 @@
+// Turns the misuse of a public handle into an Error. `type` is the handle's class, for the message.
+#ifndef TINYRT_API_HANDLES_H_
+#define TINYRT_API_HANDLES_H_
+
+#include <mutex>
+
+#include "base/status.h"
+
+namespace tinyrt {
+
+// Returns the pointer to a handle's state, unless a move has taken it.
+template <typename Pointer>
+const Pointer& NotMoved(const Pointer& state, const char* type) {
+  if (state == nullptr)
+    OrThrow(Invalid("this ", type, " was moved from; use the one that it was moved to"));
+  return state;
+}
+
+// Gives the state of a handle that is for one thread at a time, and refuses it to other threads for
+// as long as it lives. The state has a std::recursive_mutex named `in_use`, so callbacks may use
+// the handle too.
+template <typename State>
+class Exclusive {
+ public:
+  Exclusive(State* state, const char* type)
+      : state_(NotMoved(state, type)), lock_(state_->in_use, std::try_to_lock) {
+    if (!lock_) OrThrow(Invalid("another thread is using this ", type, "; give each its own"));
+  }
+
+  State* operator->() const { return state_; }
+
+ private:
+  State* state_;
+  std::unique_lock<std::recursive_mutex> lock_;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_API_HANDLES_H_

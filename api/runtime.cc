@@ -1,0 +1,50 @@
+#include "tinyrt/runtime.h"
+
+#include <utility>
+
+#include "api/internals.h"
+#include "backends/cpu/backend.h"
+#include "backends/cpu/parallel.h"
+#include "runtime/context.h"
+#include "train/ranks.h"
+
+namespace tinyrt {
+namespace {
+
+const Context& ContextOf(const Runtime& runtime) { return *Internals::ContextOf(runtime); }
+
+const Profiler& ProfilerOf(const Runtime& runtime) {
+  const Context& context = ContextOf(runtime);
+  if (context.profiler() == nullptr)
+    OrThrow(Invalid("set RuntimeOptions::profile to get a profile"));
+  return *context.profiler();
+}
+
+}  // namespace
+
+DeviceList ListDevices() { return SurveyDevices(cpu::Backend()); }
+
+std::string_view Version() { return TINYRT_VERSION; }
+
+Runtime::Runtime(RuntimeOptions options)
+    : context_(OrThrow(Context::Create(std::move(options), cpu::Backend(), cpu::BoundCpuCount()))) {
+}
+
+const DeviceInfo& Runtime::device() const { return ContextOf(*this).device().info(); }
+int Runtime::threads() const { return ContextOf(*this).threads(); }
+Precision Runtime::precision() const { return ContextOf(*this).device().precision(); }
+int Runtime::rank() const {
+  const Cluster* cluster = ContextOf(*this).cluster();
+  return cluster != nullptr ? cluster->ranks().rank : 0;
+}
+int Runtime::ranks() const {
+  const Cluster* cluster = ContextOf(*this).cluster();
+  return cluster != nullptr ? cluster->ranks().count : 1;
+}
+bool Runtime::OnAnyRank(bool condition) const {
+  return OrThrow(tinyrt::OnAnyRank(ContextOf(*this).cluster(), condition));
+}
+std::string Runtime::ProfileTable() const { return ProfilerOf(*this).Table(); }
+std::string Runtime::ProfileTrace() const { return ProfilerOf(*this).ChromeTrace(); }
+
+}  // namespace tinyrt

@@ -1,0 +1,46 @@
+// Whole-file reading and writing, with errors that name the file.
+#ifndef TINYRT_BASE_FILES_H_
+#define TINYRT_BASE_FILES_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace tinyrt {
+
+// Refuses a file of more than `max_bytes`.
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, uint64_t max_bytes);
+
+// A small file such as those of /proc, without surrounding white space. Empty if unreadable.
+std::string ReadSetting(const std::filesystem::path& path);
+
+// Writes `contents` beside `path`, flushes them to the disk and renames the result, so that `path`
+// always holds either the old contents or all of the new.
+absl::Status ReplaceContents(const std::filesystem::path& path, std::string_view contents);
+
+// False also if it cannot be told.
+bool Exists(const std::filesystem::path& path);
+
+// Absolute and with its links followed, as far as it exists.
+std::filesystem::path RealPath(const std::filesystem::path& path);
+
+// On Windows, in any case.
+bool NameStartsWith(const std::filesystem::path& file, const std::string& start);
+
+// "9.10.2" for "libcudnn.so.9.10.2", and "10.1" for "cudart64_101.dll". Empty if the name has none.
+std::string VersionInName(const std::filesystem::path& library);
+
+// Sorted. Empty if the folder cannot be read.
+std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder);
+
+// What a file that is not of the expected format looks like instead, as "it is empty" or "it is a
+// web page...". Empty if it is nothing that people commonly end up with.
+std::string RecogniseWrongFile(std::string_view contents);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_BASE_FILES_H_

@@ -1,0 +1,77 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "base/files.h"
+
+namespace tinyrt {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool WriteAll(int file, std::string_view rest) {
+  while (!rest.empty()) {
+    const ssize_t written = write(file, rest.data(), rest.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) rest.remove_prefix(static_cast<size_t>(written));
+  }
+  return true;
+}
+
+// Takes the mode of the file that it will replace. Returns an errno, or 0.
+int Fill(int file, std::string_view contents, const fs::path& replaced) {
+  if (struct stat old = {}; stat(replaced.c_str(), &old) == 0) fchmod(file, old.st_mode & 0777);
+  return WriteAll(file, contents) && fsync(file) == 0 ? 0 : errno;
+}
+
+// The file has no name until it is whole, so a process that is killed leaves nothing behind. Not
+// every file system can do that.
+bool WriteUnnamed(const std::string& draft, std::string_view contents, const fs::path& replaced) {
+  const int file = open(replaced.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (file < 0) return false;
+  const bool written = Fill(file, contents, replaced) == 0 &&
+                       linkat(AT_FDCWD, Cat("/proc/self/fd/", file).c_str(), AT_FDCWD,
+                              draft.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  return close(file) == 0 && written;
+}
+
+int WriteNamed(const std::string& draft, std::string_view contents, const fs::path& replaced) {
+  const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+  if (file < 0) return errno;
+  const int error = Fill(file, contents, replaced);
+  return close(file) != 0 && error == 0 ? errno : error;
+}
+
+}  // namespace
+
+absl::Status ReplaceContents(const fs::path& path, std::string_view contents) {
+  static std::atomic<int> counter = 0;
+  const fs::path real = RealPath(path);  // A link stays one.
+  const std::string draft = Cat(real.string(), ".", getpid(), "-", counter++, ".part");
+  int error = WriteUnnamed(draft, contents, real) ? 0 : WriteNamed(draft, contents, real);
+  if (error == 0 && std::rename(draft.c_str(), real.c_str()) != 0) error = errno;
+  if (error != 0) {
+    unlink(draft.c_str());
+    return Fail(ErrorCode::kIo, path.string(),
+                ": cannot write it: ", std::generic_category().message(error));
+  }
+  // Until the folder is on the disk too, a power cut would bring the old file back.
+  if (const int folder = open(real.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
+  return absl::OkStatus();
+}
+
+fs::path RealPath(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? path : real;
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,80 @@
+// Reads the ONNX attributes that give a convolution or a pool its Window. The nodes of gradients
+// carry the attributes of the node that they come from.
+#ifndef TINYRT_COMMON_GEOMETRY_H_
+#define TINYRT_COMMON_GEOMETRY_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "common/attributes.h"
+#include "common/window.h"
+
+namespace tinyrt {
+
+// `input` is [batch, channels, spatial axes...] with one or two spatial axes, and `kernel` ends in
+// as many sizes. An axis on which no window fits gets an output of 0.
+inline Window ReadWindow(const Attributes& attributes, const Ints& input, const Ints& kernel) {
+  const size_t rank = input.size() - 2;
+  const auto entry = [&](const char* name, size_t index, int32_t fallback) {
+    const Ints& list = attributes.ints(name);
+    return list.empty() ? fallback : static_cast<int32_t>(list[index]);
+  };
+  const std::string& auto_pad = attributes.string("auto_pad");
+  const bool explicit_pads = auto_pad.empty() || auto_pad == "NOTSET";
+  Window window;
+  for (size_t i = 0; i < rank; ++i) {
+    WindowAxis& axis = i + 1 == rank ? window.x : window.y;
+    axis.input = static_cast<int32_t>(input[2 + i]);
+    axis.size = static_cast<int32_t>(kernel[kernel.size() - rank + i]);
+    axis.stride = entry("strides", i, 1);
+    axis.dilation = entry("dilations", i, 1);
+    const int32_t extent = (axis.size - 1) * axis.dilation + 1;
+    if (explicit_pads) {
+      axis.pad_before = entry("pads", i, 0);
+      axis.pad_after = entry("pads", rank + i, 0);
+    } else if (auto_pad != "VALID") {
+      const int32_t last_start = (axis.input - 1) / axis.stride * axis.stride;
+      const int32_t total = std::max(0, last_start + extent - axis.input);
+      axis.pad_before = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+      axis.pad_after = total - axis.pad_before;
+    }
+    const int32_t room = axis.input + axis.pad_before + axis.pad_after - extent;
+    axis.output = room < 0 ? 0 : room / axis.stride + 1;
+    // Rounding up adds a window that overhangs the end by less than a stride, if it starts before
+    // the far padding. That may be the only one, larger than the input.
+    if (explicit_pads && attributes.Flag("ceil_mode") && room > -axis.stride &&
+        room % axis.stride != 0 && axis.Source(axis.output, 0) < axis.input) {
+      ++axis.output;
+    }
+  }
+  return window;
+}
+
+// A pool without a "kernel_shape" is a global one.
+inline Window ReadPoolWindow(const Attributes& attributes, const Ints& input) {
+  const Ints& kernel = attributes.ints("kernel_shape");
+  return ReadWindow(attributes, input, kernel.empty() ? input : kernel);
+}
+
+struct ConvGeometry {
+  ConvGeometry(const Attributes& attributes, const Ints& input, const Ints& weights)
+      : window(ReadWindow(attributes, input, weights)),
+        batch(input[0]),
+        inputs(input[1]),
+        outputs(weights[0]),
+        groups(attributes.Int("group", 1)) {}
+
+  int64_t weight_count() const { return outputs * (inputs / groups) * window.taps(); }
+
+  Window window;
+  int64_t batch;
+  int64_t inputs;   // Channels.
+  int64_t outputs;  // Channels.
+  int64_t groups;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_COMMON_GEOMETRY_H_

@@ -1,0 +1,101 @@
+// The two layouts in which backends keep images.
+#ifndef TINYRT_COMMON_LAYOUT_H_
+#define TINYRT_COMMON_LAYOUT_H_
+
+#include <algorithm>
+#include <optional>
+
+#include "common/subgraph.h"
+
+namespace tinyrt::plugin {
+
+// Image kernels take channels last, so between them nothing is reordered.
+enum class Layout { kPlain, kChannelsLast };
+
+// With one channel or one pixel the layouts are the same, and go by the name of the plain one.
+inline Layout Canonical(const Value& value, Layout layout) {
+  const bool same = value.shape.size() < 3 || value.shape[1] == 1 || value.size(2) == 1;
+  return same ? Layout::kPlain : layout;
+}
+
+// `shape` with 1s in front up to `rank`, and its axes in the order in which `layout` stores them.
+inline Ints InOrder(Ints shape, size_t rank, Layout layout) {
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  if (layout == Layout::kChannelsLast && rank > 2)
+    std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+  return shape;
+}
+
+// Where `axis` comes in that order.
+inline size_t PlaceOf(size_t axis, size_t rank, Layout layout) {
+  if (layout == Layout::kPlain || rank < 3 || axis == 0) return axis;
+  return axis == 1 ? rank - 1 : axis - 1;
+}
+
+// The layout in which to read `part` so that it is in that order when broadcast to `rank`. Nothing
+// if there is none.
+inline std::optional<Layout> LayoutWithin(const Value& part, size_t rank, Layout layout) {
+  if (part.shape.size() == rank) return layout;
+  const bool ordered = layout == Layout::kPlain || part.shape.size() + 1 < rank ||
+                       part.shape.empty() || part.shape[0] == 1 || part.size(1) == 1;
+  return ordered ? std::optional(Layout::kPlain) : std::nullopt;
+}
+
+// The strides at which a dense tensor of `shape` is read: 0 along the axes that can be broadcast.
+inline Ints StridesOf(const Ints& shape) {
+  Ints strides(shape.size());
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis])
+    strides[axis] = shape[axis] == 1 ? 0 : stride;
+  return strides;
+}
+
+// Whether a reshape from `x` to `y` touches only the pixels, and so suits either layout.
+inline bool KeepsChannels(const Value& x, const Value& y) {
+  return x.shape.size() > 2 && y.shape.size() > 2 && x.shape[0] == y.shape[0] &&
+         x.shape[1] == y.shape[1];
+}
+
+// The strides of a Transpose's input, kept in `layout`, along each axis of its output.
+inline Ints TransposedStrides(const Node& node, Layout layout) {
+  const size_t rank = node.input(0).shape.size();
+  const Ints stored = StridesOf(InOrder(node.input(0).shape, rank, layout));
+  const Ints& order = node.attributes.ints("perm");
+  Ints strides;
+  for (size_t i = 0; i < rank; ++i) {
+    strides.push_back(stored[PlaceOf(order.empty() ? rank - 1 - i : static_cast<size_t>(order[i]),
+                                     rank, layout)]);
+  }
+  return strides;
+}
+
+// The layout in which a Transpose's output is the very memory of its input, if there is one. This
+// is what makes the transposes of a network from TensorFlow free.
+inline std::optional<Layout> TransposedInPlace(const Node& node, Layout input) {
+  const Ints& shape = node.output().shape;
+  const Ints strides = TransposedStrides(node, input);
+  for (const Layout layout : {Layout::kPlain, Layout::kChannelsLast}) {
+    if (InOrder(strides, shape.size(), layout) == StridesOf(InOrder(shape, shape.size(), layout)))
+      return layout;
+  }
+  return std::nullopt;
+}
+
+// A tensor as [outer, length, inner] around an axis, in the order in which a layout stores it.
+struct Around {
+  Around(const Value& value, int64_t axis, Layout layout) {
+    const size_t rank = value.shape.size();
+    const Ints sizes = InOrder(value.shape, rank, layout);
+    const size_t place =
+        PlaceOf(static_cast<size_t>(axis < 0 ? axis + std::ssize(sizes) : axis), rank, layout);
+    for (size_t i = 0; i < rank; ++i) (i < place ? outer : i == place ? length : inner) *= sizes[i];
+  }
+
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+};
+
+}  // namespace tinyrt::plugin
+
+#endif  // TINYRT_COMMON_LAYOUT_H_

@@ -1,0 +1,295 @@
+#include "compiler/training.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "common/loss_scale.h"
+#include "common/random.h"
+#include "compiler/specialise.h"
+#include "ops/family.h"
+
+namespace tinyrt {
+namespace {
+
+absl::StatusOr<ValueIds> AddRandomDropout(Graph& graph, const Node& node, const ValueIds& inputs,
+                                          const StepInputs& step, uint64_t key) {
+  float ratio = 0.5F;
+  if (inputs.size() > 1 && graph.value(inputs[1]).type->size() > 0) {
+    const Tensor* given = graph.value(inputs[1]).constant();
+    if (given == nullptr)
+      return Unsupported(node.Title(), ": to train, the ratio must be a constant");
+    ratio = static_cast<float>(TensorRef::Of(*given).real(0));
+  }
+  if (ratio == 0 || node.outputs.size() > 1) return ValueIds();
+  ValueIds operands = {inputs[0], step.step};
+  if (step.part) operands.push_back(step.part->first_row);
+  return AddOp(
+      graph,
+      {node.name, &GetOp("RandomDropout"),
+       Attributes().SetFloat("ratio", ratio).SetInt("key", static_cast<int64_t>(key)), operands});
+}
+
+// A value for each of some variables.
+using ByVariable = std::map<ValueId, ValueId>;
+
+// Adds to `statistics` the new values of those that batch norm measures.
+absl::StatusOr<ValueIds> AddNetwork(Graph& graph, const Graph& network, const StepInputs& step,
+                                    const Objective& objective, ByVariable& statistics) {
+  std::map<ValueId, int> readers;
+  for (const Node* node : network.LiveNodes()) {
+    for (const ValueId id : node->inputs) ++readers[id];
+  }
+  const auto free = [&](ValueId id) {
+    const GraphValue& value = network.value(id);
+    return value.kind == GraphValue::Kind::kVariable &&
+           !objective.roles.frozen.contains(value.storage.get());
+  };
+  // Exporters merge equal tensors, and statistics that two layers share cannot follow both.
+  const auto own = [&](ValueId id) { return free(id) && readers[id] == 1; };
+  uint64_t dropouts = 0;
+  const auto rewrite = [&](const Node& node, const ValueIds& inputs) -> absl::StatusOr<ValueIds> {
+    if (node.op->name == "Dropout") {
+      return AddRandomDropout(graph, node, inputs, step,
+                              KeyFor(objective.recipe.seed, RandomUse::kDropout, dropouts++));
+    }
+    if (node.op->name == "BatchNormalization" && node.outputs.size() == 1 && free(node.inputs[1]) &&
+        own(node.inputs[3]) && own(node.inputs[4])) {
+      ASSIGN_OR_RETURN(ValueIds outputs, AddOp(graph, {node.name, &GetOp("BatchNormTraining"),
+                                                       node.attributes, inputs}));
+      statistics.insert({{inputs[3], outputs[1]}, {inputs[4], outputs[2]}});
+      return outputs;
+    }
+    return ValueIds();
+  };
+  return Inline(graph, network, step.examples, rewrite);
+}
+
+// What a final Softmax over the classes takes, or else `output` itself.
+ValueId ScoresBehind(const Graph& graph, ValueId output) {
+  const Node* node = graph.producer(output);
+  while (node != nullptr &&
+         (node->op->name == "Reshape" || node->op->name == "Flatten" || node->op->name == "Cast")) {
+    node = graph.producer(node->inputs[0]);
+  }
+  if (node == nullptr || node->op->name != "Softmax") return output;
+  const Shape& shape = graph.value(node->inputs[0]).type->shape;
+  const bool whole = shape[AxisIndex(node->attributes.Int("axis", -1), shape)] == Product(shape, 1);
+  return whole ? node->inputs[0] : output;
+}
+
+// The part of a step's graph that follows the network, named "loss" and "loss/...".
+class LossEmitter : public Emitter {
+ public:
+  explicit LossEmitter(Graph& graph) : Emitter(graph, {"loss", nullptr, {}, {}}, 1) {}
+
+  ValueId Add(const Recipe& recipe, ValueId output, ValueId target) {
+    if (recipe.loss == Loss::kCrossEntropy) {
+      const ValueId scores = Cast(ScoresBehind(graph_, output), DType::kFloat32);
+      Require(rank(scores) > 1, "expected scores of [batch, classes], but ", HasShape(scores));
+      return Emit("CrossEntropy",
+                  {Reshape(scores, {shape(scores)[0], Product(shape(scores), 1)}), target},
+                  Attributes().SetFloat("label_smoothing", recipe.label_smoothing));
+    }
+    Require(graph_.value(output).type == graph_.value(target).type, "the model gives ",
+            graph_.value(output).type->ToString(), ", but the targets are ",
+            graph_.value(target).type->ToString());
+    const ValueId error = Emit("Sub", {output, target});
+    return Scale(SumTo(Emit("Mul", {error, error}), {}),
+                 1 / static_cast<double>(Product(shape(error))));
+  }
+
+ private:
+  Node Part(const Op& op) override {
+    return {op.name == "CrossEntropy" ? node_.name : Cat(node_.name, "/", op.name), &op, {}, {}};
+  }
+};
+
+absl::StatusOr<ValueId> AddLoss(Graph& graph, ValueIds outputs, const ValueIds& targets,
+                                const Objective& objective) {
+  if (objective.loss == nullptr) {
+    if (outputs.size() != 1 || targets.size() != 1) {
+      return Invalid("a built-in loss takes one output and one target, but there are ",
+                     outputs.size(), " and ", targets.size());
+    }
+    return Catching(
+        [&] { return LossEmitter(graph).Add(objective.recipe, outputs[0], targets[0]); });
+  }
+  outputs.insert(outputs.end(), targets.begin(), targets.end());
+  ASSIGN_OR_RETURN(const ValueIds loss, About("the loss", Inline(graph, *objective.loss, outputs)));
+  const TensorType type = *graph.value(loss[0]).type;
+  if (loss.size() != 1 || type.dtype != DType::kFloat32 || type.size() != 1) {
+    return Invalid("the loss must give one float, but gives ", loss.size(), " of ",
+                   type.ToString());
+  }
+  return Catching([&] { return LossEmitter(graph).Reshape(loss[0], {}); });
+}
+
+// The gradients come weighted by this rank's share. Statistics travel as their change, so that the
+// node that writes each is one that reads it.
+void AverageOverRanks(Graph& graph, ValueId share, ValueId& loss, ByVariable& gradients,
+                      ByVariable& statistics) {
+  Emitter e(graph, {"average", nullptr, {}, {}}, 1);
+  ValueIds parts = {e.Emit("Mul", {loss, share})};
+  for (const auto& [weight, gradient] : gradients) parts.push_back(gradient);
+  for (const auto& [old, fresh] : statistics)
+    parts.push_back(e.Emit("Mul", {e.Emit("Sub", {fresh, old}), share}));
+  const ValueIds sums = OrThrow(AddOp(graph, {"all_reduce", &GetOp("AllReduce"), {}, parts}));
+  auto sum = sums.begin();
+  loss = *sum++;
+  for (auto& [weight, gradient] : gradients) gradient = *sum++;
+  for (auto& [old, fresh] : statistics) fresh = e.Emit("Add", {old, *sum++});
+}
+
+struct OptimizerKind {
+  const char* op;
+  std::vector<const char*> states;
+  Attributes attributes;
+};
+
+OptimizerKind Describe(const Recipe& recipe) {
+  if (recipe.optimizer == Optimizer::kSgd) {
+    return {"Sgd",
+            {"velocity"},
+            Attributes()
+                .SetFloat("momentum", recipe.momentum)
+                .SetInt("nesterov", recipe.nesterov ? 1 : 0)
+                .SetFloat("weight_decay", recipe.weight_decay)};
+  }
+  const char* decay = recipe.optimizer == Optimizer::kAdamW ? "decoupled_decay" : "weight_decay";
+  return {"Adam",
+          {"first_moment", "second_moment"},
+          Attributes().SetFloat("beta1", recipe.momentum).SetFloat(decay, recipe.weight_decay)};
+}
+
+// The two variables of a scaled loss, which checkpoints keep with the optimizer's.
+class LossScaler {
+ public:
+  LossScaler(Graph& graph, OptimizerState& state)
+      : graph_(graph),
+        scale_(AddScalar(state, "loss/scale", LossScale::kFirst)),
+        clean_steps_(AddScalar(state, "loss/clean_steps", 0)) {}
+
+  ValueId scale() const { return scale_; }
+
+  // Returns the factor for the optimizer.
+  absl::StatusOr<ValueId> Check(const ByVariable& gradients) {
+    ValueIds inputs = {scale_, clean_steps_};
+    for (const auto& [weight, gradient] : gradients) inputs.push_back(gradient);
+    ASSIGN_OR_RETURN(const ValueIds outputs,
+                     AddOp(graph_, {"loss/check", &GetOp("LossScale"), {}, inputs}));
+    RETURN_IF_ERROR(graph_.AddUpdate(scale_, outputs[1]));
+    RETURN_IF_ERROR(graph_.AddUpdate(clean_steps_, outputs[2]));
+    return outputs[0];
+  }
+
+ private:
+  ValueId AddScalar(OptimizerState& state, const std::string& name, float first) {
+    if (!state.contains(name)) state[name] = std::make_shared<Variable>(Tensor::Of({first}, {}));
+    return graph_.AddVariable(name, state[name]);
+  }
+
+  Graph& graph_;
+  ValueId scale_;
+  ValueId clean_steps_;
+};
+
+absl::Status AddOptimizer(Graph& graph, const ByVariable& gradients, ValueId step, ValueId rate,
+                          std::optional<ValueId> factor, const Recipe& recipe,
+                          OptimizerState& state) {
+  if (gradients.empty()) return absl::OkStatus();
+  const OptimizerKind kind = Describe(recipe);
+  ValueIds inputs = {step, rate};
+  if (factor) inputs.insert(inputs.begin(), *factor);
+  ValueIds updated;
+  for (const auto& [weight, gradient] : gradients) {
+    inputs.insert(inputs.end(), {weight, gradient});
+    updated.push_back(weight);
+    for (const char* role : kind.states) {
+      const std::string name = Cat(graph.value(weight).name, "/", role);
+      if (!state.contains(name)) {
+        ASSIGN_OR_RETURN(Tensor zeros, AllocateTensor(*graph.value(weight).type));
+        state[name] = std::make_shared<Variable>(std::move(zeros));
+      }
+      inputs.push_back(updated.emplace_back(graph.AddVariable(name, state[name])));
+    }
+  }
+  ASSIGN_OR_RETURN(const ValueIds outputs,
+                   AddOp(graph, {"optimizer", &GetOp(Cat(factor ? "Scaled" : "", kind.op)),
+                                 kind.attributes, inputs}));
+  for (size_t i = 0; i < updated.size(); ++i) {
+    RETURN_IF_ERROR(graph.AddUpdate(updated[i], outputs[i]));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+uint64_t KeyFor(uint64_t seed, RandomUse use, uint64_t index) {
+  return MixKey(MixKey(seed, static_cast<uint64_t>(use)), index);
+}
+
+absl::StatusOr<ValueId> AddTrainingStep(Graph& graph, const Graph& network,
+                                        const StepInputs& inputs, const Objective& objective,
+                                        OptimizerState& state) {
+  const auto first = static_cast<ValueId>(graph.values().size());
+  ByVariable statistics;
+  ASSIGN_OR_RETURN(const ValueIds outputs,
+                   AddNetwork(graph, network, inputs, objective, statistics));
+  ValueIds weights;
+  for (ValueId id = first; id < std::ssize(graph.values()); ++id) {
+    const GraphValue& value = graph.value(id);
+    if (value.kind == GraphValue::Kind::kVariable &&
+        !objective.roles.frozen.contains(value.storage.get()))
+      weights.push_back(id);
+  }
+  ASSIGN_OR_RETURN(ValueId loss, AddLoss(graph, outputs, inputs.targets, objective));
+  std::optional<LossScaler> scaler;
+  if (objective.scale_loss) scaler.emplace(graph, state);
+  ValueId seed =
+      inputs.part ? inputs.part->share : graph.AddConstant("loss/one", Tensor::Of({1.0F}, {}));
+  if (scaler && inputs.part) {
+    ASSIGN_OR_RETURN(const ValueIds scaled,
+                     AddOp(graph, {"loss/scaled", &GetOp("Mul"), {}, {seed, scaler->scale()}}));
+    seed = scaled[0];
+  } else if (scaler) {
+    seed = scaler->scale();
+  }
+  ASSIGN_OR_RETURN(auto gradients, AddGradients(graph, loss, seed, weights));
+  if (gradients.empty()) return Invalid("the model has no weights to train");
+  if (inputs.part) {
+    RETURN_IF_ERROR(Catching([&] {
+                      AverageOverRanks(graph, inputs.part->share, loss, gradients, statistics);
+                      return true;
+                    }).status());
+  }
+  for (const auto& [old, fresh] : statistics) RETURN_IF_ERROR(graph.AddUpdate(old, fresh));
+  std::optional<ValueId> factor;
+  if (scaler) {
+    ASSIGN_OR_RETURN(factor, scaler->Check(gradients));
+  }
+  const Recipe& recipe = objective.recipe;
+  ByVariable boosted;
+  for (const ValueId id : weights) {
+    if (objective.roles.boosted.contains(graph.value(id).storage.get()))
+      boosted.insert(gradients.extract(id));
+  }
+  const ValueId boost = graph.AddConstant("optimizer/boost", Tensor::Of({recipe.head_boost}, {}));
+  ASSIGN_OR_RETURN(const ValueIds head_rate,
+                   AddOp(graph, {"optimizer/head_rate", &GetOp("Mul"), {}, {inputs.rate, boost}}));
+  RETURN_IF_ERROR(AddOptimizer(graph, gradients, inputs.step, inputs.rate, factor, recipe, state));
+  RETURN_IF_ERROR(AddOptimizer(graph, boosted, inputs.step, head_rate[0], factor, recipe, state));
+  return loss;
+}
+
+float LearningRate(const Recipe& recipe, int64_t step, int64_t total) {
+  if (recipe.schedule == Schedule::kConstant) return recipe.learning_rate;
+  constexpr double kPeakAt = 0.25;
+  constexpr double kStart = 1.0 / 25;
+  const double done = static_cast<double>(step) / static_cast<double>(total);
+  const double share = done < kPeakAt ? kStart + (1 - kStart) * done / kPeakAt
+                                      : std::max(0.0, (1 - done) / (1 - kPeakAt));
+  return static_cast<float>(share * recipe.learning_rate);
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,66 @@
+// Turns a network's graph into the graph of a training step.
+#ifndef TINYRT_COMPILER_TRAINING_H_
+#define TINYRT_COMPILER_TRAINING_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/status.h"
+#include "runtime/graph.h"
+#include "tinyrt/trainer.h"
+
+namespace tinyrt {
+
+// What is drawn from a recipe's seed. Each use gets a key of its own.
+enum class RandomUse : uint64_t { kWeights, kShuffle, kAugmentation, kDropout };
+uint64_t KeyFor(uint64_t seed, RandomUse use, uint64_t index = 0);
+
+// One rank's place in a batch that several divide.
+struct BatchPart {
+  ValueId first_row;  // int64
+  ValueId share;      // float: its rows, over those of all.
+};
+
+// The values of a step that come from outside the network.
+struct StepInputs {
+  ValueIds examples;  // The network's inputs.
+  ValueIds targets;
+  ValueId step;  // int64: how many came before.
+  ValueId rate;  // float: the learning rate.
+  std::optional<BatchPart> part;
+};
+
+// By name, as "conv1.weight/first_moment". It outlives graphs: the steps for all batch sizes
+// share it. What is missing is added, as zeros.
+using OptimizerState = std::map<std::string, std::shared_ptr<Variable>>;
+
+struct WeightRoles {
+  std::set<const Variable*> frozen;
+  std::set<const Variable*> boosted;
+};
+
+struct Objective {
+  const Recipe& recipe;
+  const Graph* loss;  // A source graph that stands in for the recipe's loss, or null.
+  const WeightRoles& roles;
+  bool scale_loss =
+      false;  // For a device that keeps gradients in float16. See common/loss_scale.h.
+};
+
+// Adds `network` with dropout and batch norm in their training forms, the loss, its gradients and
+// the update of every weight that is not frozen. Returns the loss. For a part of a batch, one node
+// averages the gradients, the statistics and the loss over the ranks.
+absl::StatusOr<ValueId> AddTrainingStep(Graph& graph, const Graph& network,
+                                        const StepInputs& inputs, const Objective& objective,
+                                        OptimizerState& state);
+
+// The rate for `step`, counted from 0, of `total` steps.
+float LearningRate(const Recipe& recipe, int64_t step, int64_t total);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_COMPILER_TRAINING_H_

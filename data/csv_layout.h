@@ -1,0 +1,44 @@
+// Works out how a CSV file is written, and what each of its columns is.
+#ifndef TINYRT_DATA_CSV_LAYOUT_H_
+#define TINYRT_DATA_CSV_LAYOUT_H_
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "tinyrt/data.h"
+
+namespace tinyrt::data {
+
+using Fields = std::vector<std::string_view>;
+
+// The one that `line` is written with. A space stands for any run of them.
+char FindDelimiter(std::string_view line);
+
+// Without their quotes or the space around them, and without empty ones at the end.
+Fields SplitFields(std::string_view line, char delimiter);
+
+// A comma may stand for the decimal point.
+std::optional<double> NumberIn(std::string_view field);
+
+// The numbers of a cell that holds a whole picture, as in FER-2013. Empty for any other cell.
+Fields ListIn(std::string_view field);
+
+// Mostly words, or the numbers of the columns.
+bool IsHeader(const Fields& fields);
+
+struct Columns {
+  std::optional<size_t> label;
+  std::optional<size_t> half;  // The one that says "Training" or "PublicTest".
+  std::vector<size_t> pixels;  // If there is only one, each of its cells is a list of them.
+};
+
+// `header` may be empty. `rows` are from all over the file, and of one length.
+absl::StatusOr<Columns> FindColumns(const Fields& header, const std::vector<Fields>& rows,
+                                    const LoadOptions& options);
+
+}  // namespace tinyrt::data
+
+#endif  // TINYRT_DATA_CSV_LAYOUT_H_

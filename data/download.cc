@@ -1,0 +1,214 @@
+#include "data/download.h"
+
+#include <curl/curl.h>
+
+#include <array>
+#include <exception>
+#include <fstream>
+#include <memory>
+#include <system_error>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
+#include "base/files.h"
+#include "base/platform.h"
+#include "data/archive.h"
+
+namespace tinyrt::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxDownloadBytes = size_t{512} << 20;
+
+// What has arrived of a download. A copy on the disk outlasts a process that is killed; if that
+// copy is damaged or cannot be written, the only harm is that the download starts again.
+class Partial {
+ public:
+  explicit Partial(fs::path path)
+      : path_(std::move(path)), bytes_(ReadFile(path_, kMaxDownloadBytes).value_or("")) {}
+
+  const std::string& bytes() const { return bytes_; }
+
+  void Append(std::string_view more) {
+    bytes_ += more;
+    if (!file_.is_open()) file_.open(path_, std::ios::binary | std::ios::app);
+    file_ << more << std::flush;
+  }
+
+  void Discard() {
+    bytes_.clear();
+    file_ = std::ofstream();
+    std::error_code ignored;
+    fs::remove(path_, ignored);
+  }
+
+ private:
+  fs::path path_;
+  std::string bytes_;
+  std::ofstream file_;
+};
+
+// No exception may pass through libcurl, so its callbacks keep theirs here.
+struct Transfer {
+  template <typename Work>
+  bool Try(const Work& work) {
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    return failure == nullptr;
+  }
+
+  static size_t Receive(char* data, size_t /*one*/, size_t count, void* context) {
+    auto& self = *static_cast<Transfer*>(context);
+    if (self.body.bytes().size() + count > kMaxDownloadBytes) return 0;
+    return self.Try([&] { self.body.Append({data, count}); }) ? count : 0;
+  }
+
+  static int Report(void* context, curl_off_t total, curl_off_t done, curl_off_t /*to_send*/,
+                    curl_off_t /*sent*/) {
+    auto& self = *static_cast<Transfer*>(context);
+    const auto report = [&] {
+      self.on_progress(self.url, self.start + static_cast<uint64_t>(done),
+                       total > 0 ? self.start + static_cast<uint64_t>(total) : 0);
+    };
+    return !self.on_progress || self.Try(report) ? 0 : 1;
+  }
+
+  const std::string& url;
+  const DownloadProgress& on_progress;
+  Partial& body;
+  const uint64_t start = body.bytes().size();
+  std::exception_ptr failure = nullptr;
+};
+
+// Appends the rest of `url` to `body`. Fails with kBadFile if there is no use in going on from it.
+absl::Status Get(const std::string& url, Partial& body, const DownloadProgress& on_progress) {
+  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(),
+                                                                 curl_easy_cleanup);
+  if (!curl) return Fail(ErrorCode::kIo, "libcurl could not start");
+  Transfer transfer{url, on_progress, body};
+  std::array<char, CURL_ERROR_SIZE> reason{};
+  CURLcode code = CURLE_OK;
+  const auto set = [&](CURLoption option, auto value) {
+    if (code == CURLE_OK) code = curl_easy_setopt(curl.get(), option, value);
+  };
+  set(CURLOPT_ERRORBUFFER, reason.data());
+  set(CURLOPT_URL, url.c_str());
+  // A mirror may speak plain HTTP, but what starts as HTTPS is never redirected out of it.
+  const bool secure = url.starts_with("https:");
+#if LIBCURL_VERSION_NUM >= 0x075500
+  set(CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https");
+#else
+  set(CURLOPT_PROTOCOLS, CURLPROTO_HTTPS | (secure ? 0L : CURLPROTO_HTTP));
+#endif
+  if (const std::string file = CertificateFile(); !file.empty()) set(CURLOPT_CAINFO, file.c_str());
+  if (const std::string folder = GetEnv("SSL_CERT_DIR").value_or(""); !kWindows && !folder.empty())
+    set(CURLOPT_CAPATH, folder.c_str());
+  set(CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(transfer.start));
+  set(CURLOPT_FOLLOWLOCATION, 1L);
+  set(CURLOPT_MAXREDIRS, 10L);
+  set(CURLOPT_FAILONERROR, 1L);
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_CONNECTTIMEOUT, 20L);
+  set(CURLOPT_LOW_SPEED_LIMIT, 100L);
+  set(CURLOPT_LOW_SPEED_TIME, 30L);
+  set(CURLOPT_USERAGENT, "tinyrt");
+  set(CURLOPT_WRITEFUNCTION, Transfer::Receive);
+  set(CURLOPT_WRITEDATA, &transfer);
+  set(CURLOPT_NOPROGRESS, 0L);
+  set(CURLOPT_XFERINFOFUNCTION, Transfer::Report);
+  set(CURLOPT_XFERINFODATA, &transfer);
+  if (code == CURLE_OK) code = curl_easy_perform(curl.get());
+  if (transfer.failure) std::rethrow_exception(transfer.failure);
+  if (code == CURLE_WRITE_ERROR) {
+    return BadFile("it is larger than the limit of ", FormatBytes(kMaxDownloadBytes));
+  }
+  if (code == CURLE_OK) return absl::OkStatus();
+  const bool cannot_resume = code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME;
+  return Fail(cannot_resume ? ErrorCode::kBadFile : ErrorCode::kIo,
+              reason[0] != '\0' ? reason.data() : curl_easy_strerror(code),
+              code == CURLE_PEER_FAILED_VERIFICATION
+                  ? " (behind a proxy, name its certificate in SSL_CERT_FILE)"
+                  : "");
+}
+
+absl::StatusOr<Files> UnpackChecked(const Parcel& parcel, const std::string& body) {
+  std::vector<std::string> notes;
+  ASSIGN_OR_RETURN(const Files entries, Unpack(body, parcel.files.begin()->first, notes));
+  Files files;
+  for (const auto& [path, contents] : entries) {
+    const std::string name = path.substr(path.rfind('/') + 1);
+    if (parcel.files.contains(name)) files[name] = contents;
+  }
+  for (const auto& [name, checksum] : parcel.files) {
+    if (!files.contains(name)) return BadFile("it does not hold ", name);
+    if (Sha256(*files[name]) != checksum) return BadFile("the checksum of ", name, " is wrong");
+  }
+  return files;
+}
+
+// Goes on after a break, a few times, for as long as each attempt brings more.
+absl::StatusOr<Files> GetChecked(const Parcel& parcel, const std::string& url, Partial& body,
+                                 const DownloadProgress& on_progress) {
+  constexpr int kMaxAttempts = 5;
+  for (int attempt = 1;; ++attempt) {
+    const size_t before = body.bytes().size();
+    absl::Status transfer = Get(url, body, on_progress);
+    if (CodeOf(transfer) == ErrorCode::kIo) {
+      if (body.bytes().size() == before || attempt >= kMaxAttempts) return transfer;
+      continue;
+    }
+    absl::StatusOr<Files> files = transfer.ok() ? UnpackChecked(parcel, body.bytes()) : transfer;
+    body.Discard();
+    // The fault may have been in what an earlier attempt left, so one from the start follows.
+    if (files.ok() || before == 0) return files;
+  }
+}
+
+}  // namespace
+
+std::string CertificateFile() {
+  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
+    if (std::string file = GetEnv(variable).value_or(""); !file.empty()) return file;
+  }
+  // libcurl knows only the place of the system that it was built on, and a bundle runs on others.
+  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt",  // Debian, Ubuntu, Arch
+                           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, Red Hat
+                           "/etc/ssl/ca-bundle.pem",                             // openSUSE
+                           "/etc/ssl/cert.pem"}) {                               // Alpine, the BSDs
+    if (!kWindows && Exists(file)) return file;
+  }
+  return "";
+}
+
+absl::Status FetchParcel(const Parcel& parcel, const std::vector<std::string>& bases,
+                         const fs::path& folder, const DownloadProgress& on_progress) {
+  const auto present = [&](const auto& file) {
+    return Sha256(ReadFile(folder / file.first, kMaxDownloadBytes).value_or("")) == file.second;
+  };
+  if (absl::c_all_of(parcel.files, present)) return absl::OkStatus();
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) return Fail(ErrorCode::kIo, folder.string(), ": cannot make it: ", error.message());
+
+  Partial body(folder / Cat(".", parcel.name, ".part"));
+  std::vector<std::string> failures;
+  for (const std::string& base : bases) {
+    const std::string url = Cat(base, base.ends_with('/') ? "" : "/", parcel.name);
+    const absl::StatusOr<Files> files = About(url, GetChecked(parcel, url, body, on_progress));
+    if (!files.ok()) {
+      failures.push_back(MessageOf(files.status()));
+      continue;
+    }
+    for (const auto& [name, contents] : *files)
+      RETURN_IF_ERROR(ReplaceContents(folder / name, *contents));
+    return absl::OkStatus();
+  }
+  return Fail(ErrorCode::kIo, "cannot download ", absl::StrJoin(failures, "; nor "),
+              ". Try again, or set TINYRT_DATA_MIRROR to another server");
+}
+
+}  // namespace tinyrt::data

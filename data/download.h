@@ -1,0 +1,37 @@
+// Fetches data sets. This is the only code in the project that opens a connection.
+#ifndef TINYRT_DATA_DOWNLOAD_H_
+#define TINYRT_DATA_DOWNLOAD_H_
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "tinyrt/data.h"
+
+namespace tinyrt::data {
+
+// One file on a server, and the files in it with their SHA-256.
+struct Parcel {
+  std::string name;
+  std::map<std::string, std::string> files;
+};
+
+// In lower-case hexadecimal.
+std::string Sha256(std::string_view bytes);
+
+// The file of certificates that a server's is checked against: the one that SSL_CERT_FILE names, or
+// else the system's. Empty leaves the choice to libcurl, which on Windows asks the system.
+std::string CertificateFile();
+
+// Does nothing if `folder` holds the parcel's files already. Otherwise tries each base URL in turn,
+// and writes the files only once all have been checked. A transfer that breaks off leaves a hidden
+// ".part" file, from which the next one goes on.
+absl::Status FetchParcel(const Parcel& parcel, const std::vector<std::string>& bases,
+                         const std::filesystem::path& folder, const DownloadProgress& on_progress);
+
+}  // namespace tinyrt::data
+
+#endif  // TINYRT_DATA_DOWNLOAD_H_

@@ -1,0 +1,249 @@
+// A data set as picture files, in a folder for each class.
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "data/classes.h"
+#include "data/formats.h"
+#include "data/label_files.h"
+#include "data/pictures/picture.h"
+
+namespace tinyrt::data {
+namespace {
+
+using Folders = std::vector<const Folder*>;
+
+Folders WithPictures(const Folder& folder) {
+  Folders found;
+  for (const Folder& inner : folder.folders) {
+    if (HoldsPictures(inner)) found.push_back(&inner);
+  }
+  return found;
+}
+
+bool HoldsLoosePictures(const Folder& folder) { return absl::c_any_of(folder.files, IsPicture); }
+
+// Unpacking often leaves a set inside a folder of its own name, or several.
+const Folder& Unwrapped(const Folder& folder) {
+  const Folders inner = WithPictures(folder);
+  const bool wraps = inner.size() == 1 && !WithPictures(*inner[0]).empty() &&
+                     (!HoldsLoosePictures(*inner[0]) || WithPictures(*inner[0]).size() > 1);
+  return wraps ? Unwrapped(*inner[0]) : folder;
+}
+
+// What a folder holds that is not in a class, and so takes no part.
+void ReportStrays(const Folder& folder, Reading& reading) {
+  for (const File& file : folder.files) {
+    if (IsPicture(file)) reading.skipped.push_back({file.path, "it is in no class's folder"});
+  }
+  for (const Folder& inner : folder.folders) {
+    if (!inner.failure.empty()) reading.skipped.push_back({inner.path, inner.failure});
+  }
+}
+
+void Collect(const Folder& folder, std::vector<File>& pictures, std::vector<std::string>& others,
+             Reading& reading) {
+  for (const File& file : folder.files) {
+    IsPicture(file) ? pictures.push_back(file) : others.push_back(file.path);
+  }
+  for (const Folder& inner : folder.folders) {
+    if (!inner.failure.empty()) reading.skipped.push_back({inner.path, inner.failure});
+    Collect(inner, pictures, others, reading);
+  }
+}
+
+// Places groups its classes under their first letter: b/barn, b/beach, c/cave.
+bool IsGroupedByLetter(const Folder& folder) {
+  const Folders letters = WithPictures(folder);
+  size_t classes = 0;
+  for (const Folder* letter : letters) {
+    const std::string initial = absl::AsciiStrToLower(letter->name());
+    if (initial.size() != 1 || WholeNumber(initial) || HoldsLoosePictures(*letter)) return false;
+    for (const Folder* inner : WithPictures(*letter)) {
+      // Folders such as a/a_1 are batches of the class "a".
+      const std::string name = absl::AsciiStrToLower(inner->name());
+      if (!name.starts_with(initial) || HasWord(name, {initial})) return false;
+      ++classes;
+    }
+  }
+  return classes > 0;
+}
+
+struct ClassFolder {
+  std::string name;
+  const Folder* folder;
+};
+
+// Below a letter, the folders of a class may have two levels: a/arena/hockey and a/arena/rodeo.
+void AddInnermost(const Folder& folder, const std::string& name, std::vector<ClassFolder>& found) {
+  if (HoldsLoosePictures(folder)) {
+    found.push_back({name, &folder});
+    return;
+  }
+  for (const Folder* inner : WithPictures(folder))
+    AddInnermost(*inner, Cat(name, name.empty() ? "" : "/", inner->name()), found);
+}
+
+std::vector<ClassFolder> ClassFoldersIn(const Folder& folder) {
+  const bool grouped = IsGroupedByLetter(folder);
+  std::vector<ClassFolder> found;
+  for (const Folder* inner : WithPictures(folder)) {
+    grouped ? AddInnermost(*inner, "", found) : found.push_back({inner->name(), inner});
+  }
+  return found;
+}
+
+Examples ReadClasses(const Folder& folder, Reading& reading) {
+  Examples examples;
+  ReportStrays(folder, reading);
+  for (const Folder& inner : folder.folders) {
+    if (!HoldsPictures(inner))
+      reading.notes.push_back(Cat(inner.path, ": it holds no pictures, so it is no class"));
+  }
+  if (IsGroupedByLetter(folder))
+    reading.notes.push_back(Cat(folder.path, ": its classes are grouped under their first letter"));
+  std::vector<std::string> others;
+  for (const auto& [name, inner] : ClassFoldersIn(folder)) {
+    Collect(*inner, examples.files, others, reading);
+    examples.labels.resize(examples.files.size(), name);
+  }
+  if (!others.empty()) {
+    reading.notes.push_back(
+        Cat("passed over ", others.size(), " file(s) that are not pictures, such as ", others[0]));
+  }
+  return examples;
+}
+
+// Whether its pictures lie together, in itself or in a folder "images", and not by class.
+bool IsUnsorted(const Folder& folder) {
+  const Folders inner = WithPictures(folder);
+  return inner.empty() ||
+         (inner.size() == 1 && absl::AsciiStrToLower(inner[0]->name()) == "images");
+}
+
+// Null if `folder` has no .txt file whose name `fits`.
+template <typename Predicate>
+const File* FindText(const Folder& folder, const Predicate& fits) {
+  const auto found = absl::c_find_if(folder.files, [&](const File& file) {
+    return file.extension() == ".txt" && fits(file.name());
+  });
+  return found == folder.files.end() ? nullptr : &*found;
+}
+
+// The file that labels the unsorted pictures of `half`, or null. Tiny ImageNet has
+// val/val_annotations.txt, and Places has places365_val.txt beside its folder val_256.
+const File* FindAnnotations(const Folder& half, const Folder& root) {
+  const File* own =
+      FindText(half, [](const std::string& name) { return HasWord(name, {"annotations"}); });
+  if (own != nullptr || HalfOf(half.name()) == Half::kUnsaid) return own;
+  return FindText(root,
+                  [&](const std::string& name) { return HalfOf(name) == HalfOf(half.name()); });
+}
+
+absl::StatusOr<Examples> ReadUnsorted(const Folder& half, const Folder& root, Reading& reading) {
+  Examples examples;
+  const File* annotations = FindAnnotations(half, root);
+  if (annotations == nullptr) return examples;
+  ASSIGN_OR_RETURN(const auto labels, ReadAnnotations(*annotations));
+  if (labels.empty()) return examples;
+  // Places' labels are numbers, which categories_places365.txt names.
+  std::vector<std::string> names;
+  if (const File* list =
+          FindText(root, [](const std::string& name) { return HasWord(name, {"categories"}); })) {
+    ASSIGN_OR_RETURN(names, ReadClassNames(*list));
+  }
+  std::vector<File> pictures;
+  std::vector<std::string> others;
+  Collect(half, pictures, others, reading);
+  for (const File& picture : pictures) {
+    const auto label = labels.find(picture.name());
+    if (label == labels.end()) {
+      reading.skipped.push_back({picture.path, Cat("it is not in ", annotations->name())});
+      continue;
+    }
+    const auto number = static_cast<size_t>(WholeNumber(label->second).value_or(-1));
+    examples.labels.push_back(number < names.size() ? names[number] : label->second);
+    examples.files.push_back(picture);
+  }
+  return examples;
+}
+
+// Places calls its training half "data_256".
+Half HalfOfFolder(const Folder& folder) {
+  const Half named = HalfOf(folder.name());
+  return named == Half::kUnsaid && IsGroupedByLetter(folder) ? Half::kTrain : named;
+}
+
+// A class may well be called "train". It is a half only beside other halves, or with classes in it.
+bool IsDivided(const Folders& inner) {
+  const auto named = absl::c_count_if(
+      inner, [](const Folder* folder) { return HalfOfFolder(*folder) != Half::kUnsaid; });
+  const bool classes = absl::c_any_of(inner, [](const Folder* folder) {
+    return HalfOfFolder(*folder) != Half::kUnsaid && !IsUnsorted(Unwrapped(*folder));
+  });
+  return named > 1 ? classes || named == std::ssize(inner)
+                   : named == 1 && classes && inner.size() <= 2;
+}
+
+}  // namespace
+
+bool IsPicture(const File& file) {
+  constexpr auto kPictures = std::to_array<std::string_view>(
+      {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp", ".heic", ".heif", ".avif", ".gif",
+       ".tif", ".tiff", ".jxl", ".ppm", ".pgm", ".pbm", ".pnm", ".svg"});
+  constexpr auto kOthers =
+      std::to_array<std::string_view>({".txt", ".xml", ".json", ".csv", ".md", ".npy"});
+  const std::string extension = file.extension();
+  if (absl::c_linear_search(kPictures, extension)) return true;
+  return !absl::c_linear_search(kOthers, extension) && !FormatOf(file.ReadPart(0, 32)).empty();
+}
+
+bool HoldsPictures(const Folder& folder) {
+  return HoldsLoosePictures(folder) || absl::c_any_of(folder.folders, HoldsPictures);
+}
+
+absl::StatusOr<Parts> PictureParts(const Folder& folder, Reading& reading) {
+  const Folder& root = Unwrapped(folder);
+  const Folders inner = WithPictures(root);
+  const bool divided = IsDivided(inner);
+  const auto unlabelled = [&](const Folder* half) {
+    return IsUnsorted(Unwrapped(*half)) && FindAnnotations(*half, root) == nullptr;
+  };
+  if (divided ? absl::c_all_of(inner, unlabelled) : inner.empty() && unlabelled(&root)) {
+    return BadFile(root.path,
+                   ": its pictures are not sorted by class. Give each class a folder, as in "
+                   "pets/cat/1.jpg or pets/train/cat/1.jpg");
+  }
+  if (!divided) {
+    const bool annotated = IsUnsorted(root) && !unlabelled(&root);
+    return Parts{{Half::kUnsaid, root.path, [&root, annotated](Reading& context) {
+                    return annotated ? ReadUnsorted(root, root, context)
+                                     : ReadClasses(root, context);
+                  }}};
+  }
+
+  ReportStrays(root, reading);
+  // The training half says which classes there are, even if only the other one is read.
+  std::vector<std::string> classes;
+  const auto train = absl::c_find_if(
+      inner, [](const Folder* half) { return HalfOfFolder(*half) == Half::kTrain; });
+  if (train != inner.end() && reading.options.test_only && !IsUnsorted(Unwrapped(**train))) {
+    for (const ClassFolder& each : ClassFoldersIn(Unwrapped(**train))) classes.push_back(each.name);
+  }
+  Parts parts;
+  for (const Folder* half : inner) {
+    const auto read = [&root, half, classes](Reading& context) {
+      const Folder& sorted = Unwrapped(*half);
+      absl::StatusOr<Examples> examples =
+          IsUnsorted(sorted) ? ReadUnsorted(*half, root, context) : ReadClasses(sorted, context);
+      if (examples.ok()) examples->class_names = DistinctLabels(classes);
+      return examples;
+    };
+    parts.push_back({HalfOfFolder(*half), half->path, read});
+  }
+  return parts;
+}
+
+}  // namespace tinyrt::data

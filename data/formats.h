@@ -1,0 +1,41 @@
+// The formats of data sets. For each: whether a file is of it, and the parts that a folder holds.
+#ifndef TINYRT_DATA_FORMATS_H_
+#define TINYRT_DATA_FORMATS_H_
+
+#include <list>
+
+#include "base/status.h"
+#include "data/examples.h"
+#include "data/tree.h"
+
+namespace tinyrt::data {
+
+// MNIST and its relatives.
+bool IsIdx(const File& file);
+absl::StatusOr<Parts> IdxParts(const Folder& folder, Reading& reading);
+
+// CIFAR-10's binary version: records of a label and 3 x 32 x 32 pixels.
+bool IsCifarBatch(const File& file);
+absl::StatusOr<Parts> CifarParts(const Folder& folder, Reading& reading);
+
+// Arrays of images and of labels, in .npy and .npz files.
+bool IsNumpy(const File& file);
+absl::StatusOr<Parts> NumpyParts(const Folder& folder, Reading& reading);
+
+// A line for each example, of its label and its pixels.
+bool IsCsv(const File& file);
+absl::StatusOr<Parts> CsvParts(const Folder& folder, Reading& reading);
+absl::StatusOr<Examples> ReadCsv(const File& file, Reading& reading);
+
+// A folder for each class, perhaps inside a folder for each half.
+bool IsPicture(const File& file);
+bool HoldsPictures(const Folder& folder);  // At any depth.
+absl::StatusOr<Parts> PictureParts(const Folder& folder, Reading& reading);
+
+// The parts of the data set that `path` means. They refer to `trees`.
+absl::StatusOr<Parts> FindParts(const std::string& path, std::list<Folder>& trees,
+                                Reading& reading);
+
+}  // namespace tinyrt::data
+
+#endif  // TINYRT_DATA_FORMATS_H_

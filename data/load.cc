@@ -1,0 +1,231 @@
+// Chooses among the parts of a data set, and makes its two halves of them.
+#include <algorithm>
+#include <cmath>
+#include <list>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "base/platform.h"
+#include "common/random.h"
+#include "data/classes.h"
+#include "data/formats.h"
+#include "data/picture_files.h"
+#include "tinyrt/data.h"
+
+namespace tinyrt::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kMaxSide = 16384;
+
+// Some of the examples of a part.
+struct Selection {
+  const std::string& label(int64_t example) const {
+    return examples->labels[static_cast<size_t>(example)];
+  }
+
+  const Part* part;
+  std::shared_ptr<const Examples> examples;
+  std::vector<int64_t> indices;
+};
+
+absl::Status CheckOptions(const LoadOptions& options) {
+  const auto side = [](int64_t size) {
+    return size == kFreeAxis || (size > 0 && size <= kMaxSide);
+  };
+  if (options.picture_shape.size() != 3 || !std::ranges::all_of(options.picture_shape, side) ||
+      !side(std::max<int64_t>(0, options.usual_side))) {
+    return Invalid("a picture's shape is [channels, height, width], each free or up to ", kMaxSide,
+                   ", not ", options.picture_shape);
+  }
+  if (!(options.test_share > 0 && options.test_share < 1)) {
+    return Invalid("the share to test on is between 0 and 1, not ", options.test_share);
+  }
+  if (options.classes < 0 || options.classes > 1'000'000)
+    return Invalid("a model cannot have ", options.classes, " classes");
+  return absl::OkStatus();
+}
+
+// The first of these halves that the set has, and has labels for.
+absl::StatusOr<std::optional<Selection>> ReadFirst(const Parts& parts,
+                                                   std::initializer_list<Half> halves,
+                                                   Reading& reading) {
+  for (const Half half : halves) {
+    std::vector<std::string> origins;
+    for (const Part& part : parts) {
+      if (part.half == half) origins.push_back(part.origin);
+    }
+    if (origins.empty()) continue;
+    if (origins.size() > 1) {
+      return Invalid("there are several data sets: ", ListSome(origins),
+                     R"(. Choose one, or put "train" and "test" into the names of its halves)");
+    }
+    const Part& part = *std::ranges::find(parts, half, &Part::half);
+    ASSIGN_OR_RETURN(Examples examples, part.read(reading));
+    std::vector<int64_t> indices(examples.labels.size());
+    std::iota(indices.begin(), indices.end(), 0);
+    if (indices.empty()) {
+      reading.notes.push_back(Cat(part.origin, ": it has no labels"));
+      continue;
+    }
+    if (!examples.files.empty()) {
+      ASSIGN_OR_RETURN(indices, About(part.origin, DecodeFiles(examples, reading)));
+    }
+    return Selection{&part, std::make_shared<const Examples>(std::move(examples)),
+                     std::move(indices)};
+  }
+  return std::nullopt;
+}
+
+// Where a column of the table names each example's half, leaves those for training in `all` and
+// returns those for testing. Nothing if it does not have both.
+std::optional<Selection> SplitAsMarked(Selection& all, Reading& reading) {
+  const std::vector<Half>& halves = all.examples->halves;
+  std::map<Half, std::vector<int64_t>> members;
+  for (int64_t example = 0; example < std::ssize(halves); ++example)
+    members[halves[static_cast<size_t>(example)]].push_back(example);
+  const Half tested = members.contains(Half::kTest) ? Half::kTest : Half::kValidation;
+  if (!members.contains(Half::kTrain) || !members.contains(tested)) return std::nullopt;
+  if (members.size() > 2)
+    reading.notes.push_back(Cat(all.part->origin, ": its rows for validation are not used"));
+  all.indices = members[Half::kTrain];
+  return Selection{all.part, all.examples, members[tested]};
+}
+
+// Moves a share of each class out of `train`. A class of two or more gives one at least, and keeps
+// one.
+Selection HoldOut(Selection& train, const LoadOptions& options) {
+  std::map<std::string, std::vector<int64_t>> members;
+  for (const int64_t example : std::exchange(train.indices, {}))
+    members[train.label(example)].push_back(example);
+  Selection test = train;
+  for (auto& [label, examples] : members) {
+    const uint64_t key = MixKey(options.seed, examples.size());
+    for (size_t i = examples.size(); i > 1; --i)
+      std::swap(examples[i - 1], examples[MixKey(key, i) % i]);
+    const int64_t share = std::llround(options.test_share * static_cast<double>(examples.size()));
+    const auto cut =
+        examples.begin() + std::min(std::max<int64_t>(share, 1), std::ssize(examples) - 1);
+    test.indices.insert(test.indices.end(), examples.begin(), cut);
+    train.indices.insert(train.indices.end(), cut, examples.end());
+  }
+  std::ranges::sort(train.indices);
+  std::ranges::sort(test.indices);
+  return test;
+}
+
+std::vector<std::string> LabelsOf(const Selection& selection) {
+  std::vector<std::string> labels;
+  for (const int64_t example : selection.indices) labels.push_back(selection.label(example));
+  return labels;
+}
+
+absl::StatusOr<Classes> ClassesOf(const Selection& selection, Reading& reading) {
+  std::vector<std::string> names = selection.examples->class_names;
+  if (names.empty()) names = DistinctLabels(LabelsOf(selection));
+  const bool folders = !selection.examples->files.empty();
+  return About(selection.part->origin, Classes::Match(names, folders, reading));
+}
+
+absl::StatusOr<Dataset> Assemble(const Selection& selection, const Classes& classes,
+                                 const LoadOptions& options) {
+  const Examples& examples = *selection.examples;
+  Dataset data = examples.store.Select(selection.indices, options.threads);
+  data.labels = Tensor(DType::kInt64, {std::ssize(selection.indices)});
+  data.class_names = classes.names();
+  auto number = data.labels.mutable_values<int64_t>().begin();
+  for (const int64_t example : selection.indices) {
+    const absl::StatusOr<int64_t> found = classes.NumberOf(selection.label(example));
+    if (!found.ok()) return About(selection.part->origin, found.status());
+    *number++ = *found;
+    if (!examples.files.empty())
+      data.files.push_back(examples.files[static_cast<size_t>(example)].path);
+  }
+  return data;
+}
+
+absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& reading) {
+  const LoadOptions& options = reading.options;
+  if (parts.size() == 1 && !options.test_only) parts[0].half = Half::kUnsaid;
+  std::optional<Selection> train;
+  std::optional<Selection> test;
+  if (!options.test_only) {
+    ASSIGN_OR_RETURN(train, ReadFirst(parts, {Half::kTrain, Half::kUnsaid}, reading));
+  }
+  if (options.test_only || train) {
+    ASSIGN_OR_RETURN(test, ReadFirst(parts, {Half::kTest, Half::kValidation}, reading));
+  }
+  if (options.test_only && !test) {
+    ASSIGN_OR_RETURN(test, ReadFirst(parts, {Half::kTrain, Half::kUnsaid}, reading));
+    if (auto marked = test ? SplitAsMarked(*test, reading) : std::nullopt) {
+      train = std::exchange(test, std::move(marked));
+    } else if (test && HalfOf(fs::path(path).filename().string()) < Half::kTest) {
+      reading.notes.push_back(
+          Cat(path, " has no test half, so all of it counts, even what a model was trained on"));
+    }
+  }
+  if (!train && !test)
+    return BadFile(path, ": it holds no labelled examples",
+                   options.test_only ? "" : " to train on");
+  if (!options.test_only) {
+    std::optional<Selection> marked = SplitAsMarked(*train, reading);
+    if (!test) test = std::move(marked);
+    NoteTinyClasses(LabelsOf(*train), reading);
+  }
+  if (!test) {
+    test = HoldOut(*train, options);
+    if (test->indices.empty())
+      return BadFile(path, ": no class has two examples, so none is left to test on");
+    reading.notes.push_back(Cat(path, " has no test half, so ",
+                                std::lround(100 * options.test_share),
+                                "% of each class is held out, by seed ", options.seed));
+  }
+  for (const Part& part : parts) {
+    const bool named = std::ranges::any_of(reading.notes, [&](const std::string& note) {
+      return note.starts_with(part.origin + ":");
+    });
+    const bool used =
+        &part == test->part || (train ? &part == train->part : part.half == Half::kTrain);
+    if (!used && !named) reading.notes.push_back(Cat(part.origin, ": it is not used"));
+  }
+
+  ASSIGN_OR_RETURN(const Classes classes, ClassesOf(train ? *train : *test, reading));
+  Loaded loaded;
+  ASSIGN_OR_RETURN(loaded.test, Assemble(*test, classes, options));
+  if (options.test_only) return loaded;
+  ASSIGN_OR_RETURN(loaded.train, Assemble(*train, classes, options));
+  if (loaded.train.picture_shape() != loaded.test.picture_shape()) {
+    return BadFile(path, ": its training images are ", loaded.train.picture_shape(),
+                   ", but its test images are ", loaded.test.picture_shape());
+  }
+  return loaded;
+}
+
+}  // namespace
+
+Loaded Load(const fs::path& path, const LoadOptions& options) {
+  OrThrow(CheckOptions(options));
+  Reading reading = {options};
+  std::list<Folder> trees;
+  const Parts parts = OrThrow(FindParts(path.string(), trees, reading));
+  Loaded loaded = OrThrow(LoadParts(parts, path.string(), reading));
+  loaded.skipped = std::move(reading.skipped);
+  loaded.notes = std::move(reading.notes);
+  for (const auto& [black, white] : reading.standardised) {
+    loaded.mean.push_back(static_cast<float>(-black / (white - black)));
+    loaded.deviation.push_back(static_cast<float>(1 / (white - black)));
+  }
+  return loaded;
+}
+
+fs::path CachePath(const std::string& name) {
+  const fs::path chosen = GetEnv("TINYRT_DATA_DIR").value_or("");
+  if (!chosen.empty()) return chosen / name;
+  if (const fs::path cache = UserCacheFolder(); !cache.empty()) return cache / "tinyrt" / name;
+  throw Error(ErrorCode::kNotFound, "there is no cache folder: set TINYRT_DATA_DIR or HOME");
+}
+
+}  // namespace tinyrt::data

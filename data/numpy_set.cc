@@ -1,0 +1,126 @@
+// Tells which of a set of NumPy arrays are images and which labels, by their names and shapes.
+#include <algorithm>
+#include <utility>
+
+#include "data/archive.h"
+#include "data/formats.h"
+#include "data/npy.h"
+
+namespace tinyrt::data {
+namespace {
+
+struct Named {
+  bool says_labels() const {
+    return HasWord(
+        name, {"y", "ytrain", "ytest", "yval", "label", "labels", "lbls", "target", "targets"});
+  }
+  bool holds_images() const {
+    const Shape& shape = array.shape;
+    if (array.holds_text() || shape.size() < 2 || shape[0] == 0) return false;
+    return shape.size() > 2 || (!says_labels() && shape[1] >= 16);
+  }
+  std::string ToString() const { return Cat(name, " ", array.shape); }
+
+  std::string name;
+  Half half;
+  Array array;
+};
+
+absl::StatusOr<std::vector<Named>> OpenArrays(const Folder& folder, Reading& reading) {
+  std::vector<Named> arrays;
+  const auto add = [&](const File& file, const std::string& name, Half half) {
+    const absl::StatusOr<Array> array = OpenNpy(file);
+    if (array.ok()) arrays.push_back({name, half, *array});
+    if (CodeOf(array.status()) != ErrorCode::kUnsupported) return array.status();
+    reading.notes.push_back(MessageOf(array.status()));
+    return absl::OkStatus();
+  };
+  for (const File& file : folder.files) {
+    if (!IsNumpy(file)) continue;
+    const Half half = HalfOf(file.name());
+    if (!IsArchive(file.ReadPart(0, 4))) {
+      RETURN_IF_ERROR(add(file, file.name(), half));
+      continue;
+    }
+    ASSIGN_OR_RETURN(const Folder archive, OpenArchive(file, reading.notes));
+    for (const File& entry : archive.files) {
+      // An array that was saved without a name goes by its file's.
+      const std::string name =
+          entry.name().starts_with("arr_") ? Cat(file.name(), "/", entry.name()) : entry.name();
+      RETURN_IF_ERROR(add(entry, name, HalfOf(name) == Half::kUnsaid ? half : HalfOf(name)));
+    }
+  }
+  return arrays;
+}
+
+// Null if there are none.
+absl::StatusOr<const Named*> LabelsOf(const Named& images, const std::vector<Named>& arrays) {
+  std::vector<const Named*> found;
+  for (const bool by_name : {true, false}) {
+    for (const Named& other : arrays) {
+      if (!other.holds_images() && other.half == images.half &&
+          (by_name ? other.says_labels() && !HasWord(other.name, {"names"})
+                   : other.array.rows() == images.array.rows())) {
+        found.push_back(&other);
+      }
+    }
+    if (!found.empty()) break;
+  }
+  if (found.size() < 2) return found.empty() ? nullptr : found[0];
+  return Invalid("the labels of ", images.name, " could be ", found[0]->name, " or ",
+                 found[1]->name, "; name the arrays x_train, y_train, x_test and y_test");
+}
+
+// Labels that are numbers become the names at those places.
+absl::Status NameClasses(Examples& examples, const Array& names) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> list, names.Labels());
+  std::vector<std::string> labels;
+  for (const std::string& label : examples.labels) {
+    const auto place = static_cast<size_t>(WholeNumber(label).value_or(-1));
+    if (place >= list.size()) return absl::OkStatus();
+    labels.push_back(list[place]);
+  }
+  examples.labels = std::move(labels);
+  examples.class_names = list;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsNumpy(const File& file) { return file.extension() == ".npy" || file.extension() == ".npz"; }
+
+absl::StatusOr<Parts> NumpyParts(const Folder& folder, Reading& reading) {
+  const size_t notes = reading.notes.size();
+  ASSIGN_OR_RETURN(const std::vector<Named> arrays, OpenArrays(folder, reading));
+  std::optional<Array> class_names;
+  std::vector<std::string> listing;
+  for (const Named& each : arrays) {
+    listing.push_back(each.ToString());
+    if (each.array.holds_text() && HasWord(each.name, {"classes", "names"}))
+      class_names = each.array;
+  }
+  Parts parts;
+  bool labelled = false;
+  for (const Named& images : arrays) {
+    if (!images.holds_images()) continue;
+    ASSIGN_OR_RETURN(const Named* labels, About(folder.path, LabelsOf(images, arrays)));
+    labelled = labelled || labels != nullptr;
+    parts.push_back({images.half, images.array.file.path,
+                     [pixels = images.array,
+                      classes = labels != nullptr ? std::optional(labels->array) : std::nullopt,
+                      class_names](Reading& context) -> absl::StatusOr<Examples> {
+                       if (!classes) return Examples();
+                       ASSIGN_OR_RETURN(Examples examples, PairArrays(pixels, *classes, context));
+                       if (class_names) RETURN_IF_ERROR(NameClasses(examples, *class_names));
+                       return examples;
+                     }});
+  }
+  if (labelled) return parts;
+  if (reading.notes.size() > notes) return Unsupported(reading.notes[notes]);
+  return BadFile(
+      folder.path,
+      ": expected arrays of images and of labels, such as x_train and y_train, but found ",
+      listing.empty() ? "none" : ListSome(listing));
+}
+
+}  // namespace tinyrt::data

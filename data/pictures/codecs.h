@@ -1,0 +1,44 @@
+// What Decode() needs of each format.
+#ifndef TINYRT_DATA_PICTURES_CODECS_H_
+#define TINYRT_DATA_PICTURES_CODECS_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "data/pictures/picture.h"
+
+namespace tinyrt::data {
+
+struct Decoded {
+  Picture picture;
+  uint32_t orientation = 1;  // How it is to be turned for showing, by EXIF's numbers.
+};
+
+absl::StatusOr<Decoded> DecodePng(std::string_view bytes);
+absl::StatusOr<Decoded> DecodeJpeg(std::string_view bytes, size_t enough);
+absl::StatusOr<Decoded> DecodeBmp(std::string_view bytes);
+absl::StatusOr<Decoded> DecodePnm(std::string_view bytes);
+// These three give the first frame or page.
+absl::StatusOr<Decoded> DecodeGif(std::string_view bytes);
+absl::StatusOr<Decoded> DecodeTiff(std::string_view bytes);
+absl::StatusOr<Decoded> DecodeWebp(std::string_view bytes);
+
+// From 1 to 8 if EXIF's first directory gives one.
+uint32_t OrientationIn(std::string_view exif);
+
+// Refuses a size beyond the limit, or beyond the most pixels that the file's bytes could hold.
+absl::Status CheckSize(uint64_t height, uint64_t width, uint64_t most_pixels);
+
+// Zero for any bytes beyond the end.
+inline uint32_t ReadNumber(std::string_view bytes, size_t at, size_t count,
+                           bool big_endian = false) {
+  uint32_t number = 0;
+  for (size_t i = 0; i < count && at + i < bytes.size(); ++i)
+    number |= uint32_t{static_cast<uint8_t>(bytes[at + i])} << 8 * (big_endian ? count - 1 - i : i);
+  return number;
+}
+
+}  // namespace tinyrt::data
+
+#endif  // TINYRT_DATA_PICTURES_CODECS_H_

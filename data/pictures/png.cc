@@ -1,0 +1,119 @@
+#include <png.h>
+
+#include <algorithm>
+#include <array>
+#include <csetjmp>
+#include <vector>
+
+#include "data/pictures/codecs.h"
+#include "tinyrt/data.h"
+
+namespace tinyrt::data {
+namespace {
+
+class PngReader {
+ public:
+  explicit PngReader(std::string_view bytes)
+      : rest_(bytes),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, OnError, OnWarning)),
+        info_(png_create_info_struct(png_)) {
+    if (info_ == nullptr) throw std::bad_alloc();
+    png_set_read_fn(png_, this, OnRead);
+  }
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  absl::StatusOr<Decoded> Read() {
+    // Deflate cannot shrink anything to less than 1/1032.
+    const uint64_t most_bits = uint64_t{rest_.size()} * 1032 * 8;
+    RETURN_IF_ERROR(Try([&] {
+      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+      png_read_info(png_, info_);
+    }));
+    const size_t height = png_get_image_height(png_, info_);
+    const size_t width = png_get_image_width(png_, info_);
+    const size_t depth = png_get_bit_depth(png_, info_);
+    RETURN_IF_ERROR(CheckSize(height, width, most_bits / depth / png_get_channels(png_, info_)));
+    int passes = 0;
+    RETURN_IF_ERROR(Try([&] {
+      png_set_expand(png_);
+      png_set_scale_16(png_);
+      passes = png_set_interlace_handling(png_);
+      png_read_update_info(png_, info_);
+    }));
+    const size_t channels = png_get_channels(png_, info_);
+    Picture picture(height, width, channels);
+    picture.sixteen_bits = depth == 16;
+    RETURN_IF_ERROR(Try([&] {
+      for (int pass = 0; pass < passes; ++pass) {
+        for (size_t y = 0; y < height; ++y) png_read_row(png_, picture.at(y), nullptr);
+      }
+    }));
+    // The pixels are whole by now, whatever follows them. EXIF may.
+    Try([&] { png_read_end(png_, info_); }).IgnoreError();
+    png_uint_32 size = 0;
+    png_bytep exif = nullptr;
+    png_get_eXIf_1(png_, info_, &size, &exif);
+    return Decoded{std::move(picture), OrientationIn({reinterpret_cast<const char*>(exif), size})};
+  }
+
+ private:
+  // libpng leaves `work` by a long jump, so that must hold nothing with a destructor.
+  template <typename Work>
+  absl::Status Try(const Work& work) {
+    if (setjmp(png_jmpbuf(png_)) != 0) return BadFile(reason_.data());  // NOLINT
+    work();
+    return absl::OkStatus();
+  }
+
+  static void OnRead(png_structp png, png_bytep target, size_t count) {
+    auto& self = *static_cast<PngReader*>(png_get_io_ptr(png));
+    if (count > self.rest_.size()) png_error(png, nullptr);
+    self.rest_.remove_prefix(self.rest_.copy(reinterpret_cast<char*>(target), count));
+  }
+  static void OnError(png_structp png, png_const_charp message) {
+    auto& reason = static_cast<PngReader*>(png_get_error_ptr(png))->reason_;
+    std::snprintf(reason.data(), reason.size(), "it is %s%s",
+                  message != nullptr ? "a damaged PNG: " : "cut short",
+                  message != nullptr ? message : "");
+    png_longjmp(png, 1);
+  }
+  static void OnWarning(png_structp /*png*/, png_const_charp /*message*/) {}
+
+  std::string_view rest_;
+  std::array<char, 200> reason_ = {};
+  png_structp png_;
+  png_infop info_;
+};
+
+}  // namespace
+
+absl::StatusOr<Decoded> DecodePng(std::string_view bytes) { return PngReader(bytes).Read(); }
+
+std::string EncodePng(const Tensor& picture) {
+  const Shape& shape = picture.shape();
+  if (picture.dtype() != DType::kUint8 || shape.size() != 3 || (shape[0] != 1 && shape[0] != 3) ||
+      picture.size() == 0 || picture.size() > kMaxPixels) {
+    OrThrow(Invalid("a PNG is made of uint8 [1 or 3, height, width], not of ",
+                    NameOf(picture.dtype()), " ", shape));
+  }
+  const auto channels = static_cast<size_t>(shape[0]);
+  const size_t area = picture.size() / channels;
+  std::vector<uint8_t> pixels(picture.size());
+  for (size_t i = 0; i < pixels.size(); ++i)
+    pixels[i] = picture.values<uint8_t>()[i % channels * area + i / channels];
+  png_image image = {};
+  image.version = PNG_IMAGE_VERSION;
+  image.width = static_cast<png_uint_32>(shape[2]);
+  image.height = static_cast<png_uint_32>(shape[1]);
+  image.format = channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB;
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::string bytes(size, '\0');
+  if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels.data(), 0, nullptr) == 0)
+    OrThrow(Fail(ErrorCode::kInternal, "libpng cannot write the picture: ", image.message));
+  bytes.resize(size);
+  return bytes;
+}
+
+}  // namespace tinyrt::data

@@ -1,0 +1,128 @@
+// What joins pictures to a model.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/files.h"
+#include "data/pictures/digit.h"
+#include "data/pictures/picture.h"
+#include "tinyrt/data.h"
+
+namespace tinyrt::data {
+namespace {
+
+// For a model that takes any size, and does not say which it was trained on.
+constexpr int64_t kUsualSide = 224;
+
+bool LooksLikeMnist(const Dataset& data) {
+  const Shape shape = data.picture_shape();
+  if (shape[0] != 1) return false;
+  constexpr int64_t kLooks = 50;
+  int64_t alike = 0;
+  for (int64_t i = 0; i < kLooks; ++i) {
+    const int64_t example = i * data.size() / kLooks;
+    Plane plane(static_cast<int>(shape[1]), static_cast<int>(shape[2]));
+    const Tensor pixels = data.Gather({&example, 1});
+    std::ranges::copy(pixels.values<uint8_t>(), plane.values.begin());
+    alike += IsLaidOutAsDigit(plane) ? 1 : 0;
+  }
+  return 10 * alike >= 9 * kLooks;
+}
+
+Prediction Predict(Classifier& classifier, const LoadOptions& options, int top,
+                   const Picture& picture) {
+  const Shape& shape = options.picture_shape;
+  Prediction result = {
+      .top = {}, .input = Tensor(DType::kUint8, shape), .steps = "found to be blank"};
+  const std::optional<std::string> steps =
+      Prepare(picture, shape, options.preprocess, result.input.mutable_values<uint8_t>().data());
+  if (!steps) return result;
+  result.steps = *steps;
+  if (UsesFewOfSixteenBits(picture)) result.steps += Cat(" (", kFewOfSixteenBits, ")");
+  const Tensor scores =
+      classifier.Probabilities(result.input.Reshaped({1, shape[0], shape[1], shape[2]}));
+  const std::span<const float> chances = scores.values<float>();
+  std::vector<size_t> order(chances.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return chances[index]; });
+  order.resize(std::min(order.size(), static_cast<size_t>(top)));
+  for (const size_t index : order) {
+    result.top.push_back(
+        {index < options.class_names.size() ? options.class_names[index] : Cat(index),
+         static_cast<int64_t>(index), chances[index]});
+  }
+  return result;
+}
+
+void CheckNotMoved(const LoadOptions& options) {
+  if (options.picture_shape.empty())
+    OrThrow(Invalid("this Predictor was moved from; use the one that it was moved to"));
+}
+
+}  // namespace
+
+LoadOptions OptionsFor(const Model& model) {
+  const Classifier classifier(model);
+  LoadOptions options = {.picture_shape = classifier.picture_shape(),
+                         .usual_side = kUsualSide,
+                         .preprocess = model.metadata().preprocess,
+                         .class_names = model.metadata().class_names,
+                         .classes = classifier.classes()};
+  if (options.preprocess == Preprocess::kAuto) {
+    const bool digits = options.picture_shape == Shape{1, 28, 28} && options.classes == 10;
+    options.preprocess = digits ? Preprocess::kDigit : Preprocess::kResize;
+  }
+  return options;
+}
+
+Metadata Describe(const Dataset& data, Preprocess preprocess) {
+  if (preprocess == Preprocess::kAuto)
+    preprocess = LooksLikeMnist(data) ? Preprocess::kDigit : Preprocess::kResize;
+  const Shape shape = data.picture_shape();
+  return {.class_names = data.class_names,
+          .preprocess = preprocess,
+          .image_size = {shape[1], shape[2]}};
+}
+
+Predictor::Predictor(const Model& model, int top)
+    : classifier_(model), options_(OptionsFor(model)), top_(top) {
+  if (top < 1) OrThrow(Invalid("a predictor gives at least one guess, not ", top));
+  Shape& shape = options_.picture_shape;
+  if (shape[0] == kFreeAxis) shape[0] = 3;
+  std::ranges::replace(shape, kFreeAxis, kUsualSide);
+  if (shape[0] != 1 && shape[0] != 3) {
+    OrThrow(Invalid("the model takes ", shape[0], " channels, and a picture has 1 or 3"));
+  }
+}
+
+Prediction Predictor::FromFile(const std::filesystem::path& path) {
+  CheckNotMoved(options_);
+  const std::string bytes = OrThrow(ReadFile(path, kMaxPictureBytes));
+  const size_t detail = DetailFor(options_.picture_shape, options_.preprocess);
+  return Predict(classifier_, options_, top_, OrThrow(About(path.string(), Decode(bytes, detail))));
+}
+
+Prediction Predictor::FromBytes(const void* data, size_t bytes) {
+  CheckNotMoved(options_);
+  const std::string_view contents(static_cast<const char*>(data), data != nullptr ? bytes : 0);
+  const size_t detail = DetailFor(options_.picture_shape, options_.preprocess);
+  return Predict(classifier_, options_, top_,
+                 OrThrow(About("the picture in memory", Decode(contents, detail))));
+}
+
+Prediction Predictor::FromPixels(const Tensor& pixels) {
+  CheckNotMoved(options_);
+  Shape shape = pixels.shape();
+  if (shape.size() == 2) shape.push_back(1);
+  if (pixels.dtype() != DType::kUint8 || shape.size() != 3 || shape[2] > 4 || pixels.size() == 0 ||
+      std::cmp_greater(shape[0] * shape[1], kMaxPixels)) {
+    OrThrow(Invalid("pixels are uint8 [height, width] or [height, width, 1 to 4], not ",
+                    NameOf(pixels.dtype()), " ", pixels.shape()));
+  }
+  Picture picture(static_cast<size_t>(shape[0]), static_cast<size_t>(shape[1]),
+                  static_cast<size_t>(shape[2]));
+  std::ranges::copy(pixels.values<uint8_t>(), picture.pixels.begin());
+  return Predict(classifier_, options_, top_, MakeOpaque(std::move(picture)));
+}
+
+}  // namespace tinyrt::data

@@ -1,0 +1,214 @@
+#include <tiffio.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "data/pictures/codecs.h"
+
+namespace tinyrt::data {
+namespace {
+
+// From a sample of 1 or 2 bytes, or a float. False if that is not from 0 to 1: a picture's own
+// values cannot tell another range, since it may just be dark.
+bool ToByte(const uint8_t* sample, size_t bytes, uint8_t& result) {
+  if (bytes == 1) {
+    result = *sample;
+  } else if (bytes == 2) {
+    uint16_t value = 0;
+    std::memcpy(&value, sample, bytes);
+    result = static_cast<uint8_t>((value + 128) / 257);
+  } else {
+    float value = 0;
+    std::memcpy(&value, sample, sizeof(value));
+    if (!(value > -0.001F && value < 1.001F)) return false;
+    result = static_cast<uint8_t>(std::lrint(value * 255));
+  }
+  return true;
+}
+
+// For colours that were stored multiplied by their alpha.
+void DivideByAlpha(Picture& picture) {
+  for (size_t at = 0; at < picture.pixels.size(); at += picture.channels) {
+    const int alpha = std::max<int>(1, picture.pixels[at + picture.channels - 1]);
+    for (size_t i = at; i + 1 < at + picture.channels; ++i)
+      picture.pixels[i] =
+          static_cast<uint8_t>(std::min(255, (picture.pixels[i] * 255 + alpha / 2) / alpha));
+  }
+}
+
+class TiffReader {
+ public:
+  explicit TiffReader(std::string_view bytes) : bytes_(bytes) {
+    const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
+        TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+    if (!options) throw std::bad_alloc();
+    TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), kMaxPictureBytes);
+    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), OnMessage, &reason_);
+    TIFFOpenOptionsSetWarningHandlerExtR(options.get(), OnMessage, nullptr);
+    tiff_.reset(TIFFClientOpenExt(
+        "TIFF", "rm", this, OnRead, [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; },
+        OnSeek, [](thandle_t) { return 0; },
+        [](thandle_t self) -> toff_t { return Of(self).bytes_.size(); }, nullptr, nullptr,
+        options.get()));
+  }
+  TiffReader(const TiffReader&) = delete;
+  TiffReader& operator=(const TiffReader&) = delete;
+
+  absl::StatusOr<Decoded> Read() {
+    if (!tiff_ || cut_short_) return Damaged();
+    const auto height = Tag<uint32_t>(TIFFTAG_IMAGELENGTH);
+    const auto width = Tag<uint32_t>(TIFFTAG_IMAGEWIDTH);
+    RETURN_IF_ERROR(CheckSize(height, width, most_pixels()));
+    const auto bits = Tag<uint16_t>(TIFFTAG_BITSPERSAMPLE);
+    const auto format = Tag<uint16_t>(TIFFTAG_SAMPLEFORMAT);
+    const bool floats = format == SAMPLEFORMAT_IEEEFP;
+    if (format == SAMPLEFORMAT_INT || (floats ? bits != 32 : bits > 16)) {
+      return Unsupported("it is a TIFF of ", bits, "-bit ",
+                         floats                       ? "floats"
+                         : format == SAMPLEFORMAT_INT ? "signed numbers"
+                                                      : "numbers",
+                         "; save it with 8 or 16 bits, unsigned");
+    }
+    const auto colours = Tag<uint16_t>(TIFFTAG_PHOTOMETRIC);
+    const bool plain = (colours == PHOTOMETRIC_MINISBLACK || colours == PHOTOMETRIC_RGB) &&
+                       (bits == 8 || bits == 16 || floats);
+    ASSIGN_OR_RETURN(Picture picture,
+                     plain ? ReadPlain(height, width, colours == PHOTOMETRIC_RGB ? 3 : 1)
+                           : ReadConverted(height, width));
+    picture.sixteen_bits = bits == 16;
+    return Decoded{std::move(picture), Tag<uint16_t>(TIFFTAG_ORIENTATION)};
+  }
+
+ private:
+  using Message = std::array<char, 1024>;  // The size that libtiff writes to.
+
+  // A fax's codes can hold a whole blank line in one bit.
+  uint64_t most_pixels() const { return uint64_t{bytes_.size()} << 16; }
+
+  template <typename T>
+  T Tag(uint32_t tag) const {
+    T value = 0;
+    TIFFGetFieldDefaulted(tiff_.get(), tag, &value);
+    return value;
+  }
+
+  // What the channel after the colours is. A satellite's infrared, say, is unspecified.
+  uint16_t ExtraChannel() const {
+    uint16_t count = 0;
+    const uint16_t* kinds = nullptr;
+    TIFFGetFieldDefaulted(tiff_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
+    return count > 0 ? kinds[0] : EXTRASAMPLE_UNSPECIFIED;
+  }
+
+  // Grey or RGB. libtiff's own conversion takes no floats, and misreads some tiles of grey.
+  absl::StatusOr<Picture> ReadPlain(uint32_t height, uint32_t width, uint16_t colours) {
+    const auto samples = Tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
+    const bool alpha = samples > colours && ExtraChannel() != EXTRASAMPLE_UNSPECIFIED;
+    if (samples < colours || (colours == 1 && samples > (alpha ? 2 : 1)))
+      return Unsupported("it is a TIFF of ", samples, " bands; save it as grey or RGB");
+    Picture picture(height, width, colours + (alpha ? 1U : 0U));
+
+    // A block is a tile or a strip of lines. It holds one channel, or all of them side by side.
+    TIFF* const tiff = tiff_.get();
+    const bool tiled = TIFFIsTiled(tiff) != 0;
+    const bool planar = Tag<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    const size_t across = tiled ? Tag<uint32_t>(TIFFTAG_TILEWIDTH) : width;
+    const size_t down = tiled ? Tag<uint32_t>(TIFFTAG_TILELENGTH)
+                              : std::min(height, Tag<uint32_t>(TIFFTAG_ROWSPERSTRIP));
+    const size_t sample_bytes = Tag<uint16_t>(TIFFTAG_BITSPERSAMPLE) / 8U;
+    const size_t pixel_bytes = sample_bytes * (planar ? 1U : samples);
+    RETURN_IF_ERROR(
+        CheckSize(down, across, std::min(most_pixels(), kMaxPictureBytes / pixel_bytes)));
+    std::vector<uint8_t> block(down * across * pixel_bytes);
+    const size_t columns = (width + across - 1) / across;
+    const size_t per_plane = columns * ((height + down - 1) / down);
+    for (uint32_t number = 0; number < per_plane * (planar ? picture.channels : 1); ++number) {
+      const auto read = tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+      if (read(tiff, number, block.data(), std::ssize(block)) < 0 || cut_short_) return Damaged();
+      const size_t top = number % per_plane / columns * down;
+      const size_t left = number % columns * across;
+      for (size_t y = 0; y < std::min(down, height - top); ++y) {
+        for (size_t x = 0; x < std::min(across, width - left); ++x) {
+          const uint8_t* source = &block[(y * across + x) * pixel_bytes];
+          uint8_t* target = picture.at(top + y, left + x) + number / per_plane;
+          for (size_t c = 0; c < (planar ? 1 : picture.channels); ++c) {
+            if (!ToByte(source + c * sample_bytes, sample_bytes, target[c]))
+              return Unsupported(
+                  "its floats are not all from 0 to 1; scale them so, or save it with 8 or 16 "
+                  "bits");
+          }
+        }
+      }
+    }
+    if (alpha && ExtraChannel() == EXTRASAMPLE_ASSOCALPHA) DivideByAlpha(picture);
+    return picture;
+  }
+
+  // The rest: a palette, a few bits, CMYK, YCbCr or Lab.
+  absl::StatusOr<Picture> ReadConverted(uint32_t height, uint32_t width) {
+    std::vector<uint32_t> raster(size_t{height} * width);
+    TIFFRGBAImage image = {};
+    if (TIFFRGBAImageBegin(&image, tiff_.get(), /*stop_on_error=*/1, reason_.data()) == 0)
+      return Unsupported("it is a TIFF that cannot be read: ", reason_.data());
+    image.req_orientation = image.orientation;  // libtiff can only mirror, so Decode() turns it.
+    const int whole = TIFFRGBAImageGet(&image, raster.data(), width, height);
+    TIFFRGBAImageEnd(&image);
+    if (whole == 0 || cut_short_) return Damaged();
+    Picture picture(height, width, 3);
+    uint8_t* target = picture.pixels.data();
+    for (const uint32_t pixel : raster) {
+      for (const uint32_t value : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)})
+        *target++ = static_cast<uint8_t>(value);
+    }
+    return picture;
+  }
+
+  absl::Status Damaged() const {
+    if (cut_short_) return BadFile("it is cut short");
+    return BadFile("it is a TIFF that is damaged or cut short: ", reason_.data());
+  }
+
+  static TiffReader& Of(thandle_t self) { return *static_cast<TiffReader*>(self); }
+
+  static tmsize_t OnRead(thandle_t handle, void* target, tmsize_t count) {
+    TiffReader& self = Of(handle);
+    const size_t copied = self.bytes_.copy(static_cast<char*>(target), static_cast<size_t>(count),
+                                           std::min<uint64_t>(self.position_, self.bytes_.size()));
+    self.position_ += copied;
+    self.cut_short_ = self.cut_short_ || std::cmp_less(copied, count);
+    return static_cast<tmsize_t>(copied);
+  }
+  static toff_t OnSeek(thandle_t handle, toff_t offset, int from) {
+    TiffReader& self = Of(handle);
+    return self.position_ = offset + (from == SEEK_CUR   ? self.position_
+                                      : from == SEEK_END ? self.bytes_.size()
+                                                         : 0);
+  }
+  // Writes to `message`, unless that is null. Returning 1 keeps libtiff from printing it.
+  [[gnu::format(printf, 4, 0)]] static int OnMessage(TIFF* /*tiff*/, void* message,
+                                                     const char* /*function*/, const char* format,
+                                                     va_list arguments) {
+    if (message != nullptr)
+      std::vsnprintf(static_cast<Message*>(message)->data(), sizeof(Message), format, arguments);
+    return 1;
+  }
+
+  std::string_view bytes_;
+  uint64_t position_ = 0;
+  bool cut_short_ = false;
+  Message reason_ = {};
+  std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff_{nullptr, TIFFClose};
+};
+
+}  // namespace
+
+absl::StatusOr<Decoded> DecodeTiff(std::string_view bytes) { return TiffReader(bytes).Read(); }
+
+}  // namespace tinyrt::data

@@ -1,0 +1,33 @@
+// Text encodings and Unicode forms, by way of utf8proc and the system.
+#ifndef TINYRT_DATA_UNICODE_H_
+#define TINYRT_DATA_UNICODE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace tinyrt::data {
+
+// These two give UTF-8. The bytes of UTF-16 start with a byte-order mark.
+absl::StatusOr<std::string> FromUtf16(std::string bytes);
+std::string FromUtf32(std::vector<int32_t> code_points);
+
+// The contents of a text file, without its byte-order mark. The file is UTF-8, unless that mark
+// declares UTF-16.
+absl::StatusOr<std::string> TextOf(std::string bytes);
+
+bool IsUtf8(std::string_view text);
+
+// In Unicode's composed form, NFC. macOS stores an accent apart from its letter, and other systems
+// store the two as one character. What is not UTF-8 is returned as it is.
+std::string Normalised(std::string_view text);
+
+// The same, and without differences of case.
+std::string CaseFolded(std::string_view text);
+
+}  // namespace tinyrt::data
+
+#endif  // TINYRT_DATA_UNICODE_H_

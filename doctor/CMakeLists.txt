@@ -1,0 +1,13 @@
+tinyrt_layer(tinyrt_doctor
+  SOURCES advice.cc candidates.cc chain.cc cluster_plugins.cc driver.cc loader.cc locations.cc
+          other_program.cc probe.cc resolver.cc system.cc trial.cc
+  USES tinyrt_runtime
+  PRECOMPILE base/files.h base/platform.h)
+set_source_files_properties(probe.cc PROPERTIES COMPILE_DEFINITIONS
+                            TINYRT_BUILT_CUDA_MAJOR=${TINYRT_CUDA_MAJOR})
+if(WIN32)
+  target_sources(tinyrt_doctor PRIVATE locations_windows.cc registry_windows.cc system_windows.cc)
+  target_link_libraries(tinyrt_doctor PUBLIC cfgmgr32)
+else()
+  target_sources(tinyrt_doctor PRIVATE locations_linux.cc system_linux.cc)
+endif()

@@ -1,0 +1,232 @@
+#include "doctor/candidates.h"
+
+#include <cstdlib>
+#include <set>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "base/files.h"
+#include "base/platform.h"
+#include "doctor/advice.h"
+
+namespace tinyrt {
+namespace {
+
+namespace fs = std::filesystem;
+
+// How the file's name starts, in every version.
+std::string StemOf(const std::string& name) {
+  return kWindows ? name + "64_" : Cat("lib", name, ".so");
+}
+
+// As much of it as the file tells. Only cuDNN's DLLs have their own version in their properties.
+std::string VersionOf(const fs::path& file) {
+  std::string named = VersionInName(RealPath(file));
+  std::string inner = kWindows ? ReadBinary(file).value_or(Binary()).version : "";
+  return inner.starts_with(named + ".") ? inner : named;
+}
+
+std::vector<std::string> PartsOf(const Need& need, const fs::path& folder) {
+  if (need.link == Link::kCublas) return {LibraryFile("cublasLt", need.cuda_major)};
+  if (need.link != Link::kCudnn) return {};
+  std::vector<std::string> parts = CudnnParts();
+  // Later releases add engines.
+  for (const fs::path& file : ListFolder(folder)) {
+    const std::string name = file.filename().string();
+    if (absl::StrContains(name, "cudnn_engines_") && VersionInName(file) == "9" &&
+        name.starts_with(kWindows ? "cudnn" : "lib") && !absl::c_linear_search(parts, name)) {
+      parts.push_back(name);
+    }
+  }
+  return parts;
+}
+
+std::optional<Finding> HeaderFault(const Need& need, const fs::path& file,
+                                   const std::string& soname) {
+  const absl::StatusOr<Binary> binary = ReadBinary(file);
+  if (!binary.ok() || binary->windows != kWindows) {
+    return need.Fault("library_unloadable",
+                      Cat("cannot load ", file.string(), ": ",
+                          binary.ok() ? "it is for another system" : MessageOf(binary.status())));
+  }
+  // Windows goes by the file's name, and a DLL need not have another.
+  const std::string own =
+      kWindows && binary->soname.empty() ? file.filename().string() : binary->soname;
+  if (absl::EqualsIgnoreCase(own, soname) && (!kWindows || NameStartsWith(file, soname)))
+    return std::nullopt;
+  const bool renamed = !NameStartsWith(file, own) && !own.starts_with(file.filename().string());
+  const std::string version = VersionOf(file);
+  const std::string found = renamed || version.empty() ? own : version;
+  return need.Fault("library_version",
+                    Cat(found, " (", file.string(), renamed ? ", renamed)" : ")"));
+}
+
+std::optional<Finding> PartFault(const Need& need, const fs::path& main, const fs::path& part,
+                                 const std::vector<Place>& folders) {
+  const std::string name = part.filename().string();
+  if (CodeOf(ReadBinary(part).status()) == ErrorCode::kNotFound) {
+    for (const Place& folder : folders) {
+      if (need.link == Link::kCublas && Exists(folder.path / name)) {
+        return need.Fault("library_mixed",
+                          Cat(main.string(), " and ", (folder.path / name).string(),
+                              " come from different installs"));
+      }
+    }
+    return need.Fault("library_missing",
+                      Cat(main.string(), " needs ", name, ", which is not beside it"));
+  }
+  if (auto fault = HeaderFault(need, part, name)) return fault;
+  // Linux's wheels have no full version in their files' names; for those it shows only once they
+  // are loaded.
+  const std::string ours = VersionOf(main);
+  const std::string theirs = VersionOf(part);
+  if (ours == theirs || !absl::StrContains(ours, '.') || !absl::StrContains(theirs, '.'))
+    return std::nullopt;
+  return need.Fault("library_mixed",
+                    Cat(main.string(), " is ", ours, ", but ", name, " beside it is ", theirs));
+}
+
+// What a good set of files may still be unfit for.
+std::optional<Finding> FitnessFault(const Need& need, const fs::path& file) {
+  const std::string version = VersionOf(file);
+  if (need.link == Link::kCudart && !FindInFile(file, "cudaLibraryLoadData")) {
+    return need.CudartTooOld(file, version);
+  }
+  if (need.link != Link::kCudnn) return std::nullopt;
+  if (need.old_gpu && version.size() > 2 && std::atoi(&version[2]) > 10) {
+    return need.CudnnTooNew(file, version);
+  }
+  // The builds for CUDA 12 and 13 have the same names. This part names the cuBLASLt that it opens.
+  const auto after = FindInFile(file.parent_path() / LibraryFile("cudnn_engines_precompiled", 9),
+                                StemOf("cublasLt") + (kWindows ? "" : "."));
+  const int major = after ? std::atoi(after->c_str()) : 0;
+  if (major == 0 || major == need.cuda_major) return std::nullopt;
+  return need.CudnnForOtherCuda(file, major);
+}
+
+Candidate Judge(const Need& need, const Place& place, const std::vector<Place>& folders,
+                bool loaded) {
+  Candidate candidate = {.place = place, .fault = HeaderFault(need, place.path, need.soname())};
+  for (const std::string& name : PartsOf(need, place.path.parent_path())) {
+    const fs::path& part = candidate.files.emplace_back(place.path.parent_path() / name);
+    if (!candidate.fault) candidate.fault = PartFault(need, place.path, part, folders);
+  }
+  candidate.files.push_back(place.path);
+  // A loaded library can be asked.
+  if (!candidate.fault && !loaded) candidate.fault = FitnessFault(need, place.path);
+  if (!candidate.fault && !place.trusted) {
+    const fs::path folder = place.path.parent_path();
+    candidate.fault = FixedByPrepending(
+        Found("library_missing",
+              Cat(need.soname(), " is in ", folder.string(), ", which is not on PATH")),
+        folder);
+  }
+  return candidate;
+}
+
+}  // namespace
+
+std::string LibraryFile(const std::string& name, int major, bool windows) {
+  return windows ? Cat(name, "64_", major, ".dll") : Cat("lib", name, ".so.", major);
+}
+
+std::string Need::name() const {
+  if (link == Link::kCudart) return "cudart";
+  return link == Link::kCublas ? "cublas" : "cudnn";
+}
+
+std::string Need::soname() const {
+  return LibraryFile(name(), link == Link::kCudnn ? 9 : cuda_major);
+}
+
+Finding Need::Fault(const std::string& code, const std::string& message) const {
+  return Found(code, message, InstallLibrary(link, cuda_major, old_gpu));
+}
+
+Finding Need::CudartTooOld(const fs::path& file, const std::string& version) const {
+  return Fault("library_version", Cat(version, " (", file.string(), ", older than 12.8)"));
+}
+
+Finding Need::CudnnTooNew(const fs::path& file, const std::string& version) const {
+  return Fault("gpu_unsupported",
+               Cat("cuDNN ", version, " (", file.string(),
+                   ") has dropped GPUs before Turing; 9.10 is the last for them"));
+}
+
+Finding Need::CudnnForOtherCuda(const fs::path& file, int major) const {
+  return Fault("library_mixed", Cat(file.string(), " is built for CUDA ", major,
+                                    ", and the plugin for CUDA ", cuda_major));
+}
+
+std::vector<std::string> CudnnParts(bool windows) {
+  std::vector<std::string> parts;
+  for (const char* part :
+       {"graph", "ops", "cnn", "heuristic", "engines_precompiled", "engines_runtime_compiled"}) {
+    parts.push_back(LibraryFile(Cat("cudnn_", part), 9, windows));
+  }
+  return parts;
+}
+
+std::vector<Candidate> FindCandidates(const Need& need, const std::vector<Place>& folders) {
+  for (const fs::path& loaded : LoadedLibraries()) {
+    if (NameStartsWith(loaded, need.soname()))
+      return {Judge(need, {loaded, "loaded already"}, folders, true)};
+  }
+  std::vector<Candidate> candidates;
+  std::set<fs::path> seen;
+  for (const Place& folder : folders) {
+    std::vector<fs::path> files = ListFolder(folder.path);
+    std::erase_if(files, [&](const fs::path& file) {
+      return !NameStartsWith(file, StemOf(need.name())) ||
+             (kWindows && !absl::EndsWithIgnoreCase(file.string(), ".dll"));
+    });
+    // Of the links to one file, the one that the loader would use speaks for it.
+    absl::c_stable_partition(files,
+                             [&](const fs::path& file) { return file.extension() != ".so"; });
+    for (const fs::path& file : files) {
+      if (seen.contains(RealPath(file))) continue;
+      candidates.push_back(Judge(need, {file, folder.origin, folder.trusted}, folders, false));
+      // A lone link to a library says nothing of the set that it points into.
+      const std::optional<Finding>& fault = candidates.back().fault;
+      if (!fault || fault->code == "library_version" || fault->code == "library_unloadable" ||
+          RealPath(file).parent_path() == RealPath(folder.path)) {
+        seen.insert(RealPath(file));
+      }
+    }
+  }
+  return candidates;
+}
+
+Finding ExplainNone(const Need& need, const std::vector<Candidate>& candidates,
+                    const std::vector<Place>& folders) {
+  std::vector<std::string> others;
+  // A copy that only has to be put on the path is the nearest to working.
+  for (const Candidate& candidate : candidates) {
+    if (!candidate.fault->variable.empty()) return *candidate.fault;
+  }
+  for (const Candidate& candidate : candidates) {
+    if (candidate.fault->code != "library_version") return *candidate.fault;
+    others.push_back(candidate.fault->message);
+  }
+  // The newest of everything is the wrong thing to install for such a GPU.
+  const std::string limits = need.old_gpu ? Cat("; CUDA 13 has dropped this GPU, so it takes CUDA "
+                                                "12, cuDNN up to 9.10 and a driver from ",
+                                                LeastDriver(12), " to branch 580")
+                                          : "";
+  if (!others.empty()) {
+    return need.Fault("library_version", Cat("need ", need.soname(), ", found only ",
+                                             absl::StrJoin(others, ", "), limits));
+  }
+  constexpr size_t kMostNamed = 4;
+  for (const Place& folder : folders) {
+    if (others.size() < kMostNamed) others.push_back(folder.path.string());
+  }
+  if (folders.size() > kMostNamed)
+    others.push_back(Cat("or ", folders.size() - kMostNamed, " other folders"));
+  return need.Fault("library_missing",
+                    Cat("need ", need.soname(), ", which is not in ",
+                        others.empty() ? "any usual folder" : absl::StrJoin(others, ", "), limits));
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,56 @@
+// The copies of cudart, cuBLAS or cuDNN on this machine, judged from their files alone. A library
+// cannot be unloaded, and a bad cuDNN aborts the process, so all that can be is checked first.
+#ifndef TINYRT_DOCTOR_CANDIDATES_H_
+#define TINYRT_DOCTOR_CANDIDATES_H_
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/platform.h"
+#include "doctor/chain.h"
+#include "doctor/loader.h"
+
+namespace tinyrt {
+
+// "libcudnn.so.9" or "cudnn64_9.dll", for "cudnn" and 9.
+std::string LibraryFile(const std::string& name, int major, bool windows = kWindows);
+
+// One of the three libraries, as a plugin needs it.
+struct Need {
+  std::string name() const;  // "cudnn"
+  std::string soname() const;
+  // With the fix of installing this library.
+  Finding Fault(const std::string& code, const std::string& message) const;
+
+  // Faults that may show in a library's files, or else only once it is loaded.
+  Finding CudartTooOld(const std::filesystem::path& file, const std::string& version) const;
+  Finding CudnnTooNew(const std::filesystem::path& file, const std::string& version) const;
+  Finding CudnnForOtherCuda(const std::filesystem::path& file, int major) const;
+
+  Link link;
+  int cuda_major;
+  bool old_gpu;  // Before Turing.
+};
+
+struct Candidate {
+  Place place;
+  // With the parts that belong to it, in an order in which they can be loaded. It comes last.
+  std::vector<std::filesystem::path> files = {};
+  std::optional<Finding> fault = {};
+};
+
+// In the order of `folders`. If this process has the library loaded already, only that copy.
+std::vector<Candidate> FindCandidates(const Need& need, const std::vector<Place>& folders);
+
+// Why none of `candidates`, which all have a fault, will do.
+Finding ExplainNone(const Need& need, const std::vector<Candidate>& candidates,
+                    const std::vector<Place>& folders);
+
+// The parts that cuDNN 9 cannot work without, in the order to load them.
+std::vector<std::string> CudnnParts(bool windows = kWindows);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_DOCTOR_CANDIDATES_H_

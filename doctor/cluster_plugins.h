@@ -1,0 +1,21 @@
+// Finds the plugins for MPI and NCCL, and the libraries behind them.
+#ifndef TINYRT_DOCTOR_CLUSTER_PLUGINS_H_
+#define TINYRT_DOCTOR_CLUSTER_PLUGINS_H_
+
+#include <vector>
+
+#include "base/status.h"
+#include "common/cluster.h"
+#include "tinyrt/diagnosis.h"
+
+namespace tinyrt {
+
+absl::StatusOr<const plugin::MpiTable*> LoadMpi();
+absl::StatusOr<const plugin::NcclTable*> LoadNccl();
+
+// One for each, from the files alone. Neither fails, since one process needs neither.
+std::vector<Check> CheckClusterPlugins();
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_DOCTOR_CLUSTER_PLUGINS_H_

@@ -1,0 +1,17 @@
+// What another program needs of CUDA, and what it would get.
+#ifndef TINYRT_DOCTOR_OTHER_PROGRAM_H_
+#define TINYRT_DOCTOR_OTHER_PROGRAM_H_
+
+#include <filesystem>
+
+#include "base/status.h"
+#include "tinyrt/diagnosis.h"
+
+namespace tinyrt {
+
+// See DiagnoseProgram().
+absl::StatusOr<Diagnosis> InspectProgram(const std::filesystem::path& path);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_DOCTOR_OTHER_PROGRAM_H_

@@ -1,0 +1,110 @@
+#include "doctor/trial.h"
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+#include <utility>
+
+#include "base/files.h"
+#include "base/platform.h"
+#include "doctor/driver.h"
+#include "doctor/probe.h"
+
+namespace tinyrt {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A driver that is not kept loaded takes some seconds for each GPU.
+constexpr std::chrono::seconds kDriverLimit(45);
+// On a GPU that is newer than NVIDIA's libraries, the driver first compiles their kernels.
+constexpr std::chrono::minutes kGpuLimit(10);
+
+// What a trial's result depends on: the driver, the cards, our own files, and the variables that
+// choose among libraries and GPUs.
+std::string Circumstances(const fs::path& driver) {
+  const System system = System::Read();
+  std::string text = system.module_version;
+  for (const System::Card& card : system.cards) text += Cat(" ", card.address);
+  std::vector<fs::path> files = PluginFolders();
+  files.push_back(driver);
+  for (const fs::path& file : files) {
+    std::error_code error;
+    text +=
+        Cat("\n", file.string(), " ", fs::last_write_time(file, error).time_since_epoch().count());
+  }
+  for (const char* name :
+       {"CUDA_VISIBLE_DEVICES", "TINYRT_CUDA_PATH", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX",
+        "VIRTUAL_ENV", "PYTHONPATH", "LD_LIBRARY_PATH", "PATH"}) {
+    text += Cat("\n", name, "=", GetEnv(name).value_or(""));
+  }
+  return text;
+}
+
+// The note that a GPU passed its trial. It is taken away while a process uses CUDA, and put back
+// when that ends in good order. So if CUDA has begun to crash or hang, the next run makes the trial
+// and says so.
+class Note {
+ public:
+  explicit Note(std::string circumstances) : circumstances_(std::move(circumstances)) {
+    if (const fs::path cache = UserCacheFolder(); !cache.empty())
+      file_ = cache / "tinyrt" / "passed-gpu-trial";
+  }
+  Note(const Note&) = delete;
+  Note& operator=(const Note&) = delete;
+  ~Note() {  // NOLINT(bugprone-exception-escape): only for want of memory, as the process ends.
+    if (taken_) Write();
+  }
+
+  // Returns whether there was one for these circumstances.
+  bool Take() {
+    constexpr uint64_t kLongest = 1 << 20;
+    taken_ = taken_ || ReadFile(file_, kLongest).value_or("") == circumstances_;
+    std::error_code error;
+    fs::remove(file_, error);
+    return taken_;
+  }
+
+  // Without a cache folder that can be written, each run makes its trial.
+  void Write() const {
+    if (file_.empty()) return;
+    std::error_code error;
+    fs::create_directories(file_.parent_path(), error);
+    ReplaceContents(file_, circumstances_).IgnoreError();
+  }
+
+ private:
+  std::string circumstances_;
+  fs::path file_;
+  bool taken_ = false;
+};
+
+// Returns how it went wrong, or nothing. It writes the note if a GPU works.
+std::string RunTrial(const Note& note) {
+  std::string failure = RunInChild("driver", kDriverLimit, [] {
+    Chain chain;
+    CheckDriver(System::Read(), chain);
+  });
+  if (!failure.empty()) return failure;
+  return RunInChild("gpu", kGpuLimit, [&] {
+    Inventory inventory;
+    AddCuda(inventory);
+    // As far as "auto" would go.
+    const auto works = [](const DeviceEntry& entry) { return Device::Try(entry).ok(); };
+    if (std::ranges::any_of(inventory.devices, works)) note.Write();
+  });
+}
+
+}  // namespace
+
+void TryCudaInChild() {
+  const std::optional<Place> driver = FindDriver();
+  if (!driver) return;
+  static Note note(Circumstances(driver->path));
+  if (!IsRestartedChild() && note.Take()) return;
+  if (const std::string failure = RunTrial(note); !failure.empty())
+    ForbidDriver("a trial of the NVIDIA driver and libraries " + failure);
+  note.Take();
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,9 @@
+# Both libraries read lists of class names.
+tinyrt_layer(tinyrt_class_names SOURCES class_names.cc USES tinyrt_base nlohmann_json::nlohmann_json)
+
+tinyrt_layer(tinyrt_formats
+  SOURCES checkpoint.cc metadata.cc network.cc own_scaling.cc recipe.cc safetensors.cc
+          onnx/analysis.cc onnx/parse.cc onnx/proto_message.cc onnx/reader.cc onnx/tensor.cc
+          onnx/upgrade.cc onnx/writer.cc
+  USES tinyrt_class_names tinyrt_compiler tinyrt_protozero
+  PRECOMPILE formats/network.h)

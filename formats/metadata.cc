@@ -1,0 +1,132 @@
+#include "formats/metadata.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "formats/class_names.h"
+#include "nlohmann/json.hpp"
+
+namespace tinyrt {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kMean = "tinyrt.mean";
+constexpr const char* kDeviation = "tinyrt.deviation";
+constexpr const char* kClassNames = "tinyrt.class_names";
+constexpr const char* kImageSize = "tinyrt.image_size";
+constexpr const char* kPreprocess = "tinyrt.preprocess";
+
+// In the order of the enumerators.
+constexpr std::array<std::string_view, 4> kPreprocessNames = {"auto", "resize", "crop", "digit"};
+constexpr int64_t kMaxSide = 16384;
+
+template <typename T>
+absl::Status ReadList(const Properties& properties, const char* key, std::vector<T>& list) {
+  const auto found = properties.find(key);
+  if (found == properties.end()) return absl::OkStatus();
+  const Json json = Json::parse(found->second, nullptr, /*allow_exceptions=*/false);
+  const auto fits = [](const Json& item) {
+    if (std::is_same_v<T, std::string>) return item.is_string();
+    if (std::is_integral_v<T>) return item.is_number_integer();
+    return item.is_number() && std::abs(item.get<double>()) <= std::numeric_limits<float>::max();
+  };
+  if (!json.is_array() || !std::all_of(json.begin(), json.end(), fits)) {
+    return BadFile("its property ", key, " is not a JSON list of the right kind");
+  }
+  list = json.get<std::vector<T>>();
+  return absl::OkStatus();
+}
+
+// In lower case, and empty if it is absent. ONNX's keys and their values may be in any case.
+std::string OnnxProperty(const Properties& properties, const char* key) {
+  for (const auto& [name, value] : properties) {
+    if (absl::EqualsIgnoreCase(name, key)) return absl::AsciiStrToLower(value);
+  }
+  return "";
+}
+
+// Other programs may use the same keys for other things, so what makes no sense is passed over.
+Metadata FromOtherPrograms(const Properties& properties) {
+  Metadata metadata;
+  for (const char* key : {"labels", "classes", "class_names", "id2label", "names"}) {
+    if (!properties.contains(key)) continue;
+    const absl::StatusOr<std::vector<std::string>> names = ParseClassNames(properties.at(key));
+    if (names.ok() && names->size() > 1) metadata.class_names = *names;
+  }
+
+  const auto set_range = [&](float black, float white) {
+    metadata.mean = {(0 - black) / (white - black)};
+    metadata.deviation = {1 / (white - black)};
+  };
+  const std::string range = OnnxProperty(properties, "Image.NominalPixelRange");
+  if (range == "nominalrange_0_255") set_range(0, 255);
+  if (range == "nominalrange_16_235") set_range(16, 235);
+  if (range == "normalized_1_1") set_range(-1, 1);
+
+  // Ultralytics' classifiers see the middle of a picture, at the size that they were exported for.
+  if (OnnxProperty(properties, "task") == "classify") {
+    metadata.preprocess = Preprocess::kCrop;
+    Shape size;
+    if (ReadList(properties, "imgsz", size).ok() && size.size() == 2) metadata.image_size = size;
+  }
+  return metadata;
+}
+
+}  // namespace
+
+absl::Status CheckMetadata(const Metadata& metadata) {
+  const auto finite = [](float value) { return std::isfinite(value); };
+  const auto positive = [](float value) { return std::isfinite(value) && value > 0; };
+  if (metadata.mean.empty() || !absl::c_all_of(metadata.mean, finite) ||
+      metadata.deviation.empty() || !absl::c_all_of(metadata.deviation, positive)) {
+    return Invalid("the preprocessing needs finite means and positive deviations");
+  }
+  const Shape& size = metadata.image_size;
+  const auto side = [](int64_t pixels) { return pixels > 0 && pixels <= kMaxSide; };
+  if (!size.empty() && (size.size() != 2 || !absl::c_all_of(size, side))) {
+    return Invalid("the image size is a height and a width from 1 to ", kMaxSide, ", not ", size);
+  }
+  if (static_cast<size_t>(metadata.preprocess) >= kPreprocessNames.size()) {
+    return Invalid("the preprocessing is none of auto, resize, crop and digit");
+  }
+  return absl::OkStatus();
+}
+
+Properties MetadataToProperties(const Metadata& metadata) {
+  Properties properties = {
+      {kMean, Json(metadata.mean).dump()},
+      {kDeviation, Json(metadata.deviation).dump()},
+      {kClassNames,
+       Json(metadata.class_names).dump(-1, ' ', false, Json::error_handler_t::replace)}};
+  if (!metadata.image_size.empty()) properties[kImageSize] = Json(metadata.image_size).dump();
+  if (metadata.preprocess != Preprocess::kAuto)
+    properties[kPreprocess] = kPreprocessNames.at(static_cast<size_t>(metadata.preprocess));
+  return properties;
+}
+
+absl::StatusOr<Metadata> MetadataFromProperties(const Properties& properties) {
+  Metadata metadata = FromOtherPrograms(properties);
+  RETURN_IF_ERROR(ReadList(properties, kMean, metadata.mean));
+  RETURN_IF_ERROR(ReadList(properties, kDeviation, metadata.deviation));
+  RETURN_IF_ERROR(ReadList(properties, kClassNames, metadata.class_names));
+  RETURN_IF_ERROR(ReadList(properties, kImageSize, metadata.image_size));
+  if (const auto found = properties.find(kPreprocess); found != properties.end()) {
+    metadata.preprocess = static_cast<Preprocess>(absl::c_find(kPreprocessNames, found->second) -
+                                                  kPreprocessNames.begin());
+  }
+  RETURN_IF_ERROR(CheckMetadata(metadata));
+  return metadata;
+}
+
+bool TakesBlueFirst(const Properties& properties) {
+  return OnnxProperty(properties, "Image.BitmapPixelFormat").starts_with("bgr");
+}
+
+}  // namespace tinyrt

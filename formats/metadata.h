@@ -1,0 +1,26 @@
+// A model's Metadata as the text properties of an ONNX file. Each value is JSON.
+#ifndef TINYRT_FORMATS_METADATA_H_
+#define TINYRT_FORMATS_METADATA_H_
+
+#include <map>
+#include <string>
+
+#include "base/status.h"
+#include "tinyrt/model.h"
+
+namespace tinyrt {
+
+using Properties = std::map<std::string, std::string>;
+
+absl::Status CheckMetadata(const Metadata& metadata);
+
+Properties MetadataToProperties(const Metadata& metadata);
+// Where a key of ours is absent, what ONNX's and Ultralytics' keys say counts, or else the default.
+absl::StatusOr<Metadata> MetadataFromProperties(const Properties& properties);
+
+// Whether ONNX's own key says that the model takes BGR.
+bool TakesBlueFirst(const Properties& properties);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_FORMATS_METADATA_H_

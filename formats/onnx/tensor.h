@@ -1,0 +1,45 @@
+// Reads TensorProto messages.
+#ifndef TINYRT_FORMATS_ONNX_TENSOR_H_
+#define TINYRT_FORMATS_ONNX_TENSOR_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "base/status.h"
+#include "formats/onnx/proto_message.h"
+#include "tinyrt/tensor.h"
+
+namespace tinyrt::onnx {
+
+// ONNX's numbers for the floats that are computed as float32.
+inline constexpr int64_t kFloat16 = 10;
+inline constexpr int64_t kFloat64 = 11;
+inline constexpr int64_t kBrainFloat16 = 16;
+
+// "float64" for 11.
+std::string TypeName(int64_t number);
+// The type in which tinyrt computes with that one: float32 for a float of any usual width.
+absl::StatusOr<DType> ComputedAs(int64_t number);
+
+class TensorReader {
+ public:
+  // `model` is the file beside which external data is. It may be empty.
+  explicit TensorReader(std::filesystem::path model = {}) : model_(std::move(model)) {}
+
+  // No memory is taken for elements before they are known to be there.
+  absl::StatusOr<Tensor> Read(const ProtoMessage& proto);
+
+ private:
+  absl::StatusOr<std::filesystem::path> Locate(const std::string& location) const;
+  absl::StatusOr<Tensor> ReadExternal(const ProtoMessage& proto, size_t bytes);
+
+  std::filesystem::path model_;
+  std::map<std::filesystem::path, uint64_t> claimed_;  // Bytes read from each external file.
+};
+
+}  // namespace tinyrt::onnx
+
+#endif  // TINYRT_FORMATS_ONNX_TENSOR_H_

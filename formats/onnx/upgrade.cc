@@ -1,0 +1,296 @@
+// Brings the nodes of any opset to the one form that ops/ has of each op. Types are not known yet,
+// so what depends on a rank is written as shape arithmetic.
+#include <array>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "formats/onnx/file.h"
+#include "formats/onnx/tensor.h"
+
+namespace tinyrt::onnx {
+namespace {
+
+// An attribute that later opsets take as an input.
+struct Moved {
+  std::string_view op;
+  const char* attribute;
+  size_t input;
+  bool scalar = false;
+};
+
+constexpr auto kMoved = std::to_array<Moved>({
+    {"Clip", "min", 1, true},
+    {"Clip", "max", 2, true},
+    {"Dropout", "ratio", 1, true},
+    {"Pad", "paddings", 1},
+    {"Pad", "pads", 1},
+    {"Pad", "value", 2, true},
+    {"Reduce", "axes", 1},
+    {"Reshape", "shape", 1},
+    {"Slice", "starts", 1},
+    {"Slice", "ends", 2},
+    {"Slice", "axes", 3},
+    {"Split", "split", 1},
+    {"Squeeze", "axes", 1},
+    {"TopK", "k", 1},
+    {"Unsqueeze", "axes", 1},
+    {"Upsample", "scales", 1},
+});
+
+// These change nothing in an inference in float32.
+constexpr std::array kIgnored = {"consumed_inputs", "is_test",  "precision",
+                                 "round_mode",      "saturate", "stash_type"};
+
+// Before opset 7, these took "broadcast", and most of them an "axis" at which to do it.
+constexpr auto kOnceAligned = std::to_array<std::string_view>(
+    {"Add", "And", "Div", "Equal", "Gemm", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor"});
+
+class Upgrader {
+ public:
+  explicit Upgrader(File& file) : file_(file) {
+    for (const TensorInfo& input : file.inputs) names_.insert(input.name);
+    for (const FileTensor& given : file.tensors)
+      tensors_[*names_.insert(given.name).first] = given.tensor;
+    for (const TensorInfo& output : file.outputs) read_.insert(output.name);
+    for (const FileNode& node : file.nodes) {
+      names_.insert(node.outputs.begin(), node.outputs.end());
+      read_.insert(node.inputs.begin(), node.inputs.end());
+    }
+    read_.erase("");
+  }
+
+  absl::Status Run() {
+    for (FileNode& node : std::exchange(file_.nodes, {})) {
+      stem_ = node.name;
+      const std::string title = node.Title();
+      RETURN_IF_ERROR(About(title, Rewrite(std::move(node))));
+    }
+    ConvertAtTheEdges();
+    return absl::OkStatus();
+  }
+
+ private:
+  std::string NewName(const std::string& role) {
+    std::string name = Cat(stem_, "/", role);
+    while (!names_.insert(name).second) name = Cat(stem_, "/", role, ++clashes_);
+    return name;
+  }
+  std::string Constant(const std::string& role, const Tensor& value) {
+    std::string name = NewName(role);
+    file_.tensors.push_back({name, tensors_[name] = value});
+    return name;
+  }
+  std::string Emit(const std::string& type, std::vector<std::string> inputs,
+                   Attributes attributes = {}) {
+    std::string name = NewName(type);
+    file_.nodes.push_back({name, type, std::move(inputs), {name}, std::move(attributes)});
+    return name;
+  }
+
+  void MoveAttributes(FileNode& node) {
+    for (const auto& [op, attribute, input, scalar] : kMoved) {
+      const bool matches = node.type == op || (op == "Reduce" && node.type.starts_with(op));
+      if (!matches || !node.attributes.entries().contains(attribute)) continue;
+      const Ints& ints = node.attributes.ints(attribute);
+      const Floats& floats = node.attributes.floats(attribute);
+      Tensor value = floats.empty() ? Tensor::Of(ints, {std::ssize(ints)})
+                                    : Tensor::Of(floats, {std::ssize(floats)});
+      if (scalar && value.size() == 1) value = value.Reshaped({});
+      node.inputs.resize(std::max(node.inputs.size(), input + 1));
+      node.inputs[input] = Constant(attribute, value);
+      node.attributes.Erase(attribute);
+    }
+  }
+
+  // Before opset 7, the second operand's first axis could meet any axis of the first.
+  void AlignAt(FileNode& node, int64_t axis) {
+    const auto rank = [&](size_t i) { return Emit("Shape", {Emit("Shape", {node.inputs[i]})}); };
+    const std::string spare = Emit("Sub", {Emit("Sub", {rank(0), rank(1)}),
+                                           Constant("axis", Tensor::Of<int64_t>({axis}, {}))});
+    const std::string count = Emit("Max", {spare, Constant("zero", Tensor(DType::kInt64, {}))});
+    const std::string ones = Emit("Expand", {Constant("one", Tensor::Of<int64_t>({1}, {})), count});
+    const std::string shape =
+        Emit("Concat", {Emit("Shape", {node.inputs[1]}), ones}, Attributes().SetInt("axis", 0));
+    node.inputs[1] = Emit("Reshape", {node.inputs[1], shape});
+  }
+
+  // Before opset 13, these took all the axes from `axis` on together.
+  void FlattenAround(FileNode& node) {
+    const std::string shape = Emit("Shape", node.inputs);
+    const std::string flat =
+        Emit("Flatten", node.inputs, Attributes().SetInt("axis", node.attributes.Int("axis", 1)));
+    node.inputs = {Emit(node.type, {flat}), shape};
+    node.type = "Reshape";
+    node.attributes = {};
+  }
+
+  // Upsample and the first Resize: (x, scales). As in ONNX Runtime, the nearest position is rounded
+  // down on an axis that grows and up on one that shrinks, which takes two of the later Resizes.
+  void ToResize(FileNode& node) {
+    const std::string scales = node.inputs[1];
+    const auto may_hold = [&, known = tensors_.find(scales)](const auto& test) {
+      return known == tensors_.end() || known->second.dtype() != DType::kFloat32 ||
+             absl::c_any_of(known->second.values<float>(), test);
+    };
+    const std::string mode = node.attributes.string("mode");
+    const bool shrinks = node.type == "Resize" && (mode.empty() || mode == "nearest") &&
+                         may_hold([](float scale) { return scale < 1; });
+    const bool grows = may_hold([](float scale) { return scale > 1; });
+    node.type = "Resize";
+    node.inputs = {node.inputs[0], "", scales};
+    if (mode == "bilinear") node.attributes.Set("mode", "linear");
+    node.attributes.Set("coordinate_transformation_mode", "asymmetric")
+        .Set("nearest_mode", shrinks ? "ceil" : "floor");
+    if (!shrinks || !grows) return;
+    const std::string one = Constant("one", Tensor::Of({1.0F}, {}));
+    node.inputs[0] =
+        Emit("Resize", {node.inputs[0], "", Emit("Min", {scales, one})}, node.attributes);
+    node.inputs[2] = Emit("Max", {scales, one});
+    node.attributes.Set("nearest_mode", "floor");
+  }
+
+  // Veltkamp's splitting, which keeps a float's first 8 bits. It gives NaN where it overflows.
+  std::string RoundToBrainFloat(const std::string& x) {
+    const std::string scaled = Emit("Mul", {x, Constant("split", Tensor::Of({65537.0F}, {}))});
+    const std::string rounded = Emit("Sub", {scaled, Emit("Sub", {scaled, x})});
+    return Emit("Where", {Emit("IsNaN", {rounded}), x, rounded});
+  }
+
+  // A cast to a float of any width gives float32. But where one cast feeds another, the type
+  // between them is all that they compute, so the second reads what that type would have held.
+  absl::Status RewriteCast(FileNode& node) {
+    if (const auto first = casts_.find(node.inputs[0]); first != casts_.end()) {
+      const auto& [source, between] = first->second;
+      if (between == kFloat64) node.inputs[0] = source;
+      if (between == kFloat16)
+        node.inputs[0] = Emit("Cast", {source}, Attributes().SetInt("to", between));
+      if (between == kBrainFloat16) node.inputs[0] = RoundToBrainFloat(node.inputs[0]);
+    }
+    const int64_t to = node.attributes.Int("to", 0);
+    casts_[node.outputs[0]] = {node.inputs[0], to};
+    ASSIGN_OR_RETURN(const DType computed, ComputedAs(to));
+    node.attributes.SetInt("to", static_cast<int64_t>(computed));
+    return absl::OkStatus();
+  }
+
+  // QuantizeLinear and DequantizeLinear: (x, scale, zero).
+  absl::Status RewriteQuantisation(FileNode& node) {
+    if (const int64_t size = node.attributes.Int("block_size", 0); size != 0) {
+      return Unsupported("blocks of ", size, " are not supported; quantise per tensor or per axis");
+    }
+    const int64_t output = node.attributes.Int("output_dtype", 0);
+    node.attributes.Erase("block_size").Erase("output_dtype");
+    if (output == 0) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const DType dtype, ComputedAs(output));
+    // Without the attribute, it is the zero point that gives the type.
+    if (node.type == "QuantizeLinear" && node.inputs.size() == 2) {
+      node.inputs.push_back(
+          Emit("Expand", {Constant("zero", Tensor(dtype, {})), Emit("Shape", {node.inputs[1]})}));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Rewrite(FileNode node) {
+    const int64_t opset = file_.opset;
+    const std::string type = node.type;
+    Attributes& attributes = node.attributes;
+    if (node.inputs.empty()) return BadFile("it has no input");
+    if (type == "Split" && node.inputs.size() == 1 && attributes.entries().count("split") == 0) {
+      attributes.SetInt("num_outputs", attributes.Int("num_outputs", std::ssize(node.outputs)));
+    }
+    // Before opset 14, asking for its statistics is what puts a batch norm in training mode.
+    if (type == "BatchNormalization" && opset >= 7 && node.outputs.size() > 1 &&
+        !node.outputs[1].empty()) {
+      attributes.SetInt("training_mode", 1);
+    }
+    while (type != "Split" && type != "TopK" && node.outputs.size() > 1 &&
+           !read_.contains(node.outputs.back())) {
+      node.outputs.pop_back();
+    }
+    for (const char* name : kIgnored) attributes.Erase(name);
+    MoveAttributes(node);
+
+    if (opset < 7 && node.inputs.size() == 2 && (type == "PRelu" || attributes.Flag("broadcast"))) {
+      if (type == "PRelu" || !attributes.ints("axis").empty())
+        AlignAt(node, attributes.Int("axis", 1));
+    }
+    if (opset < 7 && absl::c_linear_search(kOnceAligned, type))
+      attributes.Erase("broadcast").Erase("axis");
+    if (type == "BatchNormalization" && attributes.Int("spatial", 1) == 1)
+      attributes.Erase("spatial");
+    if (type == "Concat") attributes.SetInt("axis", attributes.Int("axis", 1));
+    if (type == "Scatter") node.type = "ScatterElements";
+    if (type == "Upsample" || (type == "Resize" && opset < 11)) {
+      if (node.inputs.size() != 2) return Unsupported("it needs a list of scales");
+      ToResize(node);
+    }
+    if (opset < 13 && attributes.Int("axis", 1) != -1 &&
+        (type == "Softmax" || type == "LogSoftmax" || type == "Hardmax")) {
+      FlattenAround(node);
+    }
+    if (type == "ConstantOfShape") {
+      const Tensor value = node.value.value_or(Tensor(DType::kFloat32, {}));
+      if (value.size() != 1) return BadFile("its value must be one number");
+      node.inputs.insert(node.inputs.begin(), Constant("value", value.Reshaped({})));
+      node.type = "Expand";
+    }
+    if (type == "Cast") RETURN_IF_ERROR(RewriteCast(node));
+    if (type == "QuantizeLinear" || type == "DequantizeLinear")
+      RETURN_IF_ERROR(RewriteQuantisation(node));
+    if (type == "GroupNormalization" && opset < 21) {
+      return Unsupported("ONNX has withdrawn its form before opset 21; export with another opset");
+    }
+    file_.nodes.push_back(std::move(node));
+    return absl::OkStatus();
+  }
+
+  // The model's own float16 inputs and outputs keep their names and types.
+  void ConvertAtTheEdges() {
+    std::map<std::string, std::string> wide;
+    std::vector<FileNode> first;
+    std::vector<FileNode> last;
+    const auto add = [&](const TensorInfo& edge, bool input) {
+      if (edge.dtype != DType::kFloat16 || wide.contains(edge.name)) return;
+      stem_ = edge.name;
+      const std::string name = wide[edge.name] = NewName("float32");
+      const auto to = static_cast<int64_t>(input ? DType::kFloat32 : DType::kFloat16);
+      (input ? first : last)
+          .push_back({name,
+                      "Cast",
+                      {input ? edge.name : name},
+                      {input ? name : edge.name},
+                      Attributes().SetInt("to", to)});
+    };
+    for (const TensorInfo& input : file_.inputs) add(input, true);
+    for (const TensorInfo& output : file_.outputs) add(output, false);
+    const auto rename = [&](std::string& name) {
+      if (wide.contains(name)) name = wide[name];
+    };
+    for (FileTensor& tensor : file_.tensors) rename(tensor.name);
+    for (FileNode& node : file_.nodes) {
+      absl::c_for_each(node.inputs, rename);
+      absl::c_for_each(node.outputs, rename);
+    }
+    file_.nodes.insert(file_.nodes.begin(), first.begin(), first.end());
+    file_.nodes.insert(file_.nodes.end(), last.begin(), last.end());
+  }
+
+  File& file_;
+  std::set<std::string> names_;
+  std::set<std::string> read_;
+  std::map<std::string, Tensor> tensors_;
+  // By a cast's output: its input, and the type that the file casts that to.
+  std::map<std::string, std::pair<std::string, int64_t>> casts_;
+  std::string stem_;
+  size_t clashes_ = 0;
+};
+
+}  // namespace
+
+bool IsReplaced(std::string_view type) {
+  return type == "ConstantOfShape" || type == "Scatter" || type == "Upsample";
+}
+
+absl::Status Upgrade(File& file) { return Upgrader(file).Run(); }
+
+}  // namespace tinyrt::onnx

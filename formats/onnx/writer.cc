@@ -1,0 +1,202 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <variant>
+#include <vector>
+
+#include "formats/metadata.h"
+#include "formats/onnx.h"
+#include "formats/onnx/fields.h"
+#include "ops/registry.h"
+#include "protozero/pbf_writer.hpp"
+#include "runtime/signature.h"
+
+namespace tinyrt::onnx {
+namespace {
+
+using protozero::pbf_writer;
+
+// The oldest in which every op of the graph has the form that tinyrt gives it.
+int64_t OpsetOf(const Network& network) {
+  int64_t opset = std::max<int64_t>(network.opset, GetOp("Identity").opset);
+  for (const Node* node : network.graph.LiveNodes())
+    opset = std::max<int64_t>(opset, node->op->opset);
+  return opset;
+}
+
+// The version of the format that came with that opset.
+int64_t IrVersionOf(int64_t opset) {
+  constexpr std::array kLastOpsets = {20, 22, 23, 24, 27};  // Of versions 9, 10...
+  return 9 +
+         (std::lower_bound(kLastOpsets.begin(), kLastOpsets.end(), opset) - kLastOpsets.begin());
+}
+
+void WriteTensor(pbf_writer proto, const std::string& name, const Tensor& tensor) {
+  for (const int64_t size : tensor.shape()) proto.add_int64(TensorProto::kDims, size);
+  proto.add_int32(TensorProto::kDataType, static_cast<int32_t>(tensor.dtype()));
+  proto.add_string(TensorProto::kName, name);
+  proto.add_bytes(TensorProto::kRawData, static_cast<const char*>(tensor.data()), tensor.bytes());
+}
+
+void WriteValueInfo(pbf_writer proto, const TensorInfo& type, bool first_input = false) {
+  const std::string& name = type.name;
+  // A nested writer drops a message that stays empty, and a scalar's shape has to be there.
+  std::string shape;
+  for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+    pbf_writer list(shape);
+    pbf_writer size(list, ShapeProto::kDim);
+    if (type.shape[axis] == kFreeAxis) {
+      size.add_string(Dimension::kParam,
+                      first_input && axis == 0 ? "batch" : Cat(name, "_axis", axis));
+    } else {
+      size.add_int64(Dimension::kValue, type.shape[axis]);
+    }
+  }
+  proto.add_string(ValueInfoProto::kName, name);
+  pbf_writer kind(proto, ValueInfoProto::kType);
+  pbf_writer tensor(kind, TypeProto::kTensorType);
+  tensor.add_int32(TensorTypeProto::kElemType, static_cast<int32_t>(type.dtype));
+  if (type.shape != Shape{kAnyShape}) tensor.add_message(TensorTypeProto::kShape, shape);
+}
+
+void WriteAttribute(pbf_writer proto, const AttributeSpec& spec, const Attributes& attributes) {
+  proto.add_string(AttributeProto::kName, std::string(spec.name));
+  int32_t type = AttributeType::kString;
+  switch (spec.kind) {
+    case AttributeSpec::Kind::kInt:
+      type = AttributeType::kInt;
+      proto.add_int64(AttributeProto::kI, attributes.Int(spec.name, 0));
+      break;
+    case AttributeSpec::Kind::kInts:
+      type = AttributeType::kInts;
+      for (const int64_t item : attributes.ints(spec.name))
+        proto.add_int64(AttributeProto::kInts, item);
+      break;
+    case AttributeSpec::Kind::kFloat:
+      type = AttributeType::kFloat;
+      proto.add_float(AttributeProto::kF, attributes.Float(spec.name, 0));
+      break;
+    case AttributeSpec::Kind::kFloats:
+      type = AttributeType::kFloats;
+      for (const float item : attributes.floats(spec.name))
+        proto.add_float(AttributeProto::kFloats, item);
+      break;
+    case AttributeSpec::Kind::kString:
+      proto.add_string(AttributeProto::kS, attributes.string(spec.name));
+      break;
+  }
+  proto.add_int32(AttributeProto::kType, type);
+}
+
+bool IsLeftOut(const Graph& graph, const Node& node, size_t input) {
+  const Tensor* constant = graph.value(node.inputs[input]).constant();
+  return IsOptional(*node.op, input) && constant != nullptr && constant->shape() == Shape{0};
+}
+
+void WriteNode(pbf_writer proto, const Graph& graph, const Node& node) {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    proto.add_string(NodeProto::kInput,
+                     IsLeftOut(graph, node, i) ? "" : graph.value(node.inputs[i]).name);
+  }
+  for (const ValueId id : node.outputs) proto.add_string(NodeProto::kOutput, graph.value(id).name);
+  proto.add_string(NodeProto::kName, node.name);
+  proto.add_string(NodeProto::kOpType, std::string(node.op->name));
+  for (const auto& [name, entry] : node.attributes.entries()) {
+    WriteAttribute({proto, NodeProto::kAttribute}, *FindAttribute(*node.op, name), node.attributes);
+  }
+}
+
+// As a node and not an initializer, so that it is not read back as a weight.
+void WriteConstant(pbf_writer proto, const GraphValue& value) {
+  proto.add_string(NodeProto::kOutput, value.name);
+  proto.add_string(NodeProto::kOpType, "Constant");
+  pbf_writer attribute(proto, NodeProto::kAttribute);
+  attribute.add_string(AttributeProto::kName, "value");
+  attribute.add_int32(AttributeProto::kType, AttributeType::kTensor);
+  WriteTensor({attribute, AttributeProto::kT}, value.name, value.storage->host());
+}
+
+absl::Status WriteGraph(pbf_writer proto, const Network& network, OnnxWeights weights) {
+  const Graph& graph = network.graph;
+  proto.add_string(GraphProto::kName, "model");
+  const std::vector<TensorInfo> inputs = InputInfos(graph);
+  for (const TensorInfo& input : inputs)
+    WriteValueInfo({proto, GraphProto::kInput}, input, &input == inputs.data());
+  std::set<ValueId> used(graph.outputs().begin(), graph.outputs().end());
+  for (const Node* node : graph.LiveNodes()) {
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      if (!IsLeftOut(graph, *node, i)) used.insert(node->inputs[i]);
+    }
+  }
+  for (const ValueId id : used) {
+    if (graph.value(id).constant() != nullptr)
+      WriteConstant({proto, GraphProto::kNode}, graph.value(id));
+  }
+  for (const GraphValue& value : graph.values()) {
+    if (value.kind != GraphValue::Kind::kVariable) continue;
+    if (weights == OnnxWeights::kAsInputs) {
+      WriteValueInfo({proto, GraphProto::kInput},
+                     {value.name, value.type->dtype, value.type->shape});
+    } else {
+      ASSIGN_OR_RETURN(const Tensor tensor, value.storage->Read());
+      WriteTensor({proto, GraphProto::kInitializer}, value.name, tensor);
+    }
+  }
+  for (const Node* node : graph.LiveNodes()) WriteNode({proto, GraphProto::kNode}, graph, *node);
+  for (const TensorInfo& output : OutputInfos(network))
+    WriteValueInfo({proto, GraphProto::kOutput}, output);
+  return absl::OkStatus();
+}
+
+// tinyrt's own, and those that the file came with, unless they name classes that it no longer has.
+Properties PropertiesOf(const Network& network) {
+  Properties properties = MetadataToProperties(network.metadata);
+  for (const auto& entry : network.file_metadata.properties) {
+    const absl::StatusOr<Metadata> alone = MetadataFromProperties({entry});
+    const bool stale = alone.ok() && !alone->class_names.empty() &&
+                       alone->class_names != network.metadata.class_names;
+    if (!stale) properties.insert(entry);
+  }
+  return properties;
+}
+
+}  // namespace
+}  // namespace tinyrt::onnx
+
+namespace tinyrt {
+
+absl::StatusOr<std::string> WriteOnnx(const Network& network, OnnxWeights weights) {
+  using onnx::ModelProto;
+  size_t tensor_bytes = 0;
+  for (const GraphValue& value : network.graph.values()) {
+    const bool outside =
+        value.kind == GraphValue::Kind::kVariable && weights == OnnxWeights::kAsInputs;
+    if (value.storage && !outside) tensor_bytes += value.type->bytes();
+  }
+  if (tensor_bytes >= std::numeric_limits<int32_t>::max()) {
+    return Unsupported("the model has ", FormatBytes(tensor_bytes),
+                       " of tensors, and an ONNX file holds less than 2 GiB");
+  }
+  std::string bytes;
+  protozero::pbf_writer model(bytes);
+  const int64_t opset = onnx::OpsetOf(network);
+  model.add_int64(ModelProto::kIrVersion, onnx::IrVersionOf(opset));
+  model.add_string(ModelProto::kProducerName, "tinyrt");
+  model.add_string(ModelProto::kProducerVersion, std::string(Version()));
+  const FileMetadata& kept = network.file_metadata;
+  if (!kept.domain.empty()) model.add_string(ModelProto::kDomain, kept.domain);
+  if (kept.model_version != 0) model.add_int64(ModelProto::kModelVersion, kept.model_version);
+  if (!kept.doc_string.empty()) model.add_string(ModelProto::kDocString, kept.doc_string);
+  RETURN_IF_ERROR(onnx::WriteGraph({model, ModelProto::kGraph}, network, weights));
+  for (const auto& [key, value] : onnx::PropertiesOf(network)) {
+    protozero::pbf_writer entry(model, ModelProto::kMetadataProps);
+    entry.add_string(onnx::StringEntry::kKey, key);
+    entry.add_string(onnx::StringEntry::kValue, value);
+  }
+  // Last, because the reader requires it: a file that is cut between two fields is then refused.
+  protozero::pbf_writer(model, ModelProto::kOpsetImport)
+      .add_int64(onnx::OperatorSetId::kVersion, opset);
+  return bytes;
+}
+
+}  // namespace tinyrt

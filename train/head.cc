@@ -1,0 +1,196 @@
+#include "train/head.h"
+
+#include <cmath>
+#include <string>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "common/random.h"
+#include "compiler/specialise.h"
+#include "compiler/training.h"
+#include "formats/network.h"
+#include "ops/registry.h"
+#include "train/scores.h"
+
+namespace tinyrt {
+namespace {
+
+// Whether each value changes with the elements of the graph's inputs.
+std::vector<bool> FindData(const Graph& graph) {
+  std::vector<bool> data(graph.values().size());
+  const auto is_data = [&](ValueId id) -> bool { return data[static_cast<size_t>(id)]; };
+  for (const GraphInput& input : graph.inputs()) data[static_cast<size_t>(input.value)] = true;
+  for (const Node& node : graph.nodes()) {
+    const bool reads =
+        node.op->name != "Shape" && node.op->name != "Size" && absl::c_any_of(node.inputs, is_data);
+    for (const ValueId id : node.outputs) data[static_cast<size_t>(id)] = reads;
+  }
+  return data;
+}
+
+struct Head {
+  const Node* layer = nullptr;
+  const Op* ending = nullptr;  // Softmax or LogSoftmax, if one follows it.
+  size_t output = 0;           // The one that it leads to.
+};
+
+// The last product on the one path to the output.
+absl::StatusOr<Head> FindHead(const Graph& graph) {
+  Head head;
+  if (graph.outputs().size() != 1) {
+    ASSIGN_OR_RETURN(const Scores scores, FindScores(graph, ExampleInputs(graph)));
+    head.output = scores.output;
+  }
+  const std::vector<bool> data = FindData(graph);
+  for (const Node* node = graph.producer(graph.outputs()[head.output]); node != nullptr;) {
+    ValueIds path = node->inputs;
+    std::erase_if(path, [&](ValueId id) { return !data[static_cast<size_t>(id)]; });
+    if (path.size() != 1) break;
+    const std::string_view op = node->op->name;
+    if (op == "Softmax" || op == "LogSoftmax") head.ending = node->op;
+    if (op == "Gemm" || op == "MatMul" || op == "Conv") {
+      if (path[0] != node->inputs[0] || node->attributes.Flag("transA")) break;
+      head.layer = node;
+      return head;
+    }
+    node = graph.producer(path[0]);
+  }
+  return Unsupported(
+      "the model's head was not found: its output must come from one dense layer or convolution");
+}
+
+// What `id` is computed from. With a `stop`, it goes back no further than that or than a Shape.
+std::vector<bool> FindSources(const Graph& graph, ValueId id, std::optional<ValueId> stop = {}) {
+  std::vector<bool> reached(graph.values().size());
+  for (ValueIds open = {id}; !open.empty();) {
+    id = open.back();
+    open.pop_back();
+    if (id == stop || reached[static_cast<size_t>(id)]) continue;
+    reached[static_cast<size_t>(id)] = true;
+    const Node* node = graph.producer(id);
+    if (node == nullptr || (stop && node->op->name == "Shape")) continue;
+    open.insert(open.end(), node->inputs.begin(), node->inputs.end());
+  }
+  return reached;
+}
+
+// "conv1" matches "conv1" and "conv1.weight", but not "conv10". A '*' stands for any text.
+bool Matches(std::string_view pattern, std::string_view name) {
+  const size_t star = pattern.find('*');
+  if (star == std::string_view::npos) {
+    const auto word = [](char c) { return absl::ascii_isalnum(static_cast<unsigned char>(c)); };
+    return name.starts_with(pattern) && (name.size() == pattern.size() || pattern.empty() ||
+                                         !word(pattern.back()) || !word(name[pattern.size()]));
+  }
+  if (!name.starts_with(pattern.substr(0, star))) return false;
+  pattern.remove_prefix(star + 1);
+  name.remove_prefix(star);
+  // The first place will do for all but the last part, which has to end at a boundary.
+  const std::string_view part = pattern.substr(0, pattern.find('*'));
+  for (size_t at = name.find(part); at != std::string_view::npos; at = name.find(part, at + 1)) {
+    if (Matches(pattern, name.substr(at))) return true;
+    if (part.size() < pattern.size()) break;
+  }
+  return false;
+}
+
+}  // namespace
+
+Tensor RandomTensor(const Shape& shape, float bound, uint64_t key) {
+  Tensor tensor(DType::kFloat32, shape);
+  uint32_t index = 0;
+  for (float& value : tensor.mutable_values<float>()) {
+    value = bound * (static_cast<float>(RandomBits(key, index++) >> 8) * 0x1p-23F - 1);
+  }
+  return tensor;
+}
+
+absl::StatusOr<Graph> ReplaceHead(const Graph& source, int64_t classes, uint64_t seed) {
+  ASSIGN_OR_RETURN(const Head head, FindHead(source));
+  const Node& old = *head.layer;
+  const std::vector<bool> kept = FindSources(source, old.inputs[0]);
+  Graph typed;
+  Inliner shapes(typed, source);
+  Graph graph;
+  Inliner copier(graph, source);
+  for (const auto& [id, declared] : source.inputs()) {
+    ASSIGN_OR_RETURN(const ValueId example,
+                     typed.AddInput(source.value(id).name, ExampleOf(declared)));
+    shapes.Bind(id, example);
+    ASSIGN_OR_RETURN(const ValueId input, graph.AddInput(source.value(id).name, declared));
+    copier.Bind(id, input);
+  }
+  for (const Node* node : source.LiveNodes()) {
+    RETURN_IF_ERROR(shapes.Specialise(*node));
+    if (absl::c_any_of(node->outputs, [&](ValueId id) { return kept[static_cast<size_t>(id)]; })) {
+      RETURN_IF_ERROR(copier.Record(*node));
+    }
+  }
+
+  const bool convolves = old.op->name == "Conv";
+  const Shape features = typed.value(shapes.Translate(old.inputs)[0]).type->shape;
+  Shape shape = convolves ? typed.value(shapes.Translate(old.inputs)[1]).type->shape
+                          : Shape{0, Product(features, 1)};
+  shape[0] = classes;
+  if (convolves) shape[1] = features[1];
+  RETURN_IF_ERROR((TensorType{DType::kFloat32, shape}.Check()));
+  const auto weight = [&](const char* name, const Shape& size) {
+    const float bound = 1 / std::sqrt(static_cast<float>(Product(shape, 1)));
+    return graph.AddVariable(
+        name, std::make_shared<Variable>(
+                  RandomTensor(size, bound, KeyFor(seed, RandomUse::kWeights, size.size()))));
+  };
+  const ValueIds weights = {weight("head.weight", shape), weight("head.bias", {classes})};
+
+  std::vector<Node> tail = {{"head/flatten", &GetOp("Flatten"), {}, {}},
+                            {"head", &GetOp("Gemm"), Attributes().SetInt("transB", 1), weights}};
+  if (convolves) {
+    tail = {{"head", old.op, Attributes(old.attributes).Erase("group"), weights},
+            {"head/pool", &GetOp("GlobalAveragePool"), {}, {}},
+            tail[0]};
+  } else if (features.size() == 2) {
+    tail.erase(tail.begin());
+  }
+  if (head.ending != nullptr) tail.push_back({"head/softmax", head.ending, {}, {}});
+  ValueIds x = copier.Translate({old.inputs[0]});
+  for (Node& node : tail) {
+    node.inputs.insert(node.inputs.begin(), x[0]);
+    ASSIGN_OR_RETURN(x, graph.Record(node, {&node == &tail.back()
+                                                ? source.value(source.outputs()[head.output]).name
+                                                : ""}));
+  }
+  graph.AddOutput(x[0]);
+  return graph;
+}
+
+absl::StatusOr<WeightRoles> AssignRoles(const Graph& source, const Recipe& recipe) {
+  WeightRoles roles;
+  const auto freeze = [&](const GraphValue& value) {
+    if (value.kind == GraphValue::Kind::kVariable) roles.frozen.insert(value.storage.get());
+    return value.kind == GraphValue::Kind::kVariable;
+  };
+  if (recipe.head_only || recipe.head_boost != 1) {
+    ASSIGN_OR_RETURN(const Head head, FindHead(source));
+    const std::vector<bool> in_head =
+        FindSources(source, source.outputs()[head.output], head.layer->inputs[0]);
+    for (size_t i = 0; i < in_head.size(); ++i) {
+      const GraphValue& value = source.values()[i];
+      if (in_head[i] && recipe.head_boost != 1) roles.boosted.insert(value.storage.get());
+      if (!in_head[i] && recipe.head_only) freeze(value);
+    }
+  }
+  for (const std::string& pattern : recipe.frozen) {
+    bool found = false;
+    for (const Node& node : source.nodes()) {
+      for (const ValueId id : node.inputs) {
+        const GraphValue& value = source.value(id);
+        if ((Matches(pattern, node.name) || Matches(pattern, value.name)) && freeze(value))
+          found = true;
+      }
+    }
+    if (!found) return Invalid("there is no weight or layer named ", Quote(pattern), " to freeze");
+  }
+  return roles;
+}
+
+}  // namespace tinyrt

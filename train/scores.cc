@@ -1,0 +1,189 @@
+#include "train/scores.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "compiler/specialise.h"
+
+namespace tinyrt {
+namespace {
+
+bool IsOneOf(const Node* node, std::initializer_list<std::string_view> ops) {
+  return node != nullptr && absl::c_linear_search(ops, node->op->name);
+}
+
+// What is known of how a value was computed.
+struct Origin {
+  std::optional<float> certainty = {};  // As in Scores.
+  int depth = 0;                        // The most layers that lead to it, one after another.
+  const Node* layer = nullptr;          // The last of those.
+};
+using Origins = std::map<ValueId, Origin>;
+
+std::optional<float> ScalarOf(const Graph& graph, ValueId id) {
+  const Tensor* constant = graph.value(id).constant();
+  if (constant == nullptr || constant->size() != 1) return std::nullopt;
+  return static_cast<float>(TensorRef::Of(*constant).real(0));
+}
+
+// Whether a Div is x / sum(x), the last step of a softmax that is written out.
+bool DividesBySum(const Graph& graph, const Node& division) {
+  const Node* sum = graph.producer(division.inputs[1]);
+  while (IsOneOf(sum, {"Add", "Clip", "Expand", "Reshape", "Unsqueeze"}))
+    sum = graph.producer(sum->inputs[0]);
+  return IsOneOf(sum, {"ReduceSum", "ReduceL1"}) && sum->inputs[0] == division.inputs[0];
+}
+
+// Whether `id` is the result of a LogSoftmax, or of x - logsumexp(x).
+bool IsLogSoftmax(const Graph& graph, ValueId id) {
+  const Node* node = graph.producer(id);
+  while (IsOneOf(node, {"Cast", "Identity", "Reshape"})) node = graph.producer(node->inputs[0]);
+  return IsOneOf(node, {"LogSoftmax"}) ||
+         (IsOneOf(node, {"Sub"}) && IsOneOf(graph.producer(node->inputs[1]), {"ReduceLogSumExp"}));
+}
+
+// Nothing unless the node gives probabilities.
+std::optional<float> CertaintyOf(const Graph& graph, const Node& node, Origins& origins) {
+  const auto of = [&](size_t input) { return origins[node.inputs[input]].certainty; };
+  const auto is = [&](std::string_view op) { return node.op->name == op; };
+  if (IsOneOf(&node, {"Softmax", "Hardmax", "Sigmoid", "HardSigmoid"}) ||
+      (is("Div") && DividesBySum(graph, node)) ||
+      (is("Exp") && IsLogSoftmax(graph, node.inputs[0])))
+    return 1;
+  // These move, round, choose among or average what they get.
+  if (IsOneOf(&node,
+              {"Cast", "CastLike", "Clip", "DequantizeLinear", "Dropout", "Flatten", "Gather",
+               "GlobalAveragePool", "Identity", "QuantizeLinear", "ReduceMax", "ReduceMean",
+               "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"}))
+    return of(0);
+  // An ensemble adds up the probabilities of its members, and scales the sum.
+  if (IsOneOf(&node, {"Add", "Sum", "Mean", "Concat"})) {
+    float sum = 0;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!of(i)) return std::nullopt;
+      sum += *of(i);
+    }
+    return is("Add") || is("Sum") ? sum : sum / static_cast<float>(node.inputs.size());
+  }
+  if (!IsOneOf(&node, {"Mul", "Div", "Sub"})) return std::nullopt;
+  const float left = ScalarOf(graph, node.inputs[0]).value_or(0);
+  const float right = ScalarOf(graph, node.inputs[1]).value_or(0);
+  if (is("Sub")) return of(1) == left ? of(1) : std::nullopt;  // 1 - p
+  if (of(0) && right > 0) return is("Mul") ? *of(0) * right : *of(0) / right;
+  return is("Mul") && of(1) && left > 0 ? std::optional(*of(1) * left) : std::nullopt;
+}
+
+Origins Trace(const Graph& graph) {
+  Origins origins;
+  for (const Node* node : graph.LiveNodes()) {
+    if (node->inputs.empty()) continue;
+    Origin origin =
+        origins[std::ranges::max(node->inputs, {}, [&](ValueId id) { return origins[id].depth; })];
+    if (IsOneOf(node, {"Conv", "Gemm", "MatMul"})) origin = {{}, origin.depth + 1, node};
+    origin.certainty = CertaintyOf(graph, *node, origins);
+    for (const ValueId id : node->outputs) origins[id] = origin;
+  }
+  return origins;
+}
+
+// Floats of [batch] or [batch, classes], perhaps with more axes of one. A batch of one that was
+// squeezed away leaves a scalar.
+bool CouldBeScores(const TensorType& type, int64_t batch) {
+  const Shape& shape = type.shape;
+  if (!IsFloat(type.dtype) || type.size() == 0) return false;
+  if (shape.size() < 2) return type.size() == batch;
+  return shape[0] == batch &&
+         *std::max_element(shape.begin() + 1, shape.end()) == Product(shape, 1);
+}
+
+struct Candidate {
+  Scores scores;
+  Origin origin;
+  std::string name;
+};
+
+// Keeps those that have the largest `merit`.
+template <typename Merit>
+void KeepBest(std::vector<Candidate>& candidates, const Merit& merit) {
+  const auto best = merit(std::ranges::max(candidates, {}, merit));
+  std::erase_if(candidates, [&](const Candidate& each) { return merit(each) != best; });
+}
+
+absl::StatusOr<Scores> Choose(std::vector<Candidate> candidates, size_t class_names) {
+  KeepBest(candidates, [&](const Candidate& each) {
+    return std::cmp_equal(std::max<int64_t>(2, each.scores.count), class_names);
+  });
+  // Features and auxiliary heads leave the network before its last layer.
+  KeepBest(candidates, [](const Candidate& each) { return !absl::StrContains(each.name, "aux"); });
+  KeepBest(candidates, [](const Candidate& each) { return each.origin.depth; });
+  std::vector<std::string> names;
+  for (const Candidate& each : candidates)
+    names.push_back(Cat(Quote(each.name), " (", each.scores.count, ")"));
+  const auto layer = [](const Candidate& each) { return each.origin.layer; };
+  if (std::ranges::count(candidates, layer(candidates[0]), layer) != std::ssize(candidates)) {
+    return Invalid("the model has several heads, and its scores could be ",
+                   absl::StrJoin(names, " or "),
+                   "; if their sizes differ, name the classes of one, as with --labels");
+  }
+  // What is left comes from one layer: its logits, their probabilities, or the best few of those.
+  KeepBest(candidates, [](const Candidate& each) {
+    return std::pair(each.scores.count, each.scores.certainty.has_value());
+  });
+  return candidates[0].scores;
+}
+
+void Softmax(std::span<float> scores) {
+  const float top = std::ranges::max(scores);
+  for (float& score : scores) score = score == top ? 1 : std::exp(score - top);
+  const float sum = absl::c_accumulate(scores, 0.0F);
+  for (float& score : scores) score /= sum;
+}
+
+}  // namespace
+
+Tensor Scores::ToProbabilities(Tensor values) const {
+  const std::span<float> all = values.mutable_values<float>();
+  const auto classes = static_cast<size_t>(count);
+  if (certainty) {
+    for (float& value : all) value /= *certainty;
+  } else if (count == 1) {
+    for (float& value : all) value = 1 / (1 + std::exp(-value));
+  } else {
+    for (size_t at = 0; at < all.size(); at += classes) Softmax(all.subspan(at, classes));
+  }
+  if (count > 1) return values;
+  std::vector<float> pairs;
+  for (const float second : all) pairs.insert(pairs.end(), {1 - second, second});
+  return Tensor::Of(pairs, {std::ssize(all), 2});
+}
+
+absl::StatusOr<Scores> FindScores(const Graph& network, std::span<const TensorType> inputs,
+                                  size_t class_names) {
+  ASSIGN_OR_RETURN(const Graph fixed, FixShapes(network, inputs));
+  const TensorType batch = inputs.empty() ? TensorType() : inputs[0];
+  Origins origins = Trace(network);
+  std::vector<Candidate> candidates;
+  std::vector<std::string> types;
+  for (size_t i = 0; i < fixed.outputs().size(); ++i) {
+    const TensorType& type = *fixed.value(fixed.outputs()[i]).type;
+    types.push_back(type.ToString());
+    if (batch.shape.empty() || !CouldBeScores(type, batch.shape[0])) continue;
+    const ValueId id = network.outputs()[i];
+    candidates.push_back({{i, type.size() / batch.shape[0], origins[id].certainty},
+                          origins[id],
+                          network.value(id).name});
+  }
+  if (candidates.empty()) {
+    return Invalid("a classifier gives float32 [batch, classes], but for ", batch.ToString(),
+                   " the model gives ", absl::StrJoin(types, " and "));
+  }
+  return Choose(std::move(candidates), class_names);
+}
+
+}  // namespace tinyrt
