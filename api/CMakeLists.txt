@@ -1,6 +1,6 @@
 # The layers of models/ were released in this library, and so are built into it.
 tinyrt_layer(tinyrt_api
-  SOURCES builder.cc c_api.cc diagnosis.cc model.cc runtime.cc session.cc summary.cc
+  SOURCES builder.cc c_api.cc classifier.cc diagnosis.cc model.cc runtime.cc session.cc summary.cc trainer.cc
           ${PROJECT_SOURCE_DIR}/models/layers.cc
   USES tinyrt_train tinyrt_cpu tinyrt_doctor
   PRECOMPILE api/internals.h)

@@ -48,18 +48,6 @@ Model Variant(const ModelState& old, const Graph& graph, Metadata metadata) {
 
 }  // namespace
 
-ModelState::ModelState(std::shared_ptr<Context> context, Network network)
-    : context(std::move(context)), network(std::move(network)) {
-  for (const GraphValue& value : this->network.graph.values()) {
-    if (value.kind == GraphValue::Kind::kVariable) by_name_[value.name] = value.storage.get();
-  }
-}
-
-Variable& ModelState::Weight(const std::string& name) const {
-  if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
-  throw Error(ErrorCode::kNotFound, Cat("the model has no weight named ", Quote(name)));
-}
-
 Model::Model(std::shared_ptr<ModelState> state) : state_(std::move(state)) {}
 
 Model Model::Load(const Runtime& runtime, const std::filesystem::path& path) {

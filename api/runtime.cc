@@ -5,11 +5,29 @@
 #include "api/internals.h"
 #include "backends/cpu/backend.h"
 #include "backends/cpu/parallel.h"
+#include "doctor/cluster_plugins.h"
+#include "doctor/nccl_reducer.h"
+#include "doctor/plugins.h"
+#include "doctor/probe.h"
 #include "runtime/context.h"
 #include "train/ranks.h"
 
 namespace tinyrt {
 namespace {
+
+Registry BuiltInRegistry() {
+  const auto add_cpu = [](Inventory& inventory) {
+    AddBackend(&cpu::Backend(), "the CPU backend", inventory);
+  };
+  return {.providers = {{.backend = "cpu", .add_devices = add_cpu},
+                        {.backend = "cuda",
+                         .add_devices = AddCuda,
+                         .gpu = true,
+                         .explain_failure = ExplainGpuFailure,
+                         .make_reducer = MakeNcclReducer},
+                        {.backend = "", .add_devices = AddOtherPlugins}},
+          .load_mpi = LoadMpi};
+}
 
 const Context& ContextOf(const Runtime& runtime) { return *Internals::ContextOf(runtime); }
 
@@ -22,13 +40,13 @@ const Profiler& ProfilerOf(const Runtime& runtime) {
 
 }  // namespace
 
-DeviceList ListDevices() { return SurveyDevices(cpu::Backend()); }
+DeviceList ListDevices() { return BuiltInRegistry().Survey(); }
 
 std::string_view Version() { return TINYRT_VERSION; }
 
 Runtime::Runtime(RuntimeOptions options)
-    : context_(OrThrow(Context::Create(std::move(options), cpu::Backend(), cpu::BoundCpuCount()))) {
-}
+    : context_(
+          OrThrow(Context::Create(std::move(options), BuiltInRegistry(), cpu::BoundCpuCount()))) {}
 
 const DeviceInfo& Runtime::device() const { return ContextOf(*this).device().info(); }
 int Runtime::threads() const { return ContextOf(*this).threads(); }

@@ -4,65 +4,8 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "ops/emitter.h"
 
 namespace tinyrt {
-namespace {
-
-// What is larger is computed when the plan runs, so that a small file cannot ask for much memory or
-// time before it is known to make sense. Shapes are always folded.
-constexpr size_t kMaxFoldedBytes = size_t{8} << 20;
-constexpr size_t kMaxFoldedTotal = size_t{256} << 20;
-constexpr size_t kShapeBytes = 256;
-
-// No values if the node has to run.
-absl::StatusOr<ValueIds> Fold(Graph& graph, const Node& node, const std::string& name) {
-  if (!node.op->folds) return ValueIds();
-  std::vector<TensorRef> inputs;
-  for (const ValueId id : node.inputs) {
-    if (graph.value(id).constant() == nullptr) return ValueIds();
-    inputs.push_back(TensorRef::Of(*graph.value(id).constant()));
-  }
-  ASSIGN_OR_RETURN(const std::vector<TensorType> types, graph.Infer(node));
-  const size_t limit = graph.constant_bytes() < kMaxFoldedTotal ? kMaxFoldedBytes : kShapeBytes;
-  if (types[0].bytes() > limit) return ValueIds();
-  ValueIds ids;
-  std::vector<TensorRef> outputs;
-  for (const TensorType& type : types) {
-    ASSIGN_OR_RETURN(const Tensor tensor, AllocateTensor(type));
-    outputs.push_back(TensorRef::Of(tensor));
-    ids.push_back(graph.AddConstant(name, tensor));
-  }
-  if (types[0].size() > 0) RETURN_IF_ERROR(node.op->run(node.attributes, inputs, outputs));
-  return ids;
-}
-
-absl::StatusOr<ValueIds> Add(Graph& graph, Node node, size_t outputs, const std::string& name) {
-  ValueIds results;
-  if (node.op->expand != nullptr) {
-    RETURN_IF_ERROR(graph.OperandsOf(node).status());
-    Emitter emitter(graph, node, outputs);
-    ASSIGN_OR_RETURN(results, Catching([&] { return node.op->expand(emitter); }));
-  }
-  if (results.empty()) {
-    ASSIGN_OR_RETURN(results, Fold(graph, node, name.empty() ? node.name : name));
-  }
-  if (results.empty()) {
-    ASSIGN_OR_RETURN(results, graph.AddNode(std::move(node), name));
-  }
-  if (results.size() >= outputs) return results;
-  return Unsupported("only its first ", results.size(), " output(s) are supported");
-}
-
-}  // namespace
-
-absl::StatusOr<ValueIds> AddOp(Graph& graph, Node node, size_t outputs,
-                               const std::string& output_name) {
-  // The node that is being expanded names itself.
-  if (node.origin != nullptr) return Add(graph, std::move(node), outputs, output_name);
-  const std::string title = node.Title();
-  return About(title, Add(graph, std::move(node), outputs, output_name));
-}
 
 void Inliner::Bind(const ValueIds& theirs, const ValueIds& ours) {
   for (size_t i = 0; i < theirs.size(); ++i) Bind(theirs[i], ours[i]);

@@ -10,14 +10,10 @@
 
 #include "absl/container/btree_map.h"
 #include "base/status.h"
+#include "ops/add_op.h"
 #include "runtime/graph.h"
 
 namespace tinyrt {
-
-// Adds what stands for `node`, whose inputs are typed values of `graph`, and returns at least
-// `outputs` values. They may be constants, or the inputs themselves.
-absl::StatusOr<ValueIds> AddOp(Graph& graph, Node node, size_t outputs = 1,
-                               const std::string& output_name = {});
 
 // Copies nodes of one graph into another, along with the constants and variables that they use.
 class Inliner {

@@ -6,6 +6,7 @@
 
 #include "common/loss_scale.h"
 #include "common/random.h"
+#include "compiler/autodiff.h"
 #include "compiler/specialise.h"
 #include "ops/family.h"
 

@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/platform.h"
 #include "doctor/locations.h"
-#include "runtime/registry.h"
+#include "doctor/plugins.h"
 
 namespace tinyrt {
 namespace {

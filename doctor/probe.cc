@@ -13,6 +13,7 @@
 #include "doctor/advice.h"
 #include "doctor/driver.h"
 #include "doctor/locations.h"
+#include "doctor/plugins.h"
 #include "doctor/resolver.h"
 
 namespace tinyrt {

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/platform.h"
 #include "doctor/driver.h"
+#include "doctor/plugins.h"
 #include "doctor/probe.h"
 
 namespace tinyrt {

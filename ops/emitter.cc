@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "compiler/specialise.h"
+#include "ops/add_op.h"
 #include "ops/registry.h"
 
 namespace tinyrt {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "compiler/autodiff.h"
+#include "ops/backward.h"
 #include "ops/registry.h"
 #include "runtime/op.h"
 

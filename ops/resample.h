@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "compiler/autodiff.h"
+#include "ops/backward.h"
 #include "runtime/op.h"
 
 namespace tinyrt {

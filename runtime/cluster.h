@@ -22,8 +22,10 @@ struct Share {
 // Every rank must make the same calls, in the same order. Ranks wait for each other in them.
 class Cluster {
  public:
+  using MpiLoader = absl::StatusOr<const plugin::MpiTable*> (*)();
+
   // Null if this process runs alone. It lasts as long as the process.
-  static absl::StatusOr<const Cluster*> Join();
+  static absl::StatusOr<const Cluster*> Join(MpiLoader load_mpi);
 
   const plugin::Ranks& ranks() const { return ranks_; }
   Share ShareOf(int64_t items) const;
@@ -36,8 +38,9 @@ class Cluster {
   // Each rank's text, in order.
   absl::StatusOr<std::vector<std::string>> Gather(const std::string& own) const;
 
-  // What sums that device's memory over the ranks. Making one involves no other rank.
-  Reducer ReducerFor(const DeviceEntry& entry, const LogSink& log) const;
+  // Sums over the ranks through MPI, for a device that computes on host memory. For any other
+  // device the reducer declines. Making one involves no other rank.
+  Reducer ReducerFor(const DeviceEntry& entry) const;
 
  private:
   absl::StatusOr<std::string> Send(std::string text, int from) const;

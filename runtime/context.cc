@@ -12,8 +12,6 @@
 #include "absl/strings/str_join.h"
 #include "base/machine.h"
 #include "base/platform.h"
-#include "doctor/probe.h"
-#include "runtime/registry.h"
 
 namespace tinyrt {
 namespace {
@@ -25,14 +23,15 @@ struct DeviceRequest {
   std::optional<int> index;
 };
 
-absl::StatusOr<DeviceRequest> ParseDevice(const std::string& text) {
+absl::StatusOr<DeviceRequest> ParseDevice(const std::string& text, const std::string& gpu) {
   const size_t colon = text.find(':');
   DeviceRequest request{absl::AsciiStrToLower(text.substr(0, colon)), std::nullopt};
-  if (request.backend == "gpu") request.backend = "cuda";
+  if (request.backend == "gpu") request.backend = gpu;
   if (colon == std::string::npos) return request;
   int index = 0;
   if (!absl::SimpleAtoi(text.substr(colon + 1), &index) || index < 0 || request.backend == "auto") {
-    return Invalid(Quote(text), " is not a device; use auto, cpu, cuda or cuda:N, with N from 0");
+    return Invalid(Quote(text), " is not a device; use auto, cpu, ", gpu, " or ", gpu,
+                   ":N, with N from 0");
   }
   request.index = index;
   return request;
@@ -59,20 +58,23 @@ absl::Status FillDefaults(RuntimeOptions& options, const plugin::Ranks& ranks,
   return absl::OkStatus();
 }
 
-Finding ExplainFailure(const DeviceEntry& entry, const absl::Status& status) {
-  if (entry.info.backend == "cuda") return ExplainGpuFailure(status);
-  return {entry.info.backend, "device_error", MessageOf(status), ""};
-}
-
-std::string Explain(const Finding& finding) {
+std::string Explain(const Finding& finding, const Registry& registry) {
   if (finding.fix.empty()) return finding.message;
   return Cat(finding.message, ".\n        Fix: ", finding.fix,
-             finding.backend == "cuda" ? "\n        Details: tinyrt doctor" : "");
+             registry.ProviderOf(finding.backend).gpu ? "\n        Details: tinyrt doctor" : "");
+}
+
+Reducer ReducerFor(const Registry& registry, const DeviceEntry& entry, const Cluster* cluster,
+                   const LogSink& log) {
+  if (cluster == nullptr) return {};
+  const auto make = registry.ProviderOf(entry.info.backend).make_reducer;
+  return make != nullptr ? make(*cluster, log) : cluster->ReducerFor(entry);
 }
 
 // The first device of the wanted backend that opens. For "auto", any GPU is wanted. The ranks on
 // one machine take them in turn.
-absl::StatusOr<std::shared_ptr<Device>> OpenFirst(const Inventory& inventory, DeviceRequest request,
+absl::StatusOr<std::shared_ptr<Device>> OpenFirst(const Registry& registry,
+                                                  const Inventory& inventory, DeviceRequest request,
                                                   const RuntimeOptions& options,
                                                   const Cluster* cluster) {
   const bool any_gpu = request.backend == "auto";
@@ -86,25 +88,25 @@ absl::StatusOr<std::shared_ptr<Device>> OpenFirst(const Inventory& inventory, De
   std::string reason;
   for (const DeviceEntry& entry : wanted) {
     if (entry.index != request.index.value_or(entry.index)) continue;
-    absl::StatusOr<std::shared_ptr<Device>> device = Device::Open(
-        entry, options, cluster != nullptr ? cluster->ReducerFor(entry, options.log) : Reducer());
+    absl::StatusOr<std::shared_ptr<Device>> device =
+        Device::Open(entry, options, ReducerFor(registry, entry, cluster, options.log));
     if (device.ok()) {
       if (!reason.empty()) options.log(Cat("tinyrt: skipping ", reason));
       return device;
     }
-    if (reason.empty()) reason = Explain(ExplainFailure(entry, device.status()));
+    if (reason.empty()) reason = Explain(registry.ExplainFailure(entry, device.status()), registry);
   }
   if (reason.empty() && count > 0) {
     reason = Cat("the last device is ", request.backend, ":", count - 1);
   }
   for (const Finding& finding : inventory.findings) {
-    if (reason.empty() && finding.backend == (any_gpu ? "cuda" : request.backend)) {
-      reason = Explain(finding);
+    if (reason.empty() && finding.backend == (any_gpu ? registry.gpu_backend() : request.backend)) {
+      reason = Explain(finding, registry);
     }
   }
   if (!reason.empty()) return Fail(ErrorCode::kDeviceUnavailable, reason);
 
-  std::set<std::string> names = {"auto", "cuda"};
+  std::set<std::string> names = {"auto", registry.gpu_backend()};
   for (const DeviceEntry& entry : inventory.devices) names.insert(entry.info.backend);
   return Invalid(Quote(options.device), " is not a device; use one of ",
                  absl::StrJoin(names, ", "));
@@ -112,44 +114,25 @@ absl::StatusOr<std::shared_ptr<Device>> OpenFirst(const Inventory& inventory, De
 
 }  // namespace
 
-DeviceList SurveyDevices(const tinyrt_backend& cpu) {
-  Inventory inventory;
-  AddBackend(&cpu, "the CPU backend", inventory);
-  AddCuda(inventory);
-  AddOtherPlugins(inventory);
-  DeviceList list{{}, std::move(inventory.findings)};
-  for (const DeviceEntry& entry : inventory.devices) {
-    if (absl::StatusOr<DeviceInfo> info = Device::Try(entry); info.ok()) {
-      list.devices.push_back(*std::move(info));
-    } else {
-      list.unavailable.push_back(ExplainFailure(entry, info.status()));
-    }
-  }
-  return list;
-}
-
 absl::StatusOr<std::shared_ptr<Context>> Context::Create(RuntimeOptions options,
-                                                         const tinyrt_backend& cpu,
+                                                         const Registry& registry,
                                                          std::optional<int> bound_cpus) {
-  ASSIGN_OR_RETURN(const Cluster* cluster, options.data_parallel ? Cluster::Join() : nullptr);
+  ASSIGN_OR_RETURN(const Cluster* cluster,
+                   options.data_parallel ? Cluster::Join(registry.load_mpi) : nullptr);
   RETURN_IF_ERROR(
       FillDefaults(options, cluster != nullptr ? cluster->ranks() : plugin::Ranks(), bound_cpus));
-  ASSIGN_OR_RETURN(const DeviceRequest request, ParseDevice(options.device));
+  ASSIGN_OR_RETURN(const DeviceRequest request,
+                   ParseDevice(options.device, registry.gpu_backend()));
   const bool automatic = request.backend == "auto";
-
-  // Looking costs time and loads other people's code, so look no further than the request.
-  Inventory inventory;
-  AddBackend(&cpu, "the CPU backend", inventory);
-  if (automatic || request.backend == "cuda") AddCuda(inventory);
-  if (request.backend != "cpu" && request.backend != "cuda") AddOtherPlugins(inventory);
+  const Inventory inventory = registry.Search(request.backend);
 
   auto context = std::make_shared<Context>();
-  ASSIGN_OR_RETURN(context->cpu_, OpenFirst(inventory, {"cpu", 0}, options, cluster));
+  ASSIGN_OR_RETURN(context->cpu_, OpenFirst(registry, inventory, {"cpu", 0}, options, cluster));
   std::string why_no_gpu;
   context->device_ = context->cpu_;
   if (request.backend != "cpu" || request.index.value_or(0) != 0) {
     absl::StatusOr<std::shared_ptr<Device>> device =
-        OpenFirst(inventory, request, options, cluster);
+        OpenFirst(registry, inventory, request, options, cluster);
     if (device.ok()) {
       context->device_ = *std::move(device);
     } else if (automatic) {

@@ -14,20 +14,16 @@
 #include "runtime/cluster.h"
 #include "runtime/device.h"
 #include "runtime/profiler.h"
-#include "tinyrt/plugin.h"
+#include "runtime/registry.h"
 #include "tinyrt/runtime.h"
 
 namespace tinyrt {
 
-// Every device of this machine, starting with those of the built-in backend `cpu`.
-DeviceList SurveyDevices(const tinyrt_backend& cpu);
-
 class Context {
  public:
-  // `cpu` is the built-in backend, which must accept every node. If it binds its threads to
-  // some CPUs, `bound_cpus` is how many.
+  // If the CPU backend binds its threads to some CPUs, `bound_cpus` is how many.
   static absl::StatusOr<std::shared_ptr<Context>> Create(RuntimeOptions options,
-                                                         const tinyrt_backend& cpu,
+                                                         const Registry& registry,
                                                          std::optional<int> bound_cpus);
 
   const Device& device() const { return *current_; }

@@ -32,10 +32,7 @@ Device::Device(DeviceEntry entry, LogSink log) : entry_(std::move(entry)), log_(
 
 template <typename Slot, typename... Arguments>
 absl::Status Device::Call(Slot slot, Arguments... arguments) const {
-  tinyrt_message why;
-  why.text[0] = '\0';
-  const int code = slot(arguments..., &why);
-  return About(info().name, FromAbi(code, why));
+  return About(info().name, CallAbi(slot, arguments...));
 }
 
 absl::StatusOr<std::shared_ptr<Device>> Device::Open(const DeviceEntry& entry,
@@ -88,9 +85,7 @@ Device::~Device() {
 }
 
 absl::Status Device::Supports(const tinyrt_node& node) const {
-  tinyrt_message why = {};
-  const int code = entry_.backend.supports(handle_, &node, &why);
-  return FromAbi(code, why);
+  return CallAbi(entry_.backend.supports, handle_, &node);
 }
 
 absl::StatusOr<Program> Device::Compile(const tinyrt_graph& graph,

@@ -42,6 +42,15 @@ struct Program {
 // The status for what a slot returned.
 absl::Status FromAbi(int code, const tinyrt_message& why);
 
+// Calls a slot of a plugin's table whose last parameter is the message for a failure.
+template <typename Slot, typename... Arguments>
+absl::Status CallAbi(Slot slot, Arguments... arguments) {
+  tinyrt_message why;
+  why.text[0] = '\0';
+  const int code = slot(arguments..., &why);
+  return FromAbi(code, why);
+}
+
 class Device : public std::enable_shared_from_this<Device> {
  public:
   // `options` must have its defaults filled in.

@@ -3,19 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <set>
-#include <system_error>
+#include <utility>
 
 #include "absl/algorithm/container.h"
-#include "base/files.h"
-#include "base/platform.h"
-#include "doctor/advice.h"
-#include "doctor/loader.h"
 
 namespace tinyrt {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Our copy of a table that may be older and shorter, or newer and longer, than we know.
 absl::StatusOr<tinyrt_backend> ReadTable(const tinyrt_backend* table) {
@@ -41,11 +34,8 @@ absl::StatusOr<tinyrt_backend> ReadTable(const tinyrt_backend* table) {
 }
 
 absl::Status AddDevices(const tinyrt_backend& backend, Inventory& inventory) {
-  tinyrt_message why = {};
   int32_t count = 1;
-  if (backend.count_devices != nullptr) {
-    RETURN_IF_ERROR(FromAbi(backend.count_devices(&count, &why), why));
-  }
+  if (backend.count_devices != nullptr) RETURN_IF_ERROR(CallAbi(backend.count_devices, &count));
   if (count < 1) return Invalid("it found no device");
   for (int32_t index = 0; index < count; ++index) {
     const auto ordinal = absl::c_count_if(inventory.devices, [&](const DeviceEntry& other) {
@@ -61,24 +51,7 @@ absl::Status AddDevices(const tinyrt_backend& backend, Inventory& inventory) {
   return absl::OkStatus();
 }
 
-// "npu" for "libtinyrt_npu.so". Empty for a file that is no plugin.
-std::string PluginName(const fs::path& file) {
-  const std::string stem = file.stem().string();
-  for (const std::string_view prefix : {"tinyrt_", "libtinyrt_"}) {
-    if (file.extension() == (kWindows ? ".dll" : ".so") && stem.starts_with(prefix))
-      return stem.substr(prefix.size());
-  }
-  return "";
-}
-
 }  // namespace
-
-std::vector<fs::path> PluginFolders() {
-  std::vector<fs::path> folders = GetEnvPaths("TINYRT_PLUGIN_PATH");
-  if (const fs::path own = OwnFolder(); !own.empty())
-    folders.insert(folders.end(), {own / "tinyrt", own});
-  return folders;
-}
 
 void AddBackend(const tinyrt_backend* table, const std::string& origin, Inventory& inventory) {
   const absl::StatusOr<tinyrt_backend> backend = ReadTable(table);
@@ -91,38 +64,40 @@ void AddBackend(const tinyrt_backend* table, const std::string& origin, Inventor
   }
 }
 
-void AddPlugin(const fs::path& file, const std::string& backend, Inventory& inventory) {
-  // The loader would map a truncated file, and then crash on it.
-  const absl::Status header = ReadBinary(file).status();
-  if (kWindows) PreloadDependencies(file, {});
-  const absl::StatusOr<SharedLibrary> library = header.ok() ? SharedLibrary::Open(file) : header;
-  if (!library.ok()) {
-    if (const std::optional<Gap> gap = FindMissingDependency(file)) {
-      inventory.findings.push_back(ExplainGap(*gap));
-      inventory.findings.back().backend = backend;
-      return;
-    }
-    inventory.findings.push_back(
-        {backend, "library_unloadable",
-         Cat("cannot load the plugin ", file.string(), ": ", MessageOf(library.status())),
-         "install what the loader names, or reinstall the plugin"});
-    return;
-  }
-  auto* entry = library->Find<decltype(tinyrt_get_backend)>("tinyrt_get_backend");
-  AddBackend(entry != nullptr ? entry() : nullptr, file.string(), inventory);
-  if (!inventory.findings.empty() && inventory.findings.back().backend.empty()) {
-    inventory.findings.back().backend = backend;
-  }
+const Provider& Registry::ProviderOf(const std::string& backend) const {
+  const auto named = std::ranges::find(providers, backend, &Provider::backend);
+  return named != providers.end() ? *named : providers.back();
 }
 
-void AddOtherPlugins(Inventory& inventory) {
-  std::set<std::string> seen = {"", "data", "mpi", "nccl"};  // Ours, and no backends.
-  for (const fs::path& folder : PluginFolders()) {
-    for (const fs::path& file : ListFolder(folder)) {
-      const std::string name = PluginName(file);
-      if (!name.starts_with("cuda") && seen.insert(name).second) AddPlugin(file, name, inventory);
+const std::string& Registry::gpu_backend() const {
+  return std::ranges::find(providers, true, &Provider::gpu)->backend;
+}
+
+Inventory Registry::Search(const std::string& backend) const {
+  Inventory inventory;
+  for (const Provider& provider : providers) {
+    if (backend == "auto" || &provider == providers.data() || &provider == &ProviderOf(backend))
+      provider.add_devices(inventory);
+  }
+  return inventory;
+}
+
+Finding Registry::ExplainFailure(const DeviceEntry& entry, const absl::Status& status) const {
+  if (const auto explain = ProviderOf(entry.info.backend).explain_failure) return explain(status);
+  return {entry.info.backend, "device_error", MessageOf(status), ""};
+}
+
+DeviceList Registry::Survey() const {
+  Inventory inventory = Search("auto");
+  DeviceList list{{}, std::move(inventory.findings)};
+  for (const DeviceEntry& entry : inventory.devices) {
+    if (absl::StatusOr<DeviceInfo> info = Device::Try(entry); info.ok()) {
+      list.devices.push_back(*std::move(info));
+    } else {
+      list.unavailable.push_back(ExplainFailure(entry, info.status()));
     }
   }
+  return list;
 }
 
 }  // namespace tinyrt

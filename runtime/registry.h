@@ -1,11 +1,12 @@
-// Finds the backends of this process: the built-in one, CUDA, and plugins.
+// The providers of devices, and the search through them. It knows no backend by name.
 #ifndef TINYRT_RUNTIME_REGISTRY_H_
 #define TINYRT_RUNTIME_REGISTRY_H_
 
-#include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "runtime/cluster.h"
 #include "runtime/device.h"
 #include "tinyrt/plugin.h"
 #include "tinyrt/runtime.h"
@@ -18,19 +19,39 @@ struct Inventory {
   std::vector<Finding> findings;
 };
 
-// The folders of TINYRT_PLUGIN_PATH, then "tinyrt" beside the library.
-std::vector<std::filesystem::path> PluginFolders();
-
 // Checks a backend's table, and adds its devices or the reason that it has none. `origin` names
 // where the table came from.
 void AddBackend(const tinyrt_backend* table, const std::string& origin, Inventory& inventory);
 
-// Loads one plugin file. Findings go under `backend` if the file cannot tell its own name.
-void AddPlugin(const std::filesystem::path& file, const std::string& backend, Inventory& inventory);
+// A source of devices: a backend that is built in, a probe for a vendor's GPUs, or a plugin folder.
+struct Provider {
+  std::string backend;  // The name of its devices' backend. Empty if it may find any backend.
+  std::function<void(Inventory&)> add_devices;
+  bool gpu = false;  // Whether "gpu" is another name for this backend.
+  // Optional: turns the error of a device that did not open into a cause and a fix.
+  Finding (*explain_failure)(const absl::Status&) = nullptr;
+  // Optional: gives a device with memory of its own a way to sum that memory over the ranks.
+  Reducer (*make_reducer)(const Cluster&, const LogSink&) = nullptr;
+};
 
-// Loads each "tinyrt_*.so" and "libtinyrt_*.so" of the plugin folders, except CUDA's, which only
-// the probe may load. Of two files with one name, the first is taken.
-void AddOtherPlugins(Inventory& inventory);
+// All that the runtime is told about this build's backends. api/runtime.cc fills it in.
+struct Registry {
+  const Provider& ProviderOf(const std::string& backend) const;
+  const std::string& gpu_backend() const;
+
+  // The CPU and the devices of `backend`, or every device for "auto". A search costs time and loads
+  // other people's code, so it asks no more providers than it has to.
+  Inventory Search(const std::string& backend) const;
+
+  Finding ExplainFailure(const DeviceEntry& entry, const absl::Status& status) const;
+
+  // Tries to open every device of this machine.
+  DeviceList Survey() const;
+
+  // The first is the CPU, which must accept every node. One is for GPUs, and the last has no name.
+  std::vector<Provider> providers;
+  Cluster::MpiLoader load_mpi;
+};
 
 }  // namespace tinyrt
 

@@ -1,10 +1,11 @@
-// Frees the batch of a graph that was exported with a fixed one.
+#include "train/free_batch.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
-#include "api/internals.h"
 #include "compiler/specialise.h"
+#include "formats/network.h"
 #include "runtime/plan.h"
 #include "train/head.h"
 
@@ -87,7 +88,8 @@ bool Near(const Tensor& a, const Tensor& b) {
   return error <= 1e-6 * norm;
 }
 
-// Two batches together must give what each gives alone.
+}  // namespace
+
 Graph FreeBatch(Context& context, const Graph& source, int64_t batch) {
   Graph graph = OrThrow(Loosen(source, batch));
   std::vector<Tensor> first;
@@ -110,20 +112,6 @@ Graph FreeBatch(Context& context, const Graph& source, int64_t batch) {
       OrThrow(Invalid("a larger batch gives other results"));
   }
   return graph;
-}
-
-}  // namespace
-
-absl::StatusOr<const Graph*> ModelState::GraphForBatch(int64_t batch) {
-  const Graph& graph = network.graph;
-  const Shape shape = graph.inputs().empty() ? Shape() : graph.inputs()[0].declared.shape;
-  if (shape.empty() || shape[0] < 0 || shape[0] == batch) return &graph;
-  std::call_once(
-      freed_, [&] { any_batch_ = Catching([&] { return FreeBatch(*context, graph, shape[0]); }); });
-  if (any_batch_.ok()) return &*any_batch_;
-  if (CodeOf(any_batch_.status()) != ErrorCode::kInvalidArgument) return any_batch_.status();
-  return Unsupported("the model's batch is fixed at ", shape[0], ", and cannot be freed (",
-                     MessageOf(any_batch_.status()), "); export it with a dynamic batch axis");
 }
 
 }  // namespace tinyrt

@@ -1,13 +1,12 @@
+#include "train/scorer.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "absl/algorithm/container.h"
-#include "api/internals.h"
 #include "compiler/specialise.h"
-#include "runtime/plan_cache.h"
-#include "tinyrt/dataset.h"
 #include "train/batches.h"
 #include "train/picture_fit.h"
 #include "train/ranks.h"
@@ -46,65 +45,31 @@ absl::StatusOr<Graph> ScoringGraph(ModelState& model, const TensorType& images, 
 
 }  // namespace
 
-struct Classifier::Impl {
-  explicit Impl(std::shared_ptr<ModelState> state)
-      : model(std::move(state)), plans(model->context, [this](std::span<const Tensor> inputs) {
-          return ScoringGraph(*model, TensorType::Of(inputs[0]), meaning);
-        }) {}
+Scorer::Scorer(std::shared_ptr<ModelState> model)
+    : model_(std::move(model)), plans_(model_->context, [this](std::span<const Tensor> inputs) {
+        return ScoringGraph(*model_, TensorType::Of(inputs[0]), meaning_);
+      }) {}
 
-  absl::StatusOr<Tensor> Score(const Tensor& images) {
-    const auto lock = model->weights.Read();
-    ASSIGN_OR_RETURN(Plan * plan, plans.For({&images, 1}));
-    ASSIGN_OR_RETURN(std::vector<Tensor> outputs, plan->AllocateOutputs());
-    RETURN_IF_ERROR(plan->Run({&images, 1}, outputs));
-    const Tensor scores = outputs[0].As(DType::kFloat32);
-    const int64_t examples = images.shape()[0];
-    if (Product(scores.shape()) != examples * meaning.count) {
-      return Invalid("the model gives ", scores.shape(), " for a batch of ", images.shape()[0]);
-    }
-    if (absl::c_any_of(scores.values<float>(), [](float score) { return std::isnan(score); })) {
-      return Fail(ErrorCode::kDiverged,
-                  "the model's scores are NaN: its training diverged; train it again with a lower "
-                  "learning rate");
-    }
-    return scores.Reshaped({examples, meaning.count});
+absl::StatusOr<Tensor> Scorer::Probabilities(const Tensor& images) {
+  const auto lock = model_->weights.Read();
+  ASSIGN_OR_RETURN(Plan * plan, plans_.For({&images, 1}));
+  ASSIGN_OR_RETURN(std::vector<Tensor> outputs, plan->AllocateOutputs());
+  RETURN_IF_ERROR(plan->Run({&images, 1}, outputs));
+  const Tensor scores = outputs[0].As(DType::kFloat32);
+  const int64_t examples = images.shape()[0];
+  if (Product(scores.shape()) != examples * meaning_.count) {
+    return Invalid("the model gives ", scores.shape(), " for a batch of ", images.shape()[0]);
   }
-
-  Scores meaning;
-  std::shared_ptr<ModelState> model;
-  PlanCache plans;
-  std::recursive_mutex in_use;
-};
-
-Classifier::Classifier(const Model& model)
-    : impl_(std::make_unique<Impl>(Internals::StateOf(model))) {}
-Classifier::Classifier(Classifier&&) noexcept = default;
-Classifier& Classifier::operator=(Classifier&&) noexcept = default;
-Classifier::~Classifier() = default;
-
-Shape Classifier::picture_shape() const {
-  return OrThrow(PictureShape(NotMoved(impl_, "Classifier")->model->network));
-}
-
-int64_t Classifier::classes() const {
-  const Graph& graph = NotMoved(impl_, "Classifier")->model->network.graph;
-  const auto lock = impl_->model->weights.Read();
-  const size_t names = impl_->model->network.metadata.class_names.size();
-  return std::max<int64_t>(2, OrThrow(FindScores(graph, ExampleInputs(graph), names)).count);
-}
-
-Tensor Classifier::Probabilities(const Tensor& images) {
-  const Exclusive in_use(impl_.get(), "Classifier");
-  if (images.dtype() != DType::kUint8 || images.shape().size() != 4 || images.size() == 0) {
-    OrThrow(Invalid("a classifier takes uint8 [examples, channels, height, width], but got ",
-                    TensorType::Of(images).ToString()));
+  if (absl::c_any_of(scores.values<float>(), [](float score) { return std::isnan(score); })) {
+    return Fail(ErrorCode::kDiverged,
+                "the model's scores are NaN: its training diverged; train it again with a lower "
+                "learning rate");
   }
-  Tensor scores = OrThrow(impl_->Score(images));
-  return impl_->meaning.ToProbabilities(std::move(scores));
+  return meaning_.ToProbabilities(scores.Reshaped({examples, meaning_.count}));
 }
 
-Evaluation Evaluate(const Model& model, const Dataset& data) {
-  ModelState& state = *Internals::StateOf(model);
+Evaluation Scorer::Evaluate(const Dataset& data) {
+  ModelState& state = *model_;
   auto lock = state.weights.Read();
   const PictureFit fit = OrThrow(PictureFit::Create(state.network, data.picture_shape()));
   const int64_t classes = std::max<int64_t>(2, fit.scores());
@@ -125,10 +90,9 @@ Evaluation Evaluate(const Model& model, const Dataset& data) {
   // Each example's guess and its probability. The other ranks' are zero until they are summed.
   std::vector<float> answers(2 * data.labels.size());
   const auto width = static_cast<size_t>(classes);
-  Classifier classifier(model);
   Batches batches(data, own, batch_size);
   for (size_t done = 0; done < own.size();) {
-    const Tensor probabilities = classifier.Probabilities(batches.Next());
+    const Tensor probabilities = OrThrow(Probabilities(batches.Next()));
     for (size_t at = 0; at < probabilities.size(); at += width, ++done) {
       const std::span<const float> row = probabilities.values<float>().subspan(at, width);
       const auto guess = absl::c_max_element(row);

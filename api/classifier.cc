@@ -1,0 +1,47 @@
+#include <algorithm>
+#include <mutex>
+
+#include "api/internals.h"
+#include "tinyrt/dataset.h"
+#include "train/picture_fit.h"
+#include "train/scorer.h"
+
+namespace tinyrt {
+
+struct Classifier::Impl : Scorer {
+  using Scorer::Scorer;
+
+  std::recursive_mutex in_use;
+};
+
+Classifier::Classifier(const Model& model)
+    : impl_(std::make_unique<Impl>(Internals::StateOf(model))) {}
+Classifier::Classifier(Classifier&&) noexcept = default;
+Classifier& Classifier::operator=(Classifier&&) noexcept = default;
+Classifier::~Classifier() = default;
+
+Shape Classifier::picture_shape() const {
+  return OrThrow(PictureShape(NotMoved(impl_, "Classifier")->model().network));
+}
+
+int64_t Classifier::classes() const {
+  const Graph& graph = NotMoved(impl_, "Classifier")->model().network.graph;
+  const auto lock = impl_->model().weights.Read();
+  const size_t names = impl_->model().network.metadata.class_names.size();
+  return std::max<int64_t>(2, OrThrow(FindScores(graph, ExampleInputs(graph), names)).count);
+}
+
+Tensor Classifier::Probabilities(const Tensor& images) {
+  const Exclusive in_use(impl_.get(), "Classifier");
+  if (images.dtype() != DType::kUint8 || images.shape().size() != 4 || images.size() == 0) {
+    OrThrow(Invalid("a classifier takes uint8 [examples, channels, height, width], but got ",
+                    TensorType::Of(images).ToString()));
+  }
+  return OrThrow(impl_->Probabilities(images));
+}
+
+Evaluation Evaluate(const Model& model, const Dataset& data) {
+  return Scorer(Internals::StateOf(model)).Evaluate(data);
+}
+
+}  // namespace tinyrt

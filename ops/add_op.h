@@ -1,0 +1,21 @@
+// Adds an op to a typed graph: as its expansion if it is composite, as a constant if its inputs are
+// constants, and otherwise as one node.
+#ifndef TINYRT_OPS_ADD_OP_H_
+#define TINYRT_OPS_ADD_OP_H_
+
+#include <cstddef>
+#include <string>
+
+#include "base/status.h"
+#include "runtime/graph.h"
+
+namespace tinyrt {
+
+// Adds what stands for `node`, whose inputs are typed values of `graph`, and returns at least
+// `outputs` values. They may be constants, or the inputs themselves.
+absl::StatusOr<ValueIds> AddOp(Graph& graph, Node node, size_t outputs = 1,
+                               const std::string& output_name = {});
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_OPS_ADD_OP_H_

@@ -1,0 +1,61 @@
+// What stands behind a tinyrt::Trainer: it plans the graph of a step, and runs steps and epochs.
+#ifndef TINYRT_TRAIN_TRAINING_LOOP_H_
+#define TINYRT_TRAIN_TRAINING_LOOP_H_
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "compiler/training.h"
+#include "formats/checkpoint.h"
+#include "runtime/plan_cache.h"
+#include "train/model_state.h"
+#include "train/training_set.h"
+
+namespace tinyrt {
+
+class TrainingLoop {
+ public:
+  // Throws for a recipe that is invalid, or that the ranks disagree on.
+  TrainingLoop(std::shared_ptr<ModelState> model, const Recipe& recipe);
+
+  // <tinyrt/trainer.h> describes these four.
+  absl::StatusOr<Progress> TrainEpoch(const Dataset& given,
+                                      const std::function<bool(const Progress&)>& on_step);
+  absl::StatusOr<double> Step(const std::vector<Tensor>& inputs, const std::vector<Tensor>& targets,
+                              std::optional<float> rate);
+  absl::Status Save(const std::filesystem::path& path) const;
+  double images_per_second() const;
+
+  // What a checkpoint holds beside the model.
+  TrainingState& training() { return training_; }
+  int64_t steps_per_epoch() const;
+  const Plan* last_plan() const { return plans_->last(); }
+
+ private:
+  bool takes_labels() const;
+  absl::StatusOr<Graph> StepGraph(std::span<const TensorType> types);
+  void ForgetPlans();
+  absl::Status UseData(const Dataset& given);
+  absl::Status RunStep(std::span<Tensor> inputs, float rate, Share own, int64_t rows,
+                       bool risky = false);
+  absl::Status RunOrUndo(Plan& plan, std::span<const Tensor> inputs) const;
+  absl::StatusOr<double> ReadLoss(int64_t examples) const;
+
+  std::shared_ptr<ModelState> model_;
+  const Cluster* cluster_;
+  TrainingState training_;
+  WeightRoles roles_;
+  std::shared_ptr<Variable> loss_sum_ = std::make_shared<Variable>(Tensor(DType::kFloat32, {}));
+  std::optional<TrainingSet> data_;
+  int64_t classes_ = 0;  // Known once Step() has made a plan.
+  std::optional<PlanCache> plans_;
+  std::vector<float> step_seconds_;
+};
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_TRAIN_TRAINING_LOOP_H_
