@@ -4,7 +4,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,8 +18,8 @@ namespace tinyrt {
 using Ints = std::vector<int64_t>;
 using Floats = std::vector<float>;
 
-// A single number is a list of one. A getter returns its fallback for an attribute that is absent;
-// the graph has already refused those of the wrong type.
+// A single number is a list of one. Ops and backends read attributes through As(), which fills in
+// the defaults. The getters by name are for code that handles any op, such as the ONNX reader.
 class Attributes {
  public:
   using Entry = std::variant<Ints, Floats, std::string>;
@@ -34,6 +36,10 @@ class Attributes {
     entries_.erase(name);
     return *this;
   }
+
+  // `Declared` is one of the structs that derive from Schema, below.
+  template <typename Declared>
+  Declared As() const;
 
   // Empty when absent.
   const Ints& ints(std::string_view name) const { return Get<Ints>(name); }
@@ -61,6 +67,75 @@ class Attributes {
 
   Map entries_;
 };
+
+struct AttributeSpec {
+  enum class Kind { kInt, kInts, kFloat, kFloats, kString };
+
+  std::string_view name;
+  Kind kind;
+  std::vector<std::string> choices = {};  // For a string: the values that it may have, if few.
+};
+
+// The base of a struct that declares attributes, each on one line with its type, name and default:
+//
+//   struct Gemm : Schema {
+//     float alpha = Float("alpha", 1);
+//   };
+//
+// Those initialisers serve twice. attributes.As<Gemm>() runs them to read a node's values, and
+// Declare<Gemm>() runs them to list what the op accepts.
+class Schema {
+ public:
+  explicit Schema(const Attributes& given, std::vector<AttributeSpec>* specs = nullptr)
+      : given_(&given), specs_(specs) {}
+
+ protected:
+  using Name = std::string_view;
+  using enum AttributeSpec::Kind;
+
+  int64_t Int(Name name, int64_t fallback) const { return Note({name, kInt}).Int(name, fallback); }
+  bool Flag(Name name, bool fallback = false) const { return Int(name, fallback ? 1 : 0) != 0; }
+  float Float(Name name, float fallback) const {
+    return Note({name, kFloat}).Float(name, fallback);
+  }
+  // These four are empty by default.
+  std::optional<int64_t> OptionalInt(Name name) const {
+    return Note({name, kInt}).ints(name).empty() ? std::nullopt
+                                                 : std::optional(given_->Int(name, 0));
+  }
+  Ints IntList(Name name) const { return Note({name, kInts}).ints(name); }
+  Floats FloatList(Name name) const { return Note({name, kFloats}).floats(name); }
+  std::string String(Name name) const { return Note({name, kString}).string(name); }
+  // The first choice is the default.
+  std::string Choice(Name name, std::initializer_list<Name> choices) const {
+    const std::string& given = Note({name, kString, {choices.begin(), choices.end()}}).string(name);
+    return given.empty() ? std::string(*choices.begin()) : given;
+  }
+
+ private:
+  const Attributes& Note(AttributeSpec spec) const {
+    if (specs_ != nullptr) specs_->push_back(std::move(spec));
+    return *given_;
+  }
+
+  // Both are used only while the derived struct is being initialised.
+  const Attributes* given_;
+  std::vector<AttributeSpec>* specs_;
+};
+
+template <typename Declared>
+Declared Attributes::As() const {
+  return {Schema(*this)};
+}
+
+// The attributes of all those structs together.
+template <typename... Declared>
+std::vector<AttributeSpec> Declare() {
+  const Attributes none;
+  std::vector<AttributeSpec> specs;
+  (static_cast<void>(Declared{Schema(none, &specs)}), ...);
+  return specs;
+}
 
 }  // namespace tinyrt
 

@@ -6,9 +6,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
-#include "common/attributes.h"
+#include "common/op_attributes.h"
 #include "common/window.h"
 
 namespace tinyrt {
@@ -17,34 +16,33 @@ namespace tinyrt {
 // as many sizes. An axis on which no window fits gets an output of 0.
 inline Window ReadWindow(const Attributes& attributes, const Ints& input, const Ints& kernel) {
   const size_t rank = input.size() - 2;
-  const auto entry = [&](const char* name, size_t index, int32_t fallback) {
-    const Ints& list = attributes.ints(name);
+  const auto given = attributes.As<attr::Window>();
+  const auto entry = [](const Ints& list, size_t index, int32_t fallback) {
     return list.empty() ? fallback : static_cast<int32_t>(list[index]);
   };
-  const std::string& auto_pad = attributes.string("auto_pad");
-  const bool explicit_pads = auto_pad.empty() || auto_pad == "NOTSET";
+  const bool explicit_pads = given.auto_pad == "NOTSET";
   Window window;
   for (size_t i = 0; i < rank; ++i) {
     WindowAxis& axis = i + 1 == rank ? window.x : window.y;
     axis.input = static_cast<int32_t>(input[2 + i]);
     axis.size = static_cast<int32_t>(kernel[kernel.size() - rank + i]);
-    axis.stride = entry("strides", i, 1);
-    axis.dilation = entry("dilations", i, 1);
+    axis.stride = entry(given.strides, i, 1);
+    axis.dilation = entry(given.dilations, i, 1);
     const int32_t extent = (axis.size - 1) * axis.dilation + 1;
     if (explicit_pads) {
-      axis.pad_before = entry("pads", i, 0);
-      axis.pad_after = entry("pads", rank + i, 0);
-    } else if (auto_pad != "VALID") {
+      axis.pad_before = entry(given.pads, i, 0);
+      axis.pad_after = entry(given.pads, rank + i, 0);
+    } else if (given.auto_pad != "VALID") {
       const int32_t last_start = (axis.input - 1) / axis.stride * axis.stride;
       const int32_t total = std::max(0, last_start + extent - axis.input);
-      axis.pad_before = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+      axis.pad_before = given.auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
       axis.pad_after = total - axis.pad_before;
     }
     const int32_t room = axis.input + axis.pad_before + axis.pad_after - extent;
     axis.output = room < 0 ? 0 : room / axis.stride + 1;
     // Rounding up adds a window that overhangs the end by less than a stride, if it starts before
     // the far padding. That may be the only one, larger than the input.
-    if (explicit_pads && attributes.Flag("ceil_mode") && room > -axis.stride &&
+    if (explicit_pads && attributes.As<attr::Pool>().ceil_mode && room > -axis.stride &&
         room % axis.stride != 0 && axis.Source(axis.output, 0) < axis.input) {
       ++axis.output;
     }
@@ -54,7 +52,7 @@ inline Window ReadWindow(const Attributes& attributes, const Ints& input, const 
 
 // A pool without a "kernel_shape" is a global one.
 inline Window ReadPoolWindow(const Attributes& attributes, const Ints& input) {
-  const Ints& kernel = attributes.ints("kernel_shape");
+  const Ints kernel = attributes.As<attr::Window>().kernel_shape;
   return ReadWindow(attributes, input, kernel.empty() ? input : kernel);
 }
 
@@ -64,7 +62,7 @@ struct ConvGeometry {
         batch(input[0]),
         inputs(input[1]),
         outputs(weights[0]),
-        groups(attributes.Int("group", 1)) {}
+        groups(attributes.As<attr::Conv>().group) {}
 
   int64_t weight_count() const { return outputs * (inputs / groups) * window.taps(); }
 

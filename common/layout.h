@@ -60,7 +60,7 @@ inline bool KeepsChannels(const Value& x, const Value& y) {
 inline Ints TransposedStrides(const Node& node, Layout layout) {
   const size_t rank = node.input(0).shape.size();
   const Ints stored = StridesOf(InOrder(node.input(0).shape, rank, layout));
-  const Ints& order = node.attributes.ints("perm");
+  const Ints order = node.As<attr::Transpose>().perm;
   Ints strides;
   for (size_t i = 0; i < rank; ++i) {
     strides.push_back(stored[PlaceOf(order.empty() ? rank - 1 - i : static_cast<size_t>(order[i]),

@@ -17,14 +17,13 @@ inline ConvGeometry GeometryOf(const Node& node) {
 }
 
 inline SgdRule SgdRuleOf(const Node& node) {
-  const Attributes& given = node.attributes;
-  return {given.Float("momentum", 0), given.Float("weight_decay", 0), given.Flag("nesterov")};
+  const auto given = node.As<attr::Sgd>();
+  return {given.momentum, given.weight_decay, given.nesterov};
 }
 
 inline AdamRule AdamRuleOf(const Node& node) {
-  const Attributes& given = node.attributes;
-  return {given.Float("beta1", 0.9F), given.Float("beta2", 0.999F), given.Float("epsilon", 1e-8F),
-          given.Float("weight_decay", 0), given.Float("decoupled_decay", 0)};
+  const auto given = node.As<attr::Adam>();
+  return {given.beta1, given.beta2, given.epsilon, given.weight_decay, given.decoupled_decay};
 }
 
 }  // namespace tinyrt::plugin

@@ -13,7 +13,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/attributes.h"
+#include "common/element_types.h"
+#include "common/op_attributes.h"
 #include "tinyrt/plugin.h"
 
 namespace tinyrt::plugin {
@@ -36,11 +37,7 @@ struct Value {
     return std::accumulate(shape.begin() + static_cast<ptrdiff_t>(axis), shape.end(), int64_t{1},
                            std::multiplies<>());
   }
-  size_t element_bytes() const {
-    if (dtype == TINYRT_FLOAT32 || dtype == TINYRT_INT32) return 4;
-    if (dtype == TINYRT_INT64) return 8;
-    return dtype == TINYRT_FLOAT16 ? 2 : 1;
-  }
+  size_t element_bytes() const { return SizeOf(static_cast<DType>(dtype)); }
   size_t bytes() const { return static_cast<size_t>(size()) * element_bytes(); }
   bool is_output() const { return output_index >= 0; }
 
@@ -58,6 +55,10 @@ struct Node {
 
   // "conv2 (Conv)"
   std::string title() const { return name + " (" + op + ")"; }
+  template <typename Declared>
+  Declared As() const {
+    return attributes.As<Declared>();
+  }
   const Value& input(size_t i) const { return *inputs[i]; }
   const Value& output(size_t i = 0) const { return *outputs[i]; }
 };

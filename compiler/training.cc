@@ -75,7 +75,8 @@ ValueId ScoresBehind(const Graph& graph, ValueId output) {
   }
   if (node == nullptr || node->op->name != "Softmax") return output;
   const Shape& shape = graph.value(node->inputs[0]).type->shape;
-  const bool whole = shape[AxisIndex(node->attributes.Int("axis", -1), shape)] == Product(shape, 1);
+  const bool whole =
+      shape[AxisIndex(node->attributes.As<attr::Softmax>().axis, shape)] == Product(shape, 1);
   return whole ? node->inputs[0] : output;
 }
 

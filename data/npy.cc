@@ -1,7 +1,6 @@
 #include "data/npy.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 #include <string>
@@ -10,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "common/element_types.h"
 #include "tinyrt/data.h"
 
 namespace tinyrt::data {
@@ -17,17 +17,12 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr uint64_t kMaxBytes = uint64_t{16} << 30;
-
-// The digit is the width.
-constexpr auto kCodes = std::to_array<std::pair<DType, std::string_view>>({{DType::kFloat32, "f4"},
-                                                                           {DType::kFloat16, "f2"},
-                                                                           {DType::kUint8, "u1"},
-                                                                           {DType::kInt8, "i1"},
-                                                                           {DType::kInt32, "i4"},
-                                                                           {DType::kInt64, "i8"},
-                                                                           {DType::kBool, "b1"}});
-
 constexpr size_t kMaxHeaderBytes = 1 << 16;
+
+// "f4" for float32.
+std::string NumpyCode(const ElementType& type) {
+  return Cat(std::string(1, type.kind), type.bytes);
+}
 
 // What follows `key` in the header's dictionary, up to one of `ends`.
 std::string_view Field(std::string_view header, std::string_view key, std::string_view ends) {
@@ -84,13 +79,13 @@ absl::StatusOr<Array> Open(const File& file) {
 
 absl::StatusOr<Tensor> ToTensor(const Array& array) {
   const std::string code = Cat(std::string(1, array.kind), array.width);
-  const auto type = std::ranges::find(kCodes, code, &std::pair<DType, std::string_view>::second);
-  if (type == kCodes.end()) {
+  const auto type = std::ranges::find(kElementTypes, code, NumpyCode);
+  if (type == kElementTypes.end()) {
     return Unsupported(
         "it holds ", code == "f8" ? "float64" : Cat("NumPy's type ", Quote(code)),
         ", which no model here takes; convert it, as with array.astype(numpy.float32)");
   }
-  ASSIGN_OR_RETURN(Tensor tensor, Catching([&] { return Tensor(type->first, array.shape); }));
+  ASSIGN_OR_RETURN(Tensor tensor, Catching([&] { return Tensor(type->dtype, array.shape); }));
   auto* const elements = static_cast<char*>(tensor.mutable_data());
   if (!array.fortran || array.shape.empty())
     array.file.contents->copy(elements, tensor.bytes(), array.start);
@@ -116,10 +111,8 @@ absl::StatusOr<Tensor> ReadNpy(File file) {
 Tensor LoadNpy(const std::filesystem::path& path) { return OrThrow(ReadNpy({path.string()})); }
 
 void SaveNpy(const std::filesystem::path& path, const Tensor& tensor) {
-  std::string header = "{'descr': '";
-  for (const auto& [dtype, name] : kCodes) {
-    if (dtype == tensor.dtype()) header += Cat(name[1] == '1' ? "|" : "<", name);
-  }
+  const ElementType type = ElementTypeOf(tensor.dtype());
+  std::string header = Cat("{'descr': '", type.bytes == 1 ? "|" : "<", NumpyCode(type));
   header += "', 'fortran_order': False, 'shape': (";
   for (const int64_t size : tensor.shape()) header += Cat(size, ", ");
   header += "), }";

@@ -1,7 +1,6 @@
 #include "formats/safetensors.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <utility>
 
@@ -15,10 +14,6 @@ using Json = nlohmann::json;
 
 constexpr uint64_t kMaxHeaderBytes = 16 << 20;
 constexpr const char* kMetadata = "__metadata__";
-
-// Widest first: in this order every tensor of a file is aligned.
-constexpr std::array<std::pair<DType, const char*>, 3> kTypeNames = {
-    {{DType::kInt64, "I64"}, {DType::kFloat32, "F32"}, {DType::kUint8, "U8"}}};
 
 uint64_t HeaderBytes(std::string_view bytes) {
   uint64_t length = 0;
@@ -40,11 +35,11 @@ absl::StatusOr<Tensor> ReadEntry(const Json& entry, std::string_view data, size_
   TensorType type;
   ASSIGN_OR_RETURN(type.shape, ReadSizes(entry, "shape"));
   ASSIGN_OR_RETURN(const Shape range, ReadSizes(entry, "data_offsets"));
-  const auto* named = std::find_if(kTypeNames.begin(), kTypeNames.end(), [&](const auto& pair) {
-    return entry.contains("dtype") && entry["dtype"] == pair.second;
+  const auto named = std::ranges::find_if(kElementTypes, [&](const ElementType& known) {
+    return entry.contains("dtype") && entry["dtype"] == known.safetensors;
   });
-  if (named == kTypeNames.end()) return Unsupported("its type is not F32, I64 or U8");
-  type.dtype = named->first;
+  if (named == kElementTypes.end()) return Unsupported("its element type is not supported");
+  type.dtype = named->dtype;
   RETURN_IF_ERROR(type.Check());
   if (range.size() != 2 || range[0] < 0 || range[1] < range[0] ||
       std::cmp_not_equal(range[1] - range[0], type.bytes())) {
@@ -97,11 +92,11 @@ absl::StatusOr<std::string> WriteSafetensors(const Safetensors& contents) {
   Json header = {{kMetadata, contents.metadata}};
   std::vector<const Tensor*> order;
   size_t offset = 0;
-  for (const auto& [dtype, dtype_name] : kTypeNames) {
+  for (const ElementType& type : kElementTypes) {
     for (const auto& [name, tensor] : contents.tensors) {
-      if (tensor.dtype() != dtype) continue;
+      if (tensor.dtype() != type.dtype) continue;
       if (name == kMetadata) return Invalid("a tensor cannot be named ", kMetadata);
-      header[name] = {{"dtype", dtype_name},
+      header[name] = {{"dtype", type.safetensors},
                       {"shape", tensor.shape()},
                       {"data_offsets", {offset, offset + tensor.bytes()}}};
       offset += tensor.bytes();

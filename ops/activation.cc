@@ -8,6 +8,10 @@
 namespace tinyrt {
 namespace {
 
+struct Gelu : Schema {
+  std::string approximate = Choice("approximate", {"none", "tanh"});
+};
+
 void Apply(std::string_view op, const Attributes& attributes, Refs in, Refs out) {
   std::transform(
       in[0].floats(), in[0].floats() + in[0].size(), out[0].floats(),
@@ -27,13 +31,14 @@ constexpr auto Kernels(std::index_sequence<kIndices...> /*all*/) {
 
 // (dy, x) -> dx
 Op::Types InferGrad(const Attributes& attributes, Operands in) {
-  if (!ActivationOf(attributes.string("of"), attributes)) return Invalid("it names no activation");
+  if (!ActivationOf(attributes.As<attr::ActivationGrad>().of, attributes))
+    return Invalid("it names no activation");
   RETURN_IF_ERROR(ExpectShape(in[1], in[0].shape));
   return LikeFirst(attributes, in);
 }
 
 absl::Status RunGrad(const Attributes& attributes, Refs in, Refs out) {
-  const Activation activation = *ActivationOf(attributes.string("of"), attributes);
+  const Activation activation = *ActivationOf(attributes.As<attr::ActivationGrad>().of, attributes);
   std::transform(in[0].floats(), in[0].floats() + in[0].size(), in[1].floats(), out[0].floats(),
                  [&](float dy, float x) { return dy * activation.SlopeAt(x); });
   return absl::OkStatus();
@@ -60,11 +65,8 @@ ValueIds ExpandOnIntegers(Emitter& e) {
 }
 
 ValueIds ExpandGelu(Emitter& e) {
-  const std::string& form = e.attributes().string("approximate");
-  if (form.empty()) return {};
-  e.Require(form == "none" || form == "tanh", "approximate must be none or tanh, not ",
-            Quote(form));
-  return {e.Emit(form == "tanh" ? "GeluTanh" : "Gelu", e.inputs())};
+  if (e.attributes().entries().empty()) return {};
+  return {e.Emit(e.As<Gelu>().approximate == "tanh" ? "GeluTanh" : "Gelu", e.inputs())};
 }
 
 // (x, min, max)
@@ -90,12 +92,12 @@ ValueIds ExpandClip(Emitter& e) {
 std::vector<Op> ActivationOps() {
   constexpr auto kKernels = Kernels(std::make_index_sequence<kActivationOps.size()>());
   std::vector<Op> ops;
-  std::vector<AttributeSpec> any = {{"of", Kind::kString}};
+  std::vector<AttributeSpec> any = Declare<attr::ActivationGrad>();
   for (const auto& [name, function, alpha, beta] : kActivationOps) {
     Op op = {name, "f", {}, LikeFirst, kKernels.at(ops.size()), Gradient, kOnnx};
     for (const std::string_view attribute : {alpha.attribute, beta.attribute}) {
       if (attribute.empty()) continue;
-      op.attributes.push_back({attribute, Kind::kFloat});
+      op.attributes.push_back({attribute, AttributeSpec::Kind::kFloat});
       any.push_back(op.attributes.back());
     }
     if (name == "Abs" || name == "Neg" || name == "Relu" || name == "Sign") {
@@ -106,7 +108,7 @@ std::vector<Op> ActivationOps() {
     if (name == "Clamp" || name == "GeluTanh") op.opset = 0;
     if (name == "Swish") op.opset = 24;
     if (name == "Gelu") {
-      op.attributes = {{"approximate", Kind::kString}};
+      op.attributes = Declare<Gelu>();
       op.opset = 20;
       op.expand = ExpandGelu;
     }

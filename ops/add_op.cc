@@ -40,8 +40,13 @@ absl::StatusOr<ValueIds> Add(Graph& graph, Node node, size_t outputs, const std:
   ValueIds results;
   if (node.op->expand != nullptr) {
     RETURN_IF_ERROR(graph.OperandsOf(node).status());
+    const size_t first = graph.nodes().size();
     Emitter emitter(graph, node, outputs);
     ASSIGN_OR_RETURN(results, Catching([&] { return node.op->expand(emitter); }));
+    if (node.op->run == nullptr && node.origin == nullptr && results.size() >= outputs) {
+      node.outputs.assign(results.begin(), results.begin() + static_cast<ptrdiff_t>(outputs));
+      graph.AddExpansion(node, first);
+    }
   }
   if (results.empty()) {
     ASSIGN_OR_RETURN(results, Fold(graph, node, name.empty() ? node.name : name));

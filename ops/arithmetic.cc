@@ -9,6 +9,10 @@
 namespace tinyrt {
 namespace {
 
+struct Mod : Schema {
+  bool fmod = Flag("fmod");
+};
+
 Op::Types Infer(const Attributes& /*attributes*/, Operands in) {
   ASSIGN_OR_RETURN(const Shape shape, BroadcastAll(in));
   return Yields(shape, in[0].dtype);
@@ -61,7 +65,7 @@ absl::Status Run(const Attributes& /*attributes*/, Refs in, Refs out) {
 
 // The remainder has the divisor's sign, or with "fmod" the dividend's.
 absl::Status RunMod(const Attributes& attributes, Refs in, Refs out) {
-  const auto signed_as = [truncated = attributes.Flag("fmod")](auto rest, auto divisor) {
+  const auto signed_as = [truncated = attributes.As<Mod>().fmod](auto rest, auto divisor) {
     return !truncated && rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
   };
   for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
@@ -162,7 +166,7 @@ std::vector<Op> ArithmeticOps() {
       {"Min", "s*", {}, Infer, Run<kMin>, ExtremeGradient, kOnnx, ExpandExtreme},
       {"PRelu", "ff", {}, Infer, Run<kPRelu>, PReluGradient, kOnnx},
       {"ReluGrad", "ff", {}, Infer, Run<kReluGrad>},
-      {"Mod", "as", {{"fmod", Kind::kInt}}, Infer, RunMod, nullptr, kOnnx},
+      {"Mod", "as", Declare<Mod>(), Infer, RunMod, nullptr, kOnnx},
       Composite("Sum", "s*", {}, ExpandSum),
       Composite("Mean", "f*", {}, ExpandMean),
   };

@@ -40,7 +40,7 @@ class Channel {
 };
 
 double InverseDeviation(const Attributes& attributes, double variance) {
-  return 1 / std::sqrt(variance + attributes.Float("epsilon", 1e-5F));
+  return 1 / std::sqrt(variance + attributes.As<attr::Norm>().epsilon);
 }
 
 absl::Status CheckChannels(const Operand& x, Operands vectors) {
@@ -51,7 +51,7 @@ absl::Status CheckChannels(const Operand& x, Operands vectors) {
 
 // (x, scale, bias, mean, variance) -> y
 Op::Types InferFixed(const Attributes& attributes, Operands in) {
-  if (attributes.Flag("training_mode"))
+  if (attributes.As<attr::BatchNorm>().training_mode)
     return Unsupported("training_mode is not supported; export the model in evaluation mode");
   RETURN_IF_ERROR(CheckChannels(in[0], in.subspan(1)));
   return LikeFirst(attributes, in);
@@ -88,7 +88,7 @@ absl::Status RunFixed(const Attributes& attributes, Refs in, Refs out) {
 
 absl::Status RunTraining(const Attributes& attributes, Refs in, Refs out) {
   const float* x = in[0].floats();
-  const double keep = attributes.Float("momentum", 0.9F);
+  const double keep = attributes.As<attr::BatchNorm>().momentum;
   for (int64_t c = 0; c < in[0].shape[1]; ++c) {
     const Channel channel(in[0].shape, c);
     const double mean = channel.Sum([&](int64_t i) { return x[i]; }) / channel.count();
@@ -115,7 +115,8 @@ absl::Status RunGrad(const Attributes& attributes, Refs in, Refs out) {
     const double dscale = channel.Sum([&](int64_t i) { return dy[i] * normal(i); });
     const double dbias = channel.Sum([&](int64_t i) { return dy[i]; });
     // The batch's own statistics move with x.
-    const double feedback = attributes.Flag("batch_statistics") ? 1 / channel.count() : 0;
+    const double feedback =
+        attributes.As<attr::BatchNormGrad>().batch_statistics ? 1 / channel.count() : 0;
     channel.ForEach([&](int64_t i) {
       out[0].floats()[i] = static_cast<float>(in[2].floats()[c] * inverse *
                                               (dy[i] - feedback * (dbias + normal(i) * dscale)));
@@ -134,7 +135,7 @@ void Gradient(Backward& b) {
                 {b.gradient(), b.input(0), b.input(1), kTraining ? b.output(3) : b.input(3),
                  kTraining ? b.output(4) : b.input(4)},
                 Attributes()
-                    .SetFloat("epsilon", b.attributes().Float("epsilon", 1e-5F))
+                    .SetFloat("epsilon", b.As<attr::Norm>().epsilon)
                     .SetInt("batch_statistics", kTraining ? 1 : 0));
   for (size_t i = 0; i < 3; ++i) b.Give(i, gradients[i]);
 }
@@ -142,13 +143,11 @@ void Gradient(Backward& b) {
 }  // namespace
 
 std::vector<Op> BatchNormOps() {
-  const AttributeSpec epsilon = {"epsilon", Kind::kFloat};
-  const std::vector<AttributeSpec> forward = {
-      epsilon, {"momentum", Kind::kFloat}, {"training_mode", Kind::kInt}};
+  const auto forward = Declare<attr::Norm, attr::BatchNorm>();
   return {
       {"BatchNormalization", "fffff", forward, InferFixed, RunFixed, Gradient<false>, kOnnx},
       {"BatchNormTraining", "fffff", forward, InferTraining, RunTraining, Gradient<true>},
-      {"BatchNormGrad", "fffff", {epsilon, {"batch_statistics", Kind::kInt}}, InferGrad, RunGrad},
+      {"BatchNormGrad", "fffff", Declare<attr::Norm, attr::BatchNormGrad>(), InferGrad, RunGrad},
   };
 }
 

@@ -14,7 +14,7 @@ absl::StatusOr<Shape> ConvShape(const Attributes& attributes, const Operand& x, 
     return Invalid("expected weights with ", x.shape.size(), " axes, none empty, but ",
                    w.HasShape());
   }
-  const int64_t groups = attributes.Int("group", 1);
+  const int64_t groups = attributes.As<attr::Conv>().group;
   if (groups < 1 || w.shape[0] % groups != 0) {
     return Invalid("cannot divide ", w.shape[0], " output channels into ", groups, " groups");
   }
@@ -23,7 +23,8 @@ absl::StatusOr<Shape> ConvShape(const Attributes& attributes, const Operand& x, 
                    x.HasShape());
   }
   const Shape kernel(w.shape.begin() + 2, w.shape.end());
-  if (const Ints& stated = attributes.ints("kernel_shape"); !stated.empty() && stated != kernel) {
+  if (const Ints stated = attributes.As<attr::Window>().kernel_shape;
+      !stated.empty() && stated != kernel) {
     return Invalid("kernel_shape is ", stated, ", but ", w.HasShape());
   }
   return WindowedShape(attributes, x, kernel, w.shape[0]);
@@ -36,14 +37,15 @@ Op::Types InferConv(const Attributes& attributes, Operands in) {
 }
 
 Op::Types InferInputGrad(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const Operand x, OperandFrom(attributes, "input_shape"));
+  ASSIGN_OR_RETURN(const Operand x, OperandFrom(attributes.As<InputShape>().shape, "input_shape"));
   ASSIGN_OR_RETURN(const Shape shape, ConvShape(attributes, x, in[1]));
   RETURN_IF_ERROR(ExpectShape(in[0], shape));
   return Yields(x.shape);
 }
 
 Op::Types InferWeightGrad(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const Operand w, OperandFrom(attributes, "weight_shape"));
+  ASSIGN_OR_RETURN(const Operand w,
+                   OperandFrom(attributes.As<WeightShape>().shape, "weight_shape"));
   ASSIGN_OR_RETURN(const Shape shape, ConvShape(attributes, in[1], w));
   RETURN_IF_ERROR(ExpectShape(in[0], shape));
   return std::vector<TensorType>{w, {DType::kFloat32, {shape[1]}}};
@@ -151,10 +153,7 @@ void ConvGradient(Backward& b) {
 
 // For ConvTranspose.
 void InputGradGradient(Backward& b) {
-  Attributes window;
-  for (const auto& [name, entry] : b.attributes().entries()) {
-    if (name != "input_shape") window.Set(name, entry);
-  }
+  Attributes window = Attributes(b.attributes()).Erase("input_shape");
   if (b.Needs(0)) b.Give(0, b.Emit("Conv", {b.gradient(), b.input(1)}, window));
   if (b.Needs(1)) {
     b.Give(1, b.Emit("ConvWeightGrad", {b.input(0), b.gradient()},
@@ -165,13 +164,13 @@ void InputGradGradient(Backward& b) {
 }  // namespace
 
 std::vector<Op> ConvOps() {
-  const AttributeSpec group = {"group", Kind::kInt};
   return {
-      {"Conv", "ff|f", WindowAttributes({group}), InferConv, RunConv, ConvGradient, kOnnx},
-      {"ConvInputGrad", "ff", WindowAttributes({group, {"input_shape", Kind::kInts}}),
-       InferInputGrad, RunInputGrad, InputGradGradient},
-      {"ConvWeightGrad", "ff", WindowAttributes({group, {"weight_shape", Kind::kInts}}),
-       InferWeightGrad, RunWeightGrad},
+      {"Conv", "ff|f", Declare<attr::Window, attr::Conv>(), InferConv, RunConv, ConvGradient,
+       kOnnx},
+      {"ConvInputGrad", "ff", Declare<attr::Window, attr::Conv, InputShape>(), InferInputGrad,
+       RunInputGrad, InputGradGradient},
+      {"ConvWeightGrad", "ff", Declare<attr::Window, attr::Conv, WeightShape>(), InferWeightGrad,
+       RunWeightGrad},
   };
 }
 

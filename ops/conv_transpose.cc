@@ -7,6 +7,17 @@
 namespace tinyrt {
 namespace {
 
+struct ConvTranspose : Schema {
+  Ints output_padding = IntList("output_padding");
+  Ints output_shape = IntList("output_shape");
+};
+// The part of attr::Window that ONNX gives this op.
+struct MaxUnpool : Schema {
+  Ints kernel_shape = IntList("kernel_shape");
+  Ints pads = IntList("pads");
+  Ints strides = IntList("strides");
+};
+
 // One spatial axis of the image that the window slides over.
 struct Spread {
   int64_t stride;
@@ -16,27 +27,28 @@ struct Spread {
 };
 
 std::vector<Spread> ReadSpreads(const Emitter& e, const Shape& kernel) {
-  const Attributes& attributes = e.attributes();
+  const auto window = e.As<attr::Window>();
+  const auto given = e.As<ConvTranspose>();
   const Shape x = e.shape(e.input(0));
   const size_t rank = kernel.size();
-  const auto entry = [&](const char* name, size_t count, size_t i, int64_t least) {
-    OrThrow(CheckList(name, attributes.ints(name), count, least));
-    return attributes.ints(name).empty() ? least : attributes.ints(name)[i];
+  const auto entry = [](const char* name, const Ints& list, size_t count, size_t i, int64_t least) {
+    OrThrow(CheckList(name, list, count, least));
+    return list.empty() ? least : list[i];
   };
   OrThrow(CheckList("the input's size", {x.begin() + 2, x.end()}, rank, 1));
   OrThrow(CheckList("the window's size", kernel, rank, 1));
-  const std::string& mode = attributes.string("auto_pad");
-  const Ints& wanted = attributes.ints("output_shape");
+  const std::string& mode = window.auto_pad;
+  const Ints& wanted = given.output_shape;
   OrThrow(CheckList("output_shape", wanted, std::max(rank, wanted.size()), 0));
 
   std::vector<Spread> spreads;
   for (size_t i = 0; i < rank; ++i) {
-    const int64_t stride = entry("strides", rank, i, 1);
-    const int64_t whole =
-        stride * (x[2 + i] - 1) + (kernel[i] - 1) * entry("dilations", rank, i, 1) + 1;
-    const int64_t padded = whole + entry("output_padding", rank, i, 0);
-    int64_t before = entry("pads", 2 * rank, i, 0);
-    int64_t size = padded - before - entry("pads", 2 * rank, rank + i, 0);
+    const int64_t stride = entry("strides", window.strides, rank, i, 1);
+    const int64_t whole = stride * (x[2 + i] - 1) +
+                          (kernel[i] - 1) * entry("dilations", window.dilations, rank, i, 1) + 1;
+    const int64_t padded = whole + entry("output_padding", given.output_padding, rank, i, 0);
+    int64_t before = entry("pads", window.pads, 2 * rank, i, 0);
+    int64_t size = padded - before - entry("pads", window.pads, 2 * rank, rank + i, 0);
     if (!wanted.empty() || mode.starts_with("SAME")) {
       size = wanted.empty() ? x[2 + i] * stride : wanted[wanted.size() - rank + i];
       const int64_t total = std::max<int64_t>(0, padded - size);
@@ -53,7 +65,7 @@ ValueIds ExpandConvTranspose(Emitter& e) {
   const Shape x = e.shape(e.input(0));
   const Shape w = e.shape(e.input(1));
   OrThrow(CheckImage({{DType::kFloat32, x}, "the input"}));
-  const int64_t groups = e.attributes().Int("group", 1);
+  const int64_t groups = e.As<attr::Conv>().group;
   e.Require(w.size() == x.size() && w[0] == x[1] && groups > 0 && w[0] % groups == 0 && w[0] > 0,
             "the weights do not fit: ", e.HasShape(e.input(0)), " and ", e.HasShape(e.input(1)));
   const std::vector<Spread> spreads = ReadSpreads(e, {w.begin() + 2, w.end()});
@@ -70,8 +82,8 @@ ValueIds ExpandConvTranspose(Emitter& e) {
                      Attributes()
                          .Set("input_shape", shape)
                          .Set("pads", pads)
-                         .Set("strides", e.attributes().ints("strides"))
-                         .Set("dilations", e.attributes().ints("dilations"))
+                         .Set("strides", e.As<attr::Window>().strides)
+                         .Set("dilations", e.As<attr::Window>().dilations)
                          .SetInt("group", groups));
   for (size_t i = 0; i < spreads.size(); ++i) {
     y = e.Take(y, 2 + i, spreads[i].size, [&](int64_t at) { return at < shape[2 + i] ? at : -1; });
@@ -85,7 +97,7 @@ ValueIds ExpandConvTranspose(Emitter& e) {
 // (x, indices, output shape)
 ValueIds ExpandMaxUnpool(Emitter& e) {
   const ValueId x = e.input(0);
-  const Ints& kernel = e.attributes().ints("kernel_shape");
+  const Ints kernel = e.As<MaxUnpool>().kernel_shape;
   e.Require(e.rank(x) == kernel.size() + 2, "kernel_shape is ", kernel, ", but ", e.HasShape(x));
   Shape shape = {e.shape(x)[0], e.shape(x)[1]};
   for (const Spread& spread : ReadSpreads(e, kernel)) shape.push_back(spread.size);
@@ -103,14 +115,9 @@ ValueIds ExpandMaxUnpool(Emitter& e) {
 
 std::vector<Op> ConvTransposeOps() {
   return {
-      Composite("ConvTranspose", "ff|f",
-                WindowAttributes({{"group", Kind::kInt},
-                                  {"output_padding", Kind::kInts},
-                                  {"output_shape", Kind::kInts}}),
+      Composite("ConvTranspose", "ff|f", Declare<attr::Window, attr::Conv, ConvTranspose>(),
                 ExpandConvTranspose),
-      Composite("MaxUnpool", "fi|I",
-                {{"kernel_shape", Kind::kInts}, {"pads", Kind::kInts}, {"strides", Kind::kInts}},
-                ExpandMaxUnpool),
+      Composite("MaxUnpool", "fi|I", Declare<MaxUnpool>(), ExpandMaxUnpool),
   };
 }
 

@@ -10,6 +10,10 @@
 namespace tinyrt {
 namespace {
 
+struct Suppression : Schema {
+  bool center_point_box = Flag("center_point_box");
+};
+
 std::vector<TensorRef> ConstantsOf(Operands in) {
   std::vector<TensorRef> refs;
   for (const Operand& operand : in) {
@@ -66,7 +70,7 @@ Ints Suppress(const Attributes& attributes, Refs in) {
   const auto option = [&](size_t i, double fallback) {
     return i < in.size() && in[i].size() > 0 ? in[i].real(0) : fallback;
   };
-  const bool centred = attributes.Flag("center_point_box");
+  const bool centred = attributes.As<Suppression>().center_point_box;
   const double most = option(2, 0);
   const double overlap = option(3, 0);
   const double least = option(4, -HUGE_VAL);
@@ -112,10 +116,10 @@ absl::Status RunSuppression(const Attributes& attributes, Refs in, Refs out) {
 }  // namespace
 
 std::vector<Op> DetectionOps() {
-  const AttributeSpec centred = {"center_point_box", Kind::kInt};
   return {
       {"NonZero", "A", {}, InferNonZero, RunNonZero, nullptr, kOnnx},
-      {"NonMaxSuppression", "FF|IFF", {centred}, InferSuppression, RunSuppression, nullptr, kOnnx},
+      {"NonMaxSuppression", "FF|IFF", Declare<Suppression>(), InferSuppression, RunSuppression,
+       nullptr, kOnnx},
   };
 }
 

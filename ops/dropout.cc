@@ -7,6 +7,10 @@
 namespace tinyrt {
 namespace {
 
+struct Dropout : Schema {
+  int64_t seed = Int("seed", 0);  // Ignored: the recipe has the seed.
+};
+
 absl::Status CheckRatio(float ratio) {
   if (ratio >= 0 && ratio < 1) return absl::OkStatus();
   return Invalid("the ratio must be at least 0 and below 1, but is ", ratio);
@@ -28,14 +32,14 @@ ValueIds ExpandDropout(Emitter& e) {
 
 // (x, step, first_row). With the last, x is the rows from there on of a larger batch.
 Op::Types InferRandom(const Attributes& attributes, Operands in) {
-  RETURN_IF_ERROR(CheckRatio(attributes.Float("ratio", 0)));
+  RETURN_IF_ERROR(CheckRatio(attributes.As<attr::RandomDropout>().ratio));
   for (const Operand& scalar : in.subspan(1)) RETURN_IF_ERROR(ExpectScalar(scalar));
   return LikeFirst(attributes, in);
 }
 
 absl::Status RunRandom(const Attributes& attributes, Refs in, Refs out) {
-  const DropoutMask mask(attributes.Float("ratio", 0), attributes.Int("key", 0),
-                         *in[1].as<int64_t>());
+  const auto given = attributes.As<attr::RandomDropout>();
+  const DropoutMask mask(given.ratio, given.key, *in[1].as<int64_t>());
   const int64_t first = in.size() > 2 ? *in[2].as<int64_t>() * Product(in[0].shape, 1) : 0;
   for (int64_t i = 0, size = in[0].size(); i < size; ++i) {
     out[0].floats()[i] = in[0].floats()[i] * mask(static_cast<uint32_t>(first + i));
@@ -53,9 +57,9 @@ void RandomGradient(Backward& b) {
 }  // namespace
 
 std::vector<Op> DropoutOps() {
-  const std::vector<AttributeSpec> random = {{"ratio", Kind::kFloat}, {"key", Kind::kInt}};
+  const auto random = Declare<attr::RandomDropout>();
   return {
-      Composite("Dropout", "f|fB", {{"seed", Kind::kInt}}, ExpandDropout),
+      Composite("Dropout", "f|fB", Declare<Dropout>(), ExpandDropout),
       {"RandomDropout", "fi|i", random, InferRandom, RunRandom, RandomGradient},
   };
 }

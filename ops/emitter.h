@@ -26,6 +26,10 @@ class Emitter {
   virtual ~Emitter() = default;
 
   const Attributes& attributes() const { return node_.attributes; }
+  template <typename Declared>
+  Declared As() const {
+    return attributes().As<Declared>();
+  }
   std::string_view op() const { return node_.op->name; }
   const ValueIds& inputs() const { return node_.inputs; }
   ValueId input(size_t i) const { return node_.inputs[i]; }

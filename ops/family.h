@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "base/status.h"
+#include "common/op_attributes.h"
 #include "ops/backward.h"
 #include "ops/registry.h"
 #include "runtime/op.h"
 
 namespace tinyrt {
 
-using Kind = AttributeSpec::Kind;
 using Operands = Op::Operands;
 using Refs = Op::Refs;
 
@@ -52,20 +52,18 @@ inline size_t AxisIndex(int64_t axis, const Shape& shape) {
   return static_cast<size_t>(axis < 0 ? axis + std::ssize(shape) : axis);
 }
 
-// The attribute "axis", checked against an operand.
-inline absl::StatusOr<size_t> AxisOf(const Attributes& attributes, int64_t fallback,
-                                     const Operand& x) {
-  const int64_t axis = attributes.Int("axis", fallback);
+// The same, checked against an operand.
+inline absl::StatusOr<size_t> AxisOf(int64_t axis, const Operand& x) {
   if (AxisIndex(axis, x.shape) < x.shape.size()) return AxisIndex(axis, x.shape);
   return Invalid("there is no axis ", axis, ": ", x.HasShape());
 }
 
 // A tensor seen as [outer, length, inner] around one of its axes.
 struct Lines {
-  Lines(const Shape& shape, size_t axis)
-      : outer(Product(shape, 0, axis)), length(shape[axis]), inner(Product(shape, axis + 1)) {}
-  Lines(const Attributes& attributes, int64_t fallback, const Shape& shape)
-      : Lines(shape, AxisIndex(attributes.Int("axis", fallback), shape)) {}
+  Lines(int64_t axis, const Shape& shape)
+      : outer(Product(shape, 0, AxisIndex(axis, shape))),
+        length(shape[AxisIndex(axis, shape)]),
+        inner(Product(shape, AxisIndex(axis, shape) + 1)) {}
 
   int64_t count() const { return outer * inner; }
   // The index of element `i` of a line.

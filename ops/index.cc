@@ -6,6 +6,18 @@
 namespace tinyrt {
 namespace {
 
+using Gather = attr::Axis<0>;  // And the ...Elements ops.
+using OneHot = attr::Axis<-1>;
+struct GatherNd : Schema {
+  int64_t batch_dims = Int("batch_dims", 0);
+};
+struct Scatter : Schema {
+  std::string reduction = Choice("reduction", {"none", "add", "mul", "max", "min"});
+};
+struct Trilu : Schema {
+  bool upper = Flag("upper", true);
+};
+
 absl::StatusOr<int64_t> Position(int64_t index, int64_t size) {
   if (index >= -size && index < size) return index < 0 ? index + size : index;
   return Invalid("the index ", index, " is out of range for an axis of ", size);
@@ -19,12 +31,12 @@ Shape Spliced(Shape shape, size_t begin, size_t end, const Shape& middle) {
 }
 
 Op::Types InferGather(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes, 0, in[0]));
+  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes.As<Gather>().axis, in[0]));
   return Yields(Spliced(in[0].shape, axis, axis + 1, in[1].shape), in[0].dtype);
 }
 
 absl::Status RunGather(const Attributes& attributes, Refs in, Refs out) {
-  const Lines from(attributes, 0, in[0].shape);
+  const Lines from(attributes.As<Gather>().axis, in[0].shape);
   Lines to = from;
   to.length = in[1].size();
   for (int64_t i = 0; i < to.length; ++i) {
@@ -39,7 +51,7 @@ absl::Status RunGather(const Attributes& attributes, Refs in, Refs out) {
 ValueIds ExpandGather(Emitter& e) {
   if (e.constant(e.input(1)) == nullptr) return {};
   const Shape shape = e.shape(e.input(0));
-  const size_t axis = e.Axis(e.attributes().Int("axis", 0), shape.size());
+  const size_t axis = e.Axis(e.As<Gather>().axis, shape.size());
   const Ints indices = e.IntsOf(1);
   const ValueId taken = e.Take(e.input(0), axis, std::ssize(indices), [&](int64_t i) {
     return OrThrow(Position(indices[static_cast<size_t>(i)], shape[axis]));
@@ -51,7 +63,7 @@ ValueIds ExpandGather(Emitter& e) {
 struct Elements {
   // The shape of what is read or written.
   static absl::StatusOr<Shape> Check(const Attributes& attributes, Operands in) {
-    ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes, 0, in[0]));
+    ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes.As<Gather>().axis, in[0]));
     bool fits = in[0].shape.size() == in[1].shape.size();
     for (size_t i = 0; fits && i < in[0].shape.size(); ++i)
       fits = i == axis || in[1].shape[i] <= in[0].shape[i];
@@ -61,7 +73,7 @@ struct Elements {
 
   // Where element `i` of that is in the data.
   static absl::StatusOr<int64_t> Find(const Attributes& attributes, Refs in, int64_t i) {
-    const size_t along = AxisIndex(attributes.Int("axis", 0), in[0].shape);
+    const size_t along = AxisIndex(attributes.As<Gather>().axis, in[0].shape);
     ASSIGN_OR_RETURN(const int64_t position, Position(in[1].integer(i), in[0].shape[along]));
     int64_t at = 0;
     for (size_t axis = in[1].shape.size(); axis-- > 0; i /= in[1].shape[axis]) {
@@ -76,7 +88,7 @@ struct Tuples {
   static absl::StatusOr<Shape> Check(const Attributes& attributes, Operands in) {
     const Shape& data = in[0].shape;
     const Shape& indices = in[1].shape;
-    const int64_t batch = attributes.Int("batch_dims", 0);
+    const int64_t batch = attributes.As<GatherNd>().batch_dims;
     if (batch < 0 || batch >= std::ssize(indices) || batch + indices.back() > std::ssize(data) ||
         !std::equal(indices.begin(), indices.begin() + batch, data.begin())) {
       return Invalid("the indices do not fit: ", in[0].HasShape(), " and ", in[1].HasShape());
@@ -86,7 +98,7 @@ struct Tuples {
   }
 
   static absl::StatusOr<int64_t> Find(const Attributes& attributes, Refs in, int64_t i) {
-    const auto batch = static_cast<size_t>(attributes.Int("batch_dims", 0));
+    const auto batch = static_cast<size_t>(attributes.As<GatherNd>().batch_dims);
     const int64_t length = in[1].shape.back();
     const int64_t block = Product(in[0].shape, batch + static_cast<size_t>(length));
     const int64_t tuple = i / block;
@@ -126,18 +138,13 @@ template <typename Indexing>
 Op::Types InferWrite(const Attributes& attributes, Operands in) {
   ASSIGN_OR_RETURN(const Shape shape, Indexing::Check(attributes, in));
   RETURN_IF_ERROR(ExpectShape(in[2], shape));
-  const std::string& how = attributes.string("reduction");
-  if (!how.empty() && how != "none" && how != "add" && how != "mul" && how != "max" &&
-      how != "min") {
-    return Unsupported("the reduction ", Quote(how), " is not supported");
-  }
   return LikeFirst(attributes, in);
 }
 
 template <typename Indexing>
 absl::Status RunWrite(const Attributes& attributes, Refs in, Refs out) {
   std::copy_n(in[0].as<std::byte>(), in[0].bytes(), out[0].as<std::byte>());
-  const std::string& how = attributes.string("reduction");
+  const std::string how = attributes.As<Scatter>().reduction;
   for (int64_t i = 0, size = in[2].size(); i < size; ++i) {
     ASSIGN_OR_RETURN(const int64_t target, Indexing::Find(attributes, in, i));
     const double old = out[0].real(target);
@@ -157,7 +164,7 @@ ValueIds ExpandOneHot(Emitter& e) {
             "it needs one depth and two values");
   const int64_t depth = e.IntsOf(1)[0];
   const Shape shape = e.shape(e.input(0));
-  const size_t axis = e.Axis(e.attributes().Int("axis", -1), shape.size() + 1);
+  const size_t axis = e.Axis(e.As<OneHot>().axis, shape.size() + 1);
   const ValueId indices =
       e.Reshape(e.Cast(e.input(0), DType::kInt64), Spliced(shape, axis, axis, {1}));
   const ValueId positions = e.Positions(depth, axis, shape.size() + 1);
@@ -176,7 +183,7 @@ ValueIds ExpandTrilu(Emitter& e) {
   const ValueId above =
       e.Emit("Sub", {e.Positions(shape.back(), 1, 2), e.Positions(shape[shape.size() - 2], 0, 2)});
   const ValueId kept =
-      e.Emit(e.attributes().Int("upper", 1) != 0 ? "GreaterOrEqual" : "LessOrEqual",
+      e.Emit(e.As<Trilu>().upper ? "GreaterOrEqual" : "LessOrEqual",
              {above, e.Has(1) ? e.Reshape(e.input(1), {}) : e.Scalar(0, DType::kInt64)});
   return {e.Emit("Where", {kept, x, e.Scalar(0, e.dtype(x))})};
 }
@@ -184,24 +191,18 @@ ValueIds ExpandTrilu(Emitter& e) {
 }  // namespace
 
 std::vector<Op> IndexOps() {
-  const AttributeSpec axis = {"axis", Kind::kInt};
-  const AttributeSpec batch = {"batch_dims", Kind::kInt};
-  const AttributeSpec reduction = {"reduction", Kind::kString};
-  const std::vector<AttributeSpec> scatter = {axis, reduction};
+  const auto axis = Declare<Gather>();
+  const auto scatter = Declare<Gather, Scatter>();
   return {
-      {"Gather", "ax", {axis}, InferGather, RunGather, nullptr, kOnnx, ExpandGather},
-      {"GatherElements",
-       "ax",
-       {axis},
-       InferRead<Elements>,
-       RunRead<Elements>,
-       GatherElementsGradient,
+      {"Gather", "ax", axis, InferGather, RunGather, nullptr, kOnnx, ExpandGather},
+      {"GatherElements", "ax", axis, InferRead<Elements>, RunRead<Elements>, GatherElementsGradient,
        kOnnx},
-      {"GatherND", "ax", {batch}, InferRead<Tuples>, RunRead<Tuples>, nullptr, kOnnx},
+      {"GatherND", "ax", Declare<GatherNd>(), InferRead<Tuples>, RunRead<Tuples>, nullptr, kOnnx},
       {"ScatterElements", "axs", scatter, InferWrite<Elements>, RunWrite<Elements>, nullptr, kOnnx},
-      {"ScatterND", "axs", {reduction}, InferWrite<Tuples>, RunWrite<Tuples>, nullptr, kOnnx},
-      Composite("OneHot", "aAa", {axis}, ExpandOneHot),
-      Composite("Trilu", "a|i", {{"upper", Kind::kInt}}, ExpandTrilu),
+      {"ScatterND", "axs", Declare<Scatter>(), InferWrite<Tuples>, RunWrite<Tuples>, nullptr,
+       kOnnx},
+      Composite("OneHot", "aAa", Declare<OneHot>(), ExpandOneHot),
+      Composite("Trilu", "a|i", Declare<Trilu>(), ExpandTrilu),
   };
 }
 

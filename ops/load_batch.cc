@@ -17,19 +17,18 @@ Op::Types Infer(const Attributes& attributes, Operands in) {
   RETURN_IF_ERROR(ExpectShape(in[1], {shape[0]}));
   RETURN_IF_ERROR(ExpectShape(in[2], {in[2].size()}));
   for (const Operand& scalar : in.subspan(3)) RETURN_IF_ERROR(ExpectScalar(scalar));
-  for (const char* name : {"scale", "offset"}) {
-    if (std::ssize(attributes.floats(name)) != shape[1]) {
-      return Invalid(name, " needs one entry per channel: ", in[0].HasShape());
-    }
-  }
-  if (const int64_t shift = attributes.Int("max_shift", 0); shift < 0 || shift > 1024) {
-    return Invalid("max_shift must be from 0 to 1024, but is ", shift);
-  }
+  const auto given = attributes.As<attr::LoadBatch>();
+  if (std::ssize(given.scale) != shape[1] || std::ssize(given.offset) != shape[1])
+    return Invalid("scale and offset need one entry per channel: ", in[0].HasShape());
+  if (given.max_shift < 0 || given.max_shift > 1024)
+    return Invalid("max_shift must be from 0 to 1024, but is ", given.max_shift);
   shape[0] = in[2].size();
   return std::vector<TensorType>{{DType::kFloat32, shape}, in[2]};
 }
 
+template <typename Pixel>
 absl::Status Run(const Attributes& attributes, Refs in, Refs out) {
+  const auto given = attributes.As<attr::LoadBatch>();
   const Shape& shape = in[0].shape;
   const auto height = static_cast<int32_t>(shape[2]);
   const auto width = static_cast<int32_t>(shape[3]);
@@ -38,13 +37,12 @@ absl::Status Run(const Attributes& attributes, Refs in, Refs out) {
   for (int64_t row = 0; row < in[2].size(); ++row) {
     const int64_t example = std::clamp<int64_t>(in[2].as<int64_t>()[row], 0, shape[0] - 1);
     out[1].as<int64_t>()[row] = in[1].as<int64_t>()[example];
-    const Augmentation move(
-        attributes.Flag("flip"), static_cast<int32_t>(attributes.Int("max_shift", 0)),
-        attributes.Int("key", 0), *in[3].as<int64_t>(), static_cast<uint32_t>(first_row + row));
+    const Augmentation move(given.flip, static_cast<int32_t>(given.max_shift), given.key,
+                            *in[3].as<int64_t>(), static_cast<uint32_t>(first_row + row));
     for (int64_t c = 0; c < shape[1]; ++c) {
-      const uint8_t* plane = in[0].as<uint8_t>() + (example * shape[1] + c) * height * width;
-      const float scale = attributes.floats("scale")[static_cast<size_t>(c)];
-      const float offset = attributes.floats("offset")[static_cast<size_t>(c)];
+      const Pixel* plane = in[0].as<Pixel>() + (example * shape[1] + c) * height * width;
+      const float scale = given.scale[static_cast<size_t>(c)];
+      const float offset = given.offset[static_cast<size_t>(c)];
       for (int32_t y = 0; y < height; ++y) {
         for (int32_t x = 0; x < width; ++x) {
           const float value = plane[move.SourceY(y, height) * width + move.SourceX(x, width)];
@@ -59,12 +57,8 @@ absl::Status Run(const Attributes& attributes, Refs in, Refs out) {
 }  // namespace
 
 std::vector<Op> LoadBatchOps() {
-  const std::vector<AttributeSpec> attributes = {{"scale", Kind::kFloats},
-                                                 {"offset", Kind::kFloats},
-                                                 {"flip", Kind::kInt},
-                                                 {"max_shift", Kind::kInt},
-                                                 {"key", Kind::kInt}};
-  return {{"LoadBatch", "uiii|i", attributes, Infer, Run}};
+  return {{"LoadBatch", "uiii|i", Declare<attr::LoadBatch>(), Infer, Run<uint8_t>},
+          {"LoadFloatBatch", "fiii|i", Declare<attr::LoadBatch>(), Infer, Run<float>}};
 }
 
 }  // namespace tinyrt

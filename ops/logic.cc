@@ -8,6 +8,15 @@
 namespace tinyrt {
 namespace {
 
+using Quantisation = attr::Axis<1>;
+struct Cast : Schema {
+  DType to = static_cast<DType>(Int("to", 0));
+};
+struct IsInf : Schema {
+  bool negative = Flag("detect_negative", true);
+  bool positive = Flag("detect_positive", true);
+};
+
 Op::Types InferTest(const Attributes& /*attributes*/, Operands in) {
   ASSIGN_OR_RETURN(const Shape shape, BroadcastAll(in));
   return Yields(shape, DType::kBool);
@@ -32,12 +41,11 @@ ValueIds ExpandIsNaN(Emitter& e) {
 
 ValueIds ExpandIsInf(Emitter& e) {
   // Nothing equals NaN.
-  const auto equals = [&](const char* wanted, double infinity) {
-    return e.Emit("Equal",
-                  {e.input(0), e.Scalar(e.attributes().Int(wanted, 1) != 0 ? infinity : NAN)});
+  const auto equals = [&](bool wanted, double infinity) {
+    return e.Emit("Equal", {e.input(0), e.Scalar(wanted ? infinity : NAN)});
   };
-  return {
-      e.Emit("Or", {equals("detect_positive", HUGE_VAL), equals("detect_negative", -HUGE_VAL)})};
+  const auto detect = e.As<IsInf>();
+  return {e.Emit("Or", {equals(detect.positive, HUGE_VAL), equals(detect.negative, -HUGE_VAL)})};
 }
 
 Op::Types InferWhere(const Attributes& /*attributes*/, Operands in) {
@@ -63,7 +71,7 @@ void WhereGradient(Backward& b) {
 }
 
 Op::Types InferCast(const Attributes& attributes, Operands in) {
-  return Yields(in[0].shape, static_cast<DType>(attributes.Int("to", 0)));
+  return Yields(in[0].shape, attributes.As<Cast>().to);
 }
 
 absl::Status RunCast(const Attributes& /*attributes*/, Refs in, Refs out) {
@@ -74,8 +82,7 @@ absl::Status RunCast(const Attributes& /*attributes*/, Refs in, Refs out) {
 void CastGradient(Backward& b) { b.Give(0, b.Cast(b.gradient(), b.dtype(b.input(0)))); }
 
 ValueIds ExpandCast(Emitter& e) {
-  const bool same = e.attributes().Int("to", 0) == static_cast<int64_t>(e.dtype(e.input(0)));
-  return same ? e.inputs() : ValueIds();
+  return e.As<Cast>().to == e.dtype(e.input(0)) ? e.inputs() : ValueIds();
 }
 
 ValueIds ExpandCastLike(Emitter& e) { return {e.Cast(e.input(0), e.dtype(e.input(1)))}; }
@@ -85,7 +92,7 @@ ValueId Parameter(Emitter& e, size_t i) {
   const ValueId value = e.Cast(e.input(i), DType::kFloat32);
   if (Product(e.shape(value)) == 1) return e.Reshape(value, {});
   const size_t rank = e.rank(e.input(0));
-  return e.AlongAxis(value, e.Axis(e.attributes().Int("axis", 1), rank), rank);
+  return e.AlongAxis(value, e.Axis(e.As<Quantisation>().axis, rank), rank);
 }
 
 // (x, scale, zero)
@@ -111,7 +118,6 @@ std::vector<Op> LogicOps() {
   const auto test = [](std::string_view name, std::string_view inputs, decltype(Op::run) run) {
     return Op{name, inputs, {}, InferTest, run, nullptr, kOnnx};
   };
-  const AttributeSpec axis = {"axis", Kind::kInt};
   return {
       test("Equal", "as", RunTest<std::equal_to<>>),
       test("Greater", "as", RunTest<std::greater<>>),
@@ -123,13 +129,12 @@ std::vector<Op> LogicOps() {
       test("Xor", "bb", RunTest<std::not_equal_to<>>),
       Composite("Not", "b", {}, ExpandNot),
       Composite("IsNaN", "f", {}, ExpandIsNaN),
-      Composite("IsInf", "f", {{"detect_negative", Kind::kInt}, {"detect_positive", Kind::kInt}},
-                ExpandIsInf),
+      Composite("IsInf", "f", Declare<IsInf>(), ExpandIsInf),
       {"Where", "baa", {}, InferWhere, RunWhere, WhereGradient, kOnnx},
-      {"Cast", "a", {{"to", Kind::kInt}}, InferCast, RunCast, CastGradient, kOnnx, ExpandCast},
+      {"Cast", "a", Declare<Cast>(), InferCast, RunCast, CastGradient, kOnnx, ExpandCast},
       Composite("CastLike", "aa", {}, ExpandCastLike),
-      Composite("DequantizeLinear", "af|s", {axis}, ExpandDequantize),
-      Composite("QuantizeLinear", "ff|a", {axis}, ExpandQuantize),
+      Composite("DequantizeLinear", "af|s", Declare<Quantisation>(), ExpandDequantize),
+      Composite("QuantizeLinear", "ff|a", Declare<Quantisation>(), ExpandQuantize),
   };
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 // (scores, labels) -> loss, or (scores, labels, dloss) -> dscores
 Op::Types Infer(const Attributes& attributes, Operands in) {
-  const float smoothing = attributes.Float("label_smoothing", 0);
+  const float smoothing = attributes.As<attr::CrossEntropy>().label_smoothing;
   if (!(smoothing >= 0 && smoothing <= 1)) {
     return Invalid("label_smoothing must be from 0 to 1, but is ", smoothing);
   }
@@ -27,7 +27,7 @@ Op::Types Infer(const Attributes& attributes, Operands in) {
 template <typename Visit>
 void ForEachScore(const Attributes& attributes, Refs in, const Visit& visit) {
   const int64_t classes = in[0].shape[1];
-  const double smoothing = attributes.Float("label_smoothing", 0);
+  const double smoothing = attributes.As<attr::CrossEntropy>().label_smoothing;
   for (int64_t row = 0; row < in[0].shape[0]; ++row) {
     const float* scores = in[0].floats() + row * classes;
     const int64_t label = in[1].as<int64_t>()[row];
@@ -67,10 +67,9 @@ void Gradient(Backward& b) {
 }  // namespace
 
 std::vector<Op> LossOps() {
-  const AttributeSpec smoothing = {"label_smoothing", Kind::kFloat};
   return {
-      {"CrossEntropy", "fi", {smoothing}, Infer, RunLoss, Gradient},
-      {"CrossEntropyGrad", "fif", {smoothing}, Infer, RunGrad},
+      {"CrossEntropy", "fi", Declare<attr::CrossEntropy>(), Infer, RunLoss, Gradient},
+      {"CrossEntropyGrad", "fif", Declare<attr::CrossEntropy>(), Infer, RunGrad},
   };
 }
 

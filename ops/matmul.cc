@@ -30,8 +30,8 @@ Op::Types InferGemm(const Attributes& attributes, Operands in) {
       return Invalid("expected a matrix, but ", matrix.HasShape(), "; flatten it first");
     }
   }
-  const size_t a_rows = attributes.Flag("transA") ? 1 : 0;
-  const size_t b_rows = attributes.Flag("transB") ? 1 : 0;
+  const size_t a_rows = attributes.As<attr::Gemm>().trans_a ? 1 : 0;
+  const size_t b_rows = attributes.As<attr::Gemm>().trans_b ? 1 : 0;
   if (in[0].shape[1 - a_rows] != in[1].shape[b_rows]) return InnerMismatch(in);
   const Shape shape = {in[0].shape[a_rows], in[1].shape[1 - b_rows]};
   if (in.size() == 3 && Broadcast(in[2].shape, shape) != shape) {
@@ -41,21 +41,20 @@ Op::Types InferGemm(const Attributes& attributes, Operands in) {
 }
 
 absl::Status RunGemm(const Attributes& attributes, Refs in, Refs out) {
-  const bool trans_a = attributes.Flag("transA");
-  const bool trans_b = attributes.Flag("transB");
-  const double alpha = attributes.Float("alpha", 1);
-  const double beta = attributes.Float("beta", 1);
+  const auto gemm = attributes.As<attr::Gemm>();
   const int64_t rows = out[0].shape[0];
   const int64_t columns = out[0].shape[1];
-  const int64_t depth = in[0].shape[trans_a ? 0 : 1];
+  const int64_t depth = in[0].shape[gemm.trans_a ? 0 : 1];
   const float* a = in[0].floats();
   const float* b = in[1].floats();
   for (int64_t i = 0; i < rows * columns; ++i) {
     const int64_t m = i / columns;
     const int64_t n = i % columns;
-    double sum = alpha * Dot(trans_a ? Line{a + m, rows} : Line{a + m * depth, 1},
-                             trans_b ? Line{b + n * depth, 1} : Line{b + n, columns}, depth);
-    if (in.size() == 3) sum += beta * in[2].floats()[SourceIndex(i, out[0].shape, in[2].shape)];
+    double sum =
+        gemm.alpha * Dot(gemm.trans_a ? Line{a + m, rows} : Line{a + m * depth, 1},
+                         gemm.trans_b ? Line{b + n * depth, 1} : Line{b + n, columns}, depth);
+    if (in.size() == 3)
+      sum += double{gemm.beta} * in[2].floats()[SourceIndex(i, out[0].shape, in[2].shape)];
     out[0].floats()[i] = static_cast<float>(sum);
   }
   return absl::OkStatus();
@@ -63,26 +62,25 @@ absl::Status RunGemm(const Attributes& attributes, Refs in, Refs out) {
 
 // Also MatMul's, for two matrices, where every attribute has its default.
 void GemmGradient(Backward& b) {
+  const auto gemm = b.As<attr::Gemm>();
   const auto product = [&](ValueId left, bool trans_left, ValueId right, bool trans_right) {
     return b.Emit("Gemm", {left, right},
                   Attributes()
                       .SetInt("transA", trans_left ? 1 : 0)
                       .SetInt("transB", trans_right ? 1 : 0)
-                      .SetFloat("alpha", b.attributes().Float("alpha", 1)));
+                      .SetFloat("alpha", gemm.alpha));
   };
-  const bool trans_a = b.attributes().Flag("transA");
-  const bool trans_b = b.attributes().Flag("transB");
   const ValueId dy = b.gradient();
   if (b.Needs(1)) {
-    b.Give(1, trans_b ? product(dy, true, b.input(0), trans_a)
-                      : product(b.input(0), !trans_a, dy, false));
+    b.Give(1, gemm.trans_b ? product(dy, true, b.input(0), gemm.trans_a)
+                           : product(b.input(0), !gemm.trans_a, dy, false));
   }
   if (b.Needs(2)) {
-    b.Give(2, b.Scale(b.SumTo(dy, b.shape(b.input(2))), b.attributes().Float("beta", 1)));
+    b.Give(2, b.Scale(b.SumTo(dy, b.shape(b.input(2))), gemm.beta));
   }
   if (b.Needs(0)) {
-    b.Give(0, trans_a ? product(b.input(1), trans_b, dy, true)
-                      : product(dy, false, b.input(1), !trans_b));
+    b.Give(0, gemm.trans_a ? product(b.input(1), gemm.trans_b, dy, true)
+                           : product(dy, false, b.input(1), !gemm.trans_b));
   }
 }
 
@@ -161,14 +159,13 @@ void MatMulGradient(Backward& b) {
 ValueIds ExpandGemm(Emitter& e) {
   const size_t rank = e.rank(e.input(0));
   if (rank == 2 || rank == 0 || e.rank(e.input(1)) != 2) return {};
-  const auto operand = [&](size_t i, const char* flag) {
-    return e.attributes().Flag(flag) && e.rank(e.input(i)) > 1 ? SwapLastAxes(e, e.input(i))
-                                                               : e.input(i);
+  const auto gemm = e.As<attr::Gemm>();
+  const auto operand = [&](size_t i, bool transposed) {
+    return transposed && e.rank(e.input(i)) > 1 ? SwapLastAxes(e, e.input(i)) : e.input(i);
   };
-  const ValueId product = e.Scale(e.Emit("MatMul", {operand(0, "transA"), operand(1, "transB")}),
-                                  e.attributes().Float("alpha", 1));
-  return {e.Has(2) ? e.Emit("Add", {product, e.Scale(e.input(2), e.attributes().Float("beta", 1))})
-                   : product};
+  const ValueId product =
+      e.Scale(e.Emit("MatMul", {operand(0, gemm.trans_a), operand(1, gemm.trans_b)}), gemm.alpha);
+  return {e.Has(2) ? e.Emit("Add", {product, e.Scale(e.input(2), gemm.beta)}) : product};
 }
 
 // A stack times one matrix is one tall product, and so is its gradient.
@@ -184,12 +181,8 @@ ValueIds ExpandMatMul(Emitter& e) {
 }  // namespace
 
 std::vector<Op> MatMulOps() {
-  const std::vector<AttributeSpec> gemm = {{"alpha", Kind::kFloat},
-                                           {"beta", Kind::kFloat},
-                                           {"transA", Kind::kInt},
-                                           {"transB", Kind::kInt}};
   return {
-      {"Gemm", "ff|f", gemm, InferGemm, RunGemm, GemmGradient, kOnnx, ExpandGemm},
+      {"Gemm", "ff|f", Declare<attr::Gemm>(), InferGemm, RunGemm, GemmGradient, kOnnx, ExpandGemm},
       {"MatMul", "ff", {}, InferMatMul, RunMatMul, MatMulGradient, kOnnx, ExpandMatMul},
   };
 }

@@ -7,6 +7,20 @@
 namespace tinyrt {
 namespace {
 
+using Axis = attr::Axis<-1>;
+struct GroupNorm : Schema {
+  std::optional<int64_t> num_groups = OptionalInt("num_groups");
+};
+struct LpNorm : Schema {
+  int64_t p = Int("p", 2);
+};
+struct LocalResponseNorm : Schema {
+  float alpha = Float("alpha", 1e-4F);
+  float beta = Float("beta", 0.75F);
+  float bias = Float("bias", 1);
+  int64_t size = Int("size", 0);
+};
+
 // `shape` with 1 for the axes from `axis` on.
 Shape Heads(Shape shape, size_t axis) {
   std::fill(shape.begin() + static_cast<ptrdiff_t>(axis), shape.end(), 1);
@@ -15,13 +29,13 @@ Shape Heads(Shape shape, size_t axis) {
 
 // x -> (x - mean) * inverse deviation, mean, inverse deviation; over the axes from "axis" on
 Op::Types Infer(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes, -1, in[0]));
+  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes.As<Axis>().axis, in[0]));
   const TensorType statistic = {DType::kFloat32, Heads(in[0].shape, axis)};
   return std::vector<TensorType>{in[0], statistic, statistic};
 }
 
 absl::Status Run(const Attributes& attributes, Refs in, Refs out) {
-  const int64_t length = Product(in[0].shape, AxisIndex(attributes.Int("axis", -1), in[0].shape));
+  const int64_t length = Product(in[0].shape, AxisIndex(attributes.As<Axis>().axis, in[0].shape));
   for (int64_t row = 0, rows = out[1].size(); row < rows; ++row) {
     const float* x = in[0].floats() + row * length;
     double mean = 0;
@@ -29,7 +43,7 @@ absl::Status Run(const Attributes& attributes, Refs in, Refs out) {
     double variance = 0;
     for (int64_t i = 0; i < length; ++i)
       variance += (x[i] - mean) * (x[i] - mean) / static_cast<double>(length);
-    const double inverse = 1 / std::sqrt(variance + attributes.Float("epsilon", 1e-5F));
+    const double inverse = 1 / std::sqrt(variance + attributes.As<attr::Norm>().epsilon);
     for (int64_t i = 0; i < length; ++i) out[0].Set(row * length + i, (x[i] - mean) * inverse);
     out[1].Set(row, mean);
     out[2].Set(row, inverse);
@@ -52,15 +66,14 @@ void Gradient(Backward& b) {
 }
 
 ValueIds Standardise(Emitter& e, ValueId x, int64_t axis) {
-  return e.EmitAll("Standardise", {x},
-                   Attributes()
-                       .SetInt("axis", axis)
-                       .SetFloat("epsilon", e.attributes().Float("epsilon", 1e-5F)));
+  return e.EmitAll(
+      "Standardise", {x},
+      Attributes().SetInt("axis", axis).SetFloat("epsilon", e.As<attr::Norm>().epsilon));
 }
 
 // (x, scale, bias) -> y, mean, inverse deviation
 ValueIds ExpandLayerNorm(Emitter& e) {
-  ValueIds results = Standardise(e, e.input(0), e.attributes().Int("axis", -1));
+  ValueIds results = Standardise(e, e.input(0), e.As<Axis>().axis);
   results[0] = e.Emit("Mul", {results[0], e.input(1)});
   if (e.Has(2)) results[0] = e.Emit("Add", {results[0], e.input(2)});
   return results;
@@ -70,7 +83,7 @@ ValueIds ExpandLayerNorm(Emitter& e) {
 ValueIds ExpandGroupNorm(Emitter& e) {
   const Shape shape = e.shape(e.input(0));
   e.Require(shape.size() > 2, "expected [batch, channels, ...], but ", e.HasShape(e.input(0)));
-  const int64_t groups = e.attributes().Int("num_groups", shape[1]);
+  const int64_t groups = e.As<GroupNorm>().num_groups.value_or(shape[1]);
   e.Require(groups > 0 && shape[1] % groups == 0, "cannot divide ", shape[1], " channels into ",
             groups, " groups");
   const ValueId grouped =
@@ -87,17 +100,16 @@ ValueIds ExpandGroupNorm(Emitter& e) {
 
 ValueIds ExpandRmsNorm(Emitter& e) {
   const ValueId x = e.input(0);
-  const Shape heads = Heads(e.shape(x), e.Axis(e.attributes().Int("axis", -1), e.rank(x)));
-  const ValueId power = e.Emit("Add", {MeanTo(e, e.Emit("Mul", {x, x}), heads),
-                                       e.Scalar(e.attributes().Float("epsilon", 1e-5F))});
+  const Shape heads = Heads(e.shape(x), e.Axis(e.As<Axis>().axis, e.rank(x)));
+  const ValueId power = e.Emit(
+      "Add", {MeanTo(e, e.Emit("Mul", {x, x}), heads), e.Scalar(e.As<attr::Norm>().epsilon)});
   return {e.Emit("Mul", {e.Emit("Div", {x, e.Emit("Sqrt", {power})}), e.input(1)})};
 }
 
 ValueIds ExpandLpNorm(Emitter& e) {
-  const int64_t p = e.attributes().Int("p", 2);
+  const int64_t p = e.As<LpNorm>().p;
   e.Require(p == 1 || p == 2, "p must be 1 or 2, not ", p);
-  const ValueId norm =
-      e.Emit(Cat("ReduceL", p), {e.input(0), e.List({e.attributes().Int("axis", -1)})});
+  const ValueId norm = e.Emit(Cat("ReduceL", p), {e.input(0), e.List({e.As<Axis>().axis})});
   // Zeros stay zeros.
   return {e.Emit("Div", {e.input(0), e.Emit("Clip", {norm, e.Scalar(0x1p-126)})})};
 }
@@ -106,8 +118,8 @@ ValueIds ExpandLpNorm(Emitter& e) {
 ValueIds ExpandLocalResponseNorm(Emitter& e) {
   const ValueId x = e.input(0);
   const Shape shape = e.shape(x);
-  const Attributes& given = e.attributes();
-  const int64_t size = given.Int("size", 0);
+  const auto given = e.As<LocalResponseNorm>();
+  const int64_t size = given.size;
   e.Require(shape.size() > 2 && size > 0, "it needs a size and images, and ", e.HasShape(x));
   const ValueId squares =
       e.Reshape(e.Emit("Mul", {x, x}), {shape[0], 1, shape[1], Product(shape, 2)});
@@ -116,30 +128,22 @@ ValueIds ExpandLocalResponseNorm(Emitter& e) {
                                   .Set("kernel_shape", Ints{size, 1})
                                   .Set("pads", Ints{(size - 1) / 2, 0, size / 2, 0})
                                   .SetInt("count_include_pad", 1));
-  const ValueId base = e.Emit("Add", {e.Scale(e.Reshape(mean, shape), given.Float("alpha", 1e-4F)),
-                                      e.Scalar(given.Float("bias", 1))});
-  return {e.Emit("Div", {x, e.Emit("Pow", {base, e.Scalar(given.Float("beta", 0.75F))})})};
+  const ValueId base =
+      e.Emit("Add", {e.Scale(e.Reshape(mean, shape), given.alpha), e.Scalar(given.bias)});
+  return {e.Emit("Div", {x, e.Emit("Pow", {base, e.Scalar(given.beta)})})};
 }
 
 }  // namespace
 
 std::vector<Op> NormalisationOps() {
-  const AttributeSpec axis = {"axis", Kind::kInt};
-  const AttributeSpec epsilon = {"epsilon", Kind::kFloat};
   return {
-      {"Standardise", "f", {axis, epsilon}, Infer, Run, Gradient},
-      Composite("LayerNormalization", "ff|f", {axis, epsilon}, ExpandLayerNorm),
-      Composite("InstanceNormalization", "fff", {epsilon}, ExpandGroupNorm),
-      Composite("GroupNormalization", "fff", {epsilon, {"num_groups", Kind::kInt}}, ExpandGroupNorm,
-                21),
-      Composite("RMSNormalization", "ff", {axis, epsilon}, ExpandRmsNorm, 23),
-      Composite("LpNormalization", "f", {axis, {"p", Kind::kInt}}, ExpandLpNorm),
-      Composite("LRN", "f",
-                {{"alpha", Kind::kFloat},
-                 {"beta", Kind::kFloat},
-                 {"bias", Kind::kFloat},
-                 {"size", Kind::kInt}},
-                ExpandLocalResponseNorm),
+      {"Standardise", "f", Declare<Axis, attr::Norm>(), Infer, Run, Gradient},
+      Composite("LayerNormalization", "ff|f", Declare<Axis, attr::Norm>(), ExpandLayerNorm),
+      Composite("InstanceNormalization", "fff", Declare<attr::Norm>(), ExpandGroupNorm),
+      Composite("GroupNormalization", "fff", Declare<attr::Norm, GroupNorm>(), ExpandGroupNorm, 21),
+      Composite("RMSNormalization", "ff", Declare<Axis, attr::Norm>(), ExpandRmsNorm, 23),
+      Composite("LpNormalization", "f", Declare<Axis, LpNorm>(), ExpandLpNorm),
+      Composite("LRN", "f", Declare<LocalResponseNorm>(), ExpandLocalResponseNorm),
   };
 }
 

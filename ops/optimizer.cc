@@ -35,15 +35,13 @@ Op::Types Infer(const Attributes& /*attributes*/, Operands in) {
 
 void Sgd(const Attributes& attributes, double factor, Refs in, Refs out) {
   const double rate = *in[1].floats();
-  const double momentum = attributes.Float("momentum", 0);
-  const double decay = attributes.Float("weight_decay", 0);
-  const bool nesterov = attributes.Flag("nesterov");
+  const auto sgd = attributes.As<attr::Sgd>();
   for (in = in.subspan(2); !in.empty(); in = in.subspan(3), out = out.subspan(2)) {
     for (int64_t i = 0, size = in[0].size(); i < size; ++i) {
       const double weight = in[0].floats()[i];
-      const double gradient = factor * in[1].floats()[i] + decay * weight;
-      const double velocity = momentum * in[2].floats()[i] + gradient;
-      const double direction = nesterov ? gradient + momentum * velocity : velocity;
+      const double gradient = factor * in[1].floats()[i] + sgd.weight_decay * weight;
+      const double velocity = double{sgd.momentum} * in[2].floats()[i] + gradient;
+      const double direction = sgd.nesterov ? gradient + sgd.momentum * velocity : velocity;
       out[0].floats()[i] = static_cast<float>(weight - rate * direction);
       out[1].floats()[i] = static_cast<float>(velocity);
     }
@@ -53,19 +51,18 @@ void Sgd(const Attributes& attributes, double factor, Refs in, Refs out) {
 void Adam(const Attributes& attributes, double factor, Refs in, Refs out) {
   const auto count = static_cast<double>(*in[0].as<int64_t>() + 1);
   const double rate = *in[1].floats();
-  const double beta1 = attributes.Float("beta1", 0.9F);
-  const double beta2 = attributes.Float("beta2", 0.999F);
-  const double epsilon = attributes.Float("epsilon", 1e-8F);
-  const double decay = attributes.Float("weight_decay", 0);
-  const double shrink = 1 - rate * attributes.Float("decoupled_decay", 0);
+  const auto adam = attributes.As<attr::Adam>();
+  const double beta1 = adam.beta1;
+  const double beta2 = adam.beta2;
+  const double shrink = 1 - rate * adam.decoupled_decay;
   for (in = in.subspan(2); !in.empty(); in = in.subspan(4), out = out.subspan(3)) {
     for (int64_t i = 0, size = in[0].size(); i < size; ++i) {
       const double weight = in[0].floats()[i];
-      const double gradient = factor * in[1].floats()[i] + decay * weight;
+      const double gradient = factor * in[1].floats()[i] + adam.weight_decay * weight;
       const double first = beta1 * in[2].floats()[i] + (1 - beta1) * gradient;
       const double second = beta2 * in[3].floats()[i] + (1 - beta2) * gradient * gradient;
       const double direction = first / (1 - std::pow(beta1, count)) /
-                               (std::sqrt(second / (1 - std::pow(beta2, count))) + epsilon);
+                               (std::sqrt(second / (1 - std::pow(beta2, count))) + adam.epsilon);
       out[0].floats()[i] = static_cast<float>(weight * shrink - rate * direction);
       out[1].floats()[i] = static_cast<float>(first);
       out[2].floats()[i] = static_cast<float>(second);
@@ -124,14 +121,8 @@ absl::Status RunLossScale(const Attributes& /*attributes*/, Refs in, Refs out) {
 }  // namespace
 
 std::vector<Op> OptimizerOps() {
-  const AttributeSpec decay = {"weight_decay", Kind::kFloat};
-  const std::vector<AttributeSpec> sgd = {
-      decay, {"momentum", Kind::kFloat}, {"nesterov", Kind::kInt}};
-  const std::vector<AttributeSpec> adam = {decay,
-                                           {"decoupled_decay", Kind::kFloat},
-                                           {"beta1", Kind::kFloat},
-                                           {"beta2", Kind::kFloat},
-                                           {"epsilon", Kind::kFloat}};
+  const auto sgd = Declare<attr::Sgd>();
+  const auto adam = Declare<attr::Adam>();
   return {
       {"Sgd", "iffff*", sgd, Infer<1>, Run<Sgd>},
       {"Adam", "ifffff*", adam, Infer<2>, Run<Adam>},

@@ -11,16 +11,21 @@
 namespace tinyrt {
 namespace {
 
+struct MaxPool : Schema {
+  bool storage_order = Flag("storage_order");
+};
+
 // A pool without "kernel_shape" is global.
 absl::StatusOr<Shape> PoolShape(const Attributes& attributes, const Operand& x) {
   RETURN_IF_ERROR(CheckImage(x));
-  Shape kernel = attributes.ints("kernel_shape");
+  Shape kernel = attributes.As<attr::Window>().kernel_shape;
   if (kernel.empty()) kernel.assign(x.shape.begin() + 2, x.shape.end());
   ASSIGN_OR_RETURN(Shape shape, WindowedShape(attributes, x, kernel, x.shape[1]));
   const Window window = ReadPoolWindow(attributes, x.shape);
   for (const WindowAxis& axis : {window.y, window.x}) {
     if (std::max(axis.pad_before, axis.pad_after) > (axis.size - 1) * axis.dilation) {
-      return Invalid("pads of ", attributes.ints("pads"), " hold a whole window of ", kernel);
+      return Invalid("pads of ", attributes.As<attr::Window>().pads, " hold a whole window of ",
+                     kernel);
     }
   }
   return shape;
@@ -32,13 +37,14 @@ Op::Types InferGlobalPool(const Attributes& attributes, Operands in) {
 }
 
 Op::Types InferPool(const Attributes& attributes, Operands in) {
-  if (attributes.ints("kernel_shape").empty()) return Invalid("kernel_shape is missing");
+  if (attributes.As<attr::Window>().kernel_shape.empty()) return Invalid("kernel_shape is missing");
   return InferGlobalPool(attributes, in);
 }
 
 Op::Types InferPoolGrad(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const Operand x,
-                   in.size() == 2 ? in[1] : OperandFrom(attributes, "input_shape"));
+  ASSIGN_OR_RETURN(
+      const Operand x,
+      in.size() == 2 ? in[1] : OperandFrom(attributes.As<InputShape>().shape, "input_shape"));
   ASSIGN_OR_RETURN(const Shape shape, PoolShape(attributes, x));
   RETURN_IF_ERROR(ExpectShape(in[0], shape));
   return Yields(x.shape);
@@ -77,7 +83,7 @@ class Patch {
   }
 
   double Divisor(const Attributes& attributes) const {
-    const bool padding = attributes.Flag("count_include_pad");
+    const bool padding = attributes.As<attr::AveragePool>().count_include_pad;
     return static_cast<double>(window_.y.Taps(row_, padding)) * window_.x.Taps(column_, padding);
   }
 
@@ -106,7 +112,7 @@ Op::Types InferWinners(const Attributes& attributes, Operands in) {
 
 absl::Status RunWinners(const Attributes& attributes, Refs in, Refs out) {
   const Window window = ReadPoolWindow(attributes, in[0].shape);
-  const bool by_column = attributes.Flag("storage_order");
+  const bool by_column = attributes.As<MaxPool>().storage_order;
   for (int64_t y = 0, size = out[0].size(); y < size; ++y) {
     const int64_t winner = Patch(window, y).Winner(in[0].floats());
     const int64_t pixel = winner % window.input_pixels();
@@ -168,11 +174,9 @@ void AveragePoolGradient(Backward& b) {
 }  // namespace
 
 std::vector<Op> PoolOps() {
-  const AttributeSpec ceil_mode = {"ceil_mode", Kind::kInt};
-  const auto max = WindowAttributes({ceil_mode, {"storage_order", Kind::kInt}});
-  const auto average = WindowAttributes({ceil_mode, {"count_include_pad", Kind::kInt}});
-  auto average_grad = average;
-  average_grad.push_back({"input_shape", Kind::kInts});
+  const auto max = Declare<attr::Window, attr::Pool, MaxPool>();
+  const auto average = Declare<attr::Window, attr::Pool, attr::AveragePool>();
+  const auto average_grad = Declare<attr::Window, attr::Pool, attr::AveragePool, InputShape>();
   return {
       {"MaxPool", "a", max, InferPool, RunMaxPool, MaxPoolGradient, kOnnx, ExpandMaxPool},
       {"MaxPoolWinners", "f", max, InferWinners, RunWinners},

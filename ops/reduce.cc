@@ -10,10 +10,22 @@
 namespace tinyrt {
 namespace {
 
+struct Target : Schema {
+  Ints shape = IntList("shape");
+};
+struct ReduceAxes : Schema {
+  bool keepdims = Flag("keepdims", true);
+  bool noop_with_empty_axes = Flag("noop_with_empty_axes");
+};
+struct CumSum : Schema {
+  bool exclusive = Flag("exclusive");
+  bool reverse = Flag("reverse");
+};
+
 enum class Reduction { kSum, kProduct, kMax, kMin };
 
 Op::Types Infer(const Attributes& attributes, Operands in) {
-  const Shape& shape = attributes.ints("shape");
+  const Shape shape = attributes.As<Target>().shape;
   if (Broadcast(shape, in[0].shape) != in[0].shape) {
     return Invalid("cannot reduce to ", shape, ": ", in[0].HasShape());
   }
@@ -26,9 +38,9 @@ double Neutral(Reduction reduction, DType dtype) {
   if (reduction == Reduction::kProduct) return 1;
   const bool max = reduction == Reduction::kMax;
   if (dtype == DType::kBool) return max ? 0 : 1;
-  if (dtype == DType::kUint8) return max ? 0 : 255;
   const double bound =
       IsFloat(dtype) ? HUGE_VAL : std::ldexp(1, 8 * static_cast<int>(SizeOf(dtype)) - 1);
+  if (IsUnsigned(dtype)) return max ? 0 : 2 * bound - 1;
   return max ? -bound : bound - 1;
 }
 
@@ -113,12 +125,12 @@ ValueId ReduceTo(Emitter& e, std::string_view op, ValueId x, const Shape& kept) 
 ValueIds ExpandReduce(Emitter& e) {
   Shape kept = e.shape(e.input(0));
   const std::vector<size_t> axes = e.Axes(e.IntsOf(1), kept.size());
-  const bool all = axes.empty() && !e.attributes().Flag("noop_with_empty_axes");
+  const bool all = axes.empty() && !e.As<ReduceAxes>().noop_with_empty_axes;
   Shape result;
   for (size_t axis = 0; axis < kept.size(); ++axis) {
     const bool reduced = all || absl::c_linear_search(axes, axis);
     if (reduced) kept[axis] = 1;
-    if (!reduced || e.attributes().Int("keepdims", 1) != 0) result.push_back(kept[axis]);
+    if (!reduced || e.As<ReduceAxes>().keepdims) result.push_back(kept[axis]);
   }
   return {e.Reshape(ReduceTo(e, e.op(), e.input(0), kept), result)};
 }
@@ -126,14 +138,14 @@ ValueIds ExpandReduce(Emitter& e) {
 // (x, axis)
 Op::Types InferCumSum(const Attributes& attributes, Operands in) {
   RETURN_IF_ERROR(ExpectScalar(in[1]));
-  RETURN_IF_ERROR(AxisOf({}, TensorRef::Of(*in[1].constant).integer(0), in[0]).status());
+  RETURN_IF_ERROR(AxisOf(TensorRef::Of(*in[1].constant).integer(0), in[0]).status());
   return LikeFirst(attributes, in);
 }
 
 absl::Status RunCumSum(const Attributes& attributes, Refs in, Refs out) {
-  const Lines lines({}, in[1].integer(0), in[0].shape);
-  const bool reverse = attributes.Flag("reverse");
-  const bool exclusive = attributes.Flag("exclusive");
+  const Lines lines(in[1].integer(0), in[0].shape);
+  const bool reverse = attributes.As<CumSum>().reverse;
+  const bool exclusive = attributes.As<CumSum>().exclusive;
   const auto scan = [&](auto total, auto element) {
     for (int64_t line = 0; line < lines.count(); ++line, total = 0) {
       for (int64_t i = 0; i < lines.length; ++i) {
@@ -149,30 +161,25 @@ absl::Status RunCumSum(const Attributes& attributes, Refs in, Refs out) {
 }
 
 void CumSumGradient(Backward& b) {
-  b.Give(
-      0,
-      b.Emit("CumSum", {b.gradient(), b.input(1)},
-             Attributes(b.attributes()).SetInt("reverse", b.attributes().Flag("reverse") ? 0 : 1)));
+  b.Give(0, b.Emit("CumSum", {b.gradient(), b.input(1)},
+                   Attributes(b.attributes()).SetInt("reverse", b.As<CumSum>().reverse ? 0 : 1)));
 }
 
 }  // namespace
 
 std::vector<Op> ReduceOps() {
-  const AttributeSpec shape = {"shape", Kind::kInts};
-  const std::vector<AttributeSpec> scan = {{"exclusive", Kind::kInt}, {"reverse", Kind::kInt}};
+  const auto shape = Declare<Target>();
   std::vector<Op> ops = {
-      {"SumTo", "a", {shape}, Infer, Run<Reduction::kSum>, SumGradient},
-      {"ProductTo", "a", {shape}, Infer, Run<Reduction::kProduct>},
-      {"MaxTo", "a", {shape}, Infer, Run<Reduction::kMax>, ExtremeGradient},
-      {"MinTo", "a", {shape}, Infer, Run<Reduction::kMin>, ExtremeGradient},
-      {"CumSum", "aX", scan, InferCumSum, RunCumSum, CumSumGradient, kOnnx},
+      {"SumTo", "a", shape, Infer, Run<Reduction::kSum>, SumGradient},
+      {"ProductTo", "a", shape, Infer, Run<Reduction::kProduct>},
+      {"MaxTo", "a", shape, Infer, Run<Reduction::kMax>, ExtremeGradient},
+      {"MinTo", "a", shape, Infer, Run<Reduction::kMin>, ExtremeGradient},
+      {"CumSum", "aX", Declare<CumSum>(), InferCumSum, RunCumSum, CumSumGradient, kOnnx},
   };
   for (const char* name :
        {"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
         "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare"}) {
-    ops.push_back(Composite(name, "a|I",
-                            {{"keepdims", Kind::kInt}, {"noop_with_empty_axes", Kind::kInt}},
-                            ExpandReduce));
+    ops.push_back(Composite(name, "a|I", Declare<ReduceAxes>(), ExpandReduce));
   }
   return ops;
 }

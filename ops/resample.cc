@@ -9,7 +9,7 @@ namespace tinyrt {
 namespace {
 
 Op::Types Infer(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes, 0, in[0]));
+  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes.As<attr::Take>().axis, in[0]));
   RETURN_IF_ERROR(CheckTable(in[1], 2, in[0].shape[axis]));
   RETURN_IF_ERROR(ExpectShape(in[2], in[1].shape));
   Shape shape = in[0].shape;
@@ -18,8 +18,8 @@ Op::Types Infer(const Attributes& attributes, Operands in) {
 }
 
 absl::Status Run(const Attributes& attributes, Refs in, Refs out) {
-  const Lines from(attributes, 0, in[0].shape);
-  const Lines to(attributes, 0, out[0].shape);
+  const Lines from(attributes.As<attr::Take>().axis, in[0].shape);
+  const Lines to(attributes.As<attr::Take>().axis, out[0].shape);
   const int64_t taps = in[1].shape[1];
   for (int64_t line = 0; line < to.count(); ++line) {
     for (int64_t i = 0; i < to.length; ++i) {
@@ -64,7 +64,7 @@ ValueId EmitResample(Emitter& e, ValueId x, size_t axis, int64_t count, int64_t 
 }
 
 ValueId EmitTransposedTable(Backward& b, const Tensor* weights) {
-  const size_t axis = b.Axis(b.attributes().Int("axis", 0), b.rank(b.output()));
+  const size_t axis = b.Axis(b.As<attr::Take>().axis, b.rank(b.output()));
   const Tensor& table = *b.constant(b.input(1));
   const auto taps = static_cast<size_t>(Product(table.shape(), 1));
   const int64_t size = b.shape(b.input(0))[axis];
@@ -92,6 +92,6 @@ ValueId EmitTransposedTable(Backward& b, const Tensor* weights) {
                       });
 }
 
-Op ResampleOp() { return {"Resample", "fXF", {{"axis", Kind::kInt}}, Infer, Run, Gradient}; }
+Op ResampleOp() { return {"Resample", "fXF", Declare<attr::Take>(), Infer, Run, Gradient}; }
 
 }  // namespace tinyrt

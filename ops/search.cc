@@ -8,24 +8,35 @@
 namespace tinyrt {
 namespace {
 
+struct Arg : Schema {
+  int64_t axis = Int("axis", 0);
+  bool keepdims = Flag("keepdims", true);
+  bool select_last_index = Flag("select_last_index");
+};
+struct TopK : Schema {
+  int64_t axis = Int("axis", -1);
+  bool largest = Flag("largest", true);
+  bool sorted = Flag("sorted", true);  // The result is sorted either way.
+};
+
 bool Above(const TensorRef& x, int64_t a, int64_t b) {
   if (!IsFloat(x.dtype)) return x.integer(a) > x.integer(b);
   return !std::isnan(x.real(b)) && (std::isnan(x.real(a)) || x.real(a) > x.real(b));
 }
 
 Op::Types InferArg(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes, 0, in[0]));
+  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes.As<Arg>().axis, in[0]));
   Shape shape = in[0].shape;
   if (shape[axis] == 0) return Invalid("there is nothing to choose from: ", in[0].HasShape());
   shape[axis] = 1;
-  if (attributes.Int("keepdims", 1) == 0) shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
+  if (!attributes.As<Arg>().keepdims) shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
   return Yields(shape, DType::kInt64);
 }
 
 template <bool kMax>
 absl::Status RunArg(const Attributes& attributes, Refs in, Refs out) {
-  const Lines lines(attributes, 0, in[0].shape);
-  const bool last = attributes.Flag("select_last_index");
+  const Lines lines(attributes.As<Arg>().axis, in[0].shape);
+  const bool last = attributes.As<Arg>().select_last_index;
   for (int64_t line = 0; line < lines.count(); ++line) {
     const auto beats = [&](int64_t a, int64_t b) {
       return Above(in[0], lines.At(line, kMax ? a : b), lines.At(line, kMax ? b : a));
@@ -41,7 +52,7 @@ absl::Status RunArg(const Attributes& attributes, Refs in, Refs out) {
 
 // (x, k) -> values, indices
 Op::Types InferTopK(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes, -1, in[0]));
+  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes.As<TopK>().axis, in[0]));
   RETURN_IF_ERROR(ExpectScalar(in[1]));
   Shape shape = in[0].shape;
   const int64_t k = in[1].constant->values<int64_t>()[0];
@@ -51,9 +62,9 @@ Op::Types InferTopK(const Attributes& attributes, Operands in) {
 }
 
 absl::Status RunTopK(const Attributes& attributes, Refs in, Refs out) {
-  const Lines lines(attributes, -1, in[0].shape);
-  const Lines top(attributes, -1, out[0].shape);
-  const bool largest = attributes.Int("largest", 1) != 0;
+  const Lines lines(attributes.As<TopK>().axis, in[0].shape);
+  const Lines top(attributes.As<TopK>().axis, out[0].shape);
+  const bool largest = attributes.As<TopK>().largest;
   std::vector<int64_t> order(static_cast<size_t>(lines.length));
   for (int64_t line = 0; line < lines.count(); ++line) {
     const auto beats = [&](int64_t a, int64_t b) {
@@ -74,14 +85,10 @@ absl::Status RunTopK(const Attributes& attributes, Refs in, Refs out) {
 }  // namespace
 
 std::vector<Op> SearchOps() {
-  const AttributeSpec axis = {"axis", Kind::kInt};
-  const std::vector<AttributeSpec> arg = {
-      axis, {"keepdims", Kind::kInt}, {"select_last_index", Kind::kInt}};
-  const std::vector<AttributeSpec> top = {axis, {"largest", Kind::kInt}, {"sorted", Kind::kInt}};
   return {
-      {"ArgMax", "a", arg, InferArg, RunArg<true>, nullptr, kOnnx},
-      {"ArgMin", "a", arg, InferArg, RunArg<false>, nullptr, kOnnx},
-      {"TopK", "aI", top, InferTopK, RunTopK, nullptr, kOnnx},
+      {"ArgMax", "a", Declare<Arg>(), InferArg, RunArg<true>, nullptr, kOnnx},
+      {"ArgMin", "a", Declare<Arg>(), InferArg, RunArg<false>, nullptr, kOnnx},
+      {"TopK", "aI", Declare<TopK>(), InferTopK, RunTopK, nullptr, kOnnx},
   };
 }
 

@@ -10,6 +10,20 @@
 namespace tinyrt {
 namespace {
 
+using Flatten = attr::Axis<1>;
+struct Reshape : Schema {
+  bool allowzero = Flag("allowzero");
+};
+struct ShapeOf : Schema {
+  int64_t start = Int("start", 0);
+  int64_t end = Int("end", kMaxRank);
+};
+// Of DepthToSpace and SpaceToDepth.
+struct Blocks : Schema {
+  int64_t blocksize = Int("blocksize", 0);
+  std::string mode = Choice("mode", {"DCR", "CRD"});
+};
+
 Op::Types InferReshape(const Attributes& attributes, Operands in) {
   const std::span<const int64_t> values = in[1].constant->values<int64_t>();
   const Shape asked(values.begin(), values.end());
@@ -18,7 +32,7 @@ Op::Types InferReshape(const Attributes& attributes, Operands in) {
   TensorType result{in[0].dtype, asked};
   int64_t* open = nullptr;
   for (size_t axis = 0; axis < asked.size(); ++axis) {
-    if (asked[axis] == 0 && !attributes.Flag("allowzero")) {
+    if (asked[axis] == 0 && !attributes.As<Reshape>().allowzero) {
       if (axis >= in[0].shape.size()) return refuse();
       result.shape[axis] = in[0].shape[axis];
     } else if (asked[axis] == -1 && open == nullptr) {
@@ -35,9 +49,9 @@ Op::Types InferReshape(const Attributes& attributes, Operands in) {
 }
 
 Op::Types InferFlatten(const Attributes& attributes, Operands in) {
-  const size_t axis = AxisIndex(attributes.Int("axis", 1), in[0].shape);
+  const size_t axis = AxisIndex(attributes.As<Flatten>().axis, in[0].shape);
   if (axis > in[0].shape.size()) {
-    return Invalid("there is no axis ", attributes.Int("axis", 1), ": ", in[0].HasShape());
+    return Invalid("there is no axis ", attributes.As<Flatten>().axis, ": ", in[0].HasShape());
   }
   return Yields({Product(in[0].shape, 0, axis), Product(in[0].shape, axis)}, in[0].dtype);
 }
@@ -51,7 +65,7 @@ void CopyGradient(Backward& b) { b.Give(0, b.Reshape(b.gradient(), b.shape(b.inp
 
 // The input's axis for each of the output's. The default reverses them.
 Ints Order(const Attributes& attributes, size_t rank) {
-  Ints order = attributes.ints("perm");
+  Ints order = attributes.As<attr::Transpose>().perm;
   if (order.empty()) {
     order.resize(rank);
     std::iota(order.rbegin(), order.rend(), 0);
@@ -114,11 +128,11 @@ ValueIds ExpandIdentity(Emitter& e) { return e.inputs(); }
 
 ValueIds ExpandShape(Emitter& e) {
   const Shape shape = e.shape(e.input(0));
-  const auto place = [&, rank = std::ssize(shape)](const char* name, int64_t fallback) {
-    const int64_t given = e.attributes().Int(name, fallback);
+  const auto place = [&, rank = std::ssize(shape)](int64_t given) {
     return shape.begin() + std::clamp<int64_t>(given < 0 ? given + rank : given, 0, rank);
   };
-  return {e.List({place("start", 0), std::max(place("start", 0), place("end", kMaxRank))})};
+  const auto part = e.As<ShapeOf>();
+  return {e.List({place(part.start), std::max(place(part.start), place(part.end))})};
 }
 
 ValueIds ExpandSize(Emitter& e) {
@@ -161,13 +175,10 @@ ValueIds ExpandUnsqueeze(Emitter& e) {
   return {e.Reshape(e.input(0), shape)};
 }
 
-// DepthToSpace and SpaceToDepth.
 ValueIds ExpandBlocks(Emitter& e) {
   const Shape x = e.shape(e.input(0));
-  const int64_t side = e.attributes().Int("blocksize", 0);
-  const std::string& mode = e.attributes().string("mode");
-  e.Require(mode.empty() || mode == "DCR" || mode == "CRD", "mode must be DCR or CRD, not ",
-            Quote(mode));
+  const int64_t side = e.As<Blocks>().blocksize;
+  const std::string mode = e.As<Blocks>().mode;
   e.Require(x.size() == 4 && side > 0 && side <= 1024,
             "it needs images and a blocksize from 1 to 1024");
   const auto shuffle = [&](const Shape& split, const Ints& order, const Shape& joined) {
@@ -190,21 +201,20 @@ ValueIds ExpandBlocks(Emitter& e) {
 }  // namespace
 
 std::vector<Op> ShapeOps() {
-  const AttributeSpec perm = {"perm", Kind::kInts};
-  const std::vector<AttributeSpec> blocks = {{"blocksize", Kind::kInt}, {"mode", Kind::kString}};
   return {
-      {"Reshape", "aI", {{"allowzero", Kind::kInt}}, InferReshape, RunCopy, CopyGradient, kOnnx},
-      {"Flatten", "a", {{"axis", Kind::kInt}}, InferFlatten, RunCopy, CopyGradient, kOnnx},
-      {"Transpose", "a", {perm}, InferTranspose, RunTranspose, TransposeGradient, kOnnx},
+      {"Reshape", "aI", Declare<Reshape>(), InferReshape, RunCopy, CopyGradient, kOnnx},
+      {"Flatten", "a", Declare<Flatten>(), InferFlatten, RunCopy, CopyGradient, kOnnx},
+      {"Transpose", "a", Declare<attr::Transpose>(), InferTranspose, RunTranspose,
+       TransposeGradient, kOnnx},
       {"Expand", "aI", {}, InferExpand, RunExpand, ExpandGradient, kOnnx},
       Composite("Identity", "a", {}, ExpandIdentity),
-      Composite("Shape", "a", {{"start", Kind::kInt}, {"end", Kind::kInt}}, ExpandShape),
+      Composite("Shape", "a", Declare<ShapeOf>(), ExpandShape),
       Composite("Size", "a", {}, ExpandSize),
       Composite("Range", "AAA", {}, ExpandRange),
       Composite("Squeeze", "a|I", {}, ExpandSqueeze),
       Composite("Unsqueeze", "aI", {}, ExpandUnsqueeze),
-      Composite("DepthToSpace", "a", blocks, ExpandBlocks),
-      Composite("SpaceToDepth", "a", blocks, ExpandBlocks),
+      Composite("DepthToSpace", "a", Declare<Blocks>(), ExpandBlocks),
+      Composite("SpaceToDepth", "a", Declare<Blocks>(), ExpandBlocks),
   };
 }
 

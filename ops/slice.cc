@@ -9,9 +9,17 @@
 namespace tinyrt {
 namespace {
 
+struct Split : Schema {
+  int64_t axis = Int("axis", 0);
+  std::optional<int64_t> num_outputs = OptionalInt("num_outputs");
+};
+struct Pad : Schema {
+  std::string mode = Choice("mode", {"constant", "reflect", "edge", "wrap"});
+};
+
 // (x, table, fill)
 Op::Types InferTake(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes, 0, in[0]));
+  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes.As<attr::Take>().axis, in[0]));
   if (in.size() == 3) RETURN_IF_ERROR(ExpectScalar(in[2]));
   RETURN_IF_ERROR(CheckTable(in[1], 1, in[0].shape[axis]));
   Shape shape = in[0].shape;
@@ -20,8 +28,8 @@ Op::Types InferTake(const Attributes& attributes, Operands in) {
 }
 
 absl::Status RunTake(const Attributes& attributes, Refs in, Refs out) {
-  const Lines from(attributes, 0, in[0].shape);
-  const Lines to(attributes, 0, out[0].shape);
+  const Lines from(attributes.As<attr::Take>().axis, in[0].shape);
+  const Lines to(attributes.As<attr::Take>().axis, out[0].shape);
   for (int64_t line = 0; line < to.count(); ++line) {
     for (int64_t i = 0; i < to.length; ++i) {
       if (const int64_t source = in[1].integer(i); source >= 0) {
@@ -42,7 +50,7 @@ void TakeGradient(Backward& b) {
 }
 
 Op::Types InferConcat(const Attributes& attributes, Operands in) {
-  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes, 1, in[0]));
+  ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes.As<attr::Concat>().axis, in[0]));
   Shape shape = in[0].shape;
   for (const Operand& part : in.subspan(1)) {
     Shape others = part.shape;
@@ -57,7 +65,7 @@ Op::Types InferConcat(const Attributes& attributes, Operands in) {
 }
 
 absl::Status RunConcat(const Attributes& attributes, Refs in, Refs out) {
-  const int64_t outer = Lines(attributes, 1, out[0].shape).outer;
+  const int64_t outer = Lines(attributes.As<attr::Concat>().axis, out[0].shape).outer;
   auto* next = out[0].as<std::byte>();
   for (int64_t i = 0; i < outer; ++i) {
     for (const TensorRef& part : in) {
@@ -73,7 +81,7 @@ ValueId Window(Emitter& e, ValueId x, size_t axis, int64_t first, int64_t count,
 }
 
 void ConcatGradient(Backward& b) {
-  const size_t axis = b.Axis(b.attributes().Int("axis", 1), b.rank(b.output()));
+  const size_t axis = b.Axis(b.As<attr::Concat>().axis, b.rank(b.output()));
   int64_t first = 0;
   for (size_t i = 0; i < b.inputs().size(); ++i) {
     const int64_t count = b.shape(b.input(i))[axis];
@@ -121,9 +129,9 @@ ValueIds ExpandSlice(Emitter& e) {
 // (x, sizes)
 ValueIds ExpandSplit(Emitter& e) {
   const ValueId x = e.input(0);
-  const size_t axis = e.Axis(e.attributes().Int("axis", 0), e.rank(x));
+  const size_t axis = e.Axis(e.As<Split>().axis, e.rank(x));
   const int64_t size = e.shape(x)[axis];
-  const int64_t parts = e.attributes().Int("num_outputs", static_cast<int64_t>(e.output_count()));
+  const int64_t parts = e.As<Split>().num_outputs.value_or(static_cast<int64_t>(e.output_count()));
   const Ints sizes = e.IntsOf(1);
   e.Require(sizes.empty() ? std::cmp_greater_equal(parts, e.output_count())
                           : sizes.size() >= e.output_count(),
@@ -156,10 +164,8 @@ ValueIds ExpandPad(Emitter& e) {
   const Ints pads = e.IntsOf(1);
   const std::vector<size_t> axes = AxesOrFirst(e, 3, e.rank(x));
   e.Require(pads.size() == 2 * axes.size(), "pads is ", pads, ", but ", e.HasShape(x));
-  const std::string& mode = e.attributes().string("mode");
-  const bool constant = mode.empty() || mode == "constant";
-  e.Require(constant || mode == "reflect" || mode == "edge" || mode == "wrap",
-            "mode must be constant, reflect, edge or wrap, not ", Quote(mode));
+  const std::string mode = e.As<Pad>().mode;
+  const bool constant = mode == "constant";
   const std::optional<ValueId> fill =
       constant && e.Has(2) ? std::optional(e.input(2)) : std::nullopt;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -196,13 +202,12 @@ ValueIds ExpandTile(Emitter& e) {
 }  // namespace
 
 std::vector<Op> SliceOps() {
-  const AttributeSpec axis = {"axis", Kind::kInt};
   return {
-      {"Take", "aX|s", {axis}, InferTake, RunTake, TakeGradient},
-      {"Concat", "s*", {axis}, InferConcat, RunConcat, ConcatGradient, kOnnx},
+      {"Take", "aX|s", Declare<attr::Take>(), InferTake, RunTake, TakeGradient},
+      {"Concat", "s*", Declare<attr::Concat>(), InferConcat, RunConcat, ConcatGradient, kOnnx},
       Composite("Slice", "aXX|XX", {}, ExpandSlice),
-      Composite("Split", "a|I", {axis, {"num_outputs", Kind::kInt}}, ExpandSplit),
-      Composite("Pad", "aI|sX", {{"mode", Kind::kString}}, ExpandPad),
+      Composite("Split", "a|I", Declare<Split>(), ExpandSplit),
+      Composite("Pad", "aI|sX", Declare<Pad>(), ExpandPad),
       Composite("Tile", "aI", {}, ExpandTile),
   };
 }

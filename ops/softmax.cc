@@ -8,14 +8,14 @@ namespace tinyrt {
 namespace {
 
 Op::Types Infer(const Attributes& attributes, Operands in) {
-  RETURN_IF_ERROR(AxisOf(attributes, -1, in[0]).status());
+  RETURN_IF_ERROR(AxisOf(attributes.As<attr::Softmax>().axis, in[0]).status());
   RETURN_IF_ERROR(ExpectShape(in.back(), in[0].shape));
   return LikeFirst(attributes, in);
 }
 
 template <bool kLog>
 absl::Status Run(const Attributes& attributes, Refs in, Refs out) {
-  const Lines lines(attributes, -1, in[0].shape);
+  const Lines lines(attributes.As<attr::Softmax>().axis, in[0].shape);
   for (int64_t line = 0; line < lines.count(); ++line) {
     const auto x = [&](int64_t i) -> double { return in[0].floats()[lines.At(line, i)]; };
     double largest = -HUGE_VAL;
@@ -31,7 +31,7 @@ absl::Status Run(const Attributes& attributes, Refs in, Refs out) {
 }
 
 absl::Status RunGrad(const Attributes& attributes, Refs in, Refs out) {
-  const Lines lines(attributes, -1, in[0].shape);
+  const Lines lines(attributes.As<attr::Softmax>().axis, in[0].shape);
   for (int64_t line = 0; line < lines.count(); ++line) {
     const auto dy = [&](int64_t i) { return in[0].real(lines.At(line, i)); };
     const auto y = [&](int64_t i) { return in[1].real(lines.At(line, i)); };
@@ -48,14 +48,14 @@ void Gradient(Backward& b) {
 
 void LogGradient(Backward& b) {
   Shape sums = b.shape(b.output());
-  sums[b.Axis(b.attributes().Int("axis", -1), sums.size())] = 1;
+  sums[b.Axis(b.As<attr::Softmax>().axis, sums.size())] = 1;
   const ValueId share = b.Emit("Mul", {b.Emit("Exp", {b.output()}), b.SumTo(b.gradient(), sums)});
   b.Give(0, b.Emit("Sub", {b.gradient(), share}));
 }
 
 ValueIds ExpandHardmax(Emitter& e) {
   const Shape shape = e.shape(e.input(0));
-  const size_t axis = e.Axis(e.attributes().Int("axis", -1), shape.size());
+  const size_t axis = e.Axis(e.As<attr::Softmax>().axis, shape.size());
   const ValueId winner =
       e.Emit("ArgMax", e.inputs(), Attributes().SetInt("axis", static_cast<int64_t>(axis)));
   return {e.Cast(e.Emit("Equal", {winner, e.Positions(shape[axis], axis, shape.size())}),
@@ -65,12 +65,12 @@ ValueIds ExpandHardmax(Emitter& e) {
 }  // namespace
 
 std::vector<Op> SoftmaxOps() {
-  const AttributeSpec axis = {"axis", Kind::kInt};
+  const auto axis = Declare<attr::Softmax>();
   return {
-      {"Softmax", "f", {axis}, Infer, Run<false>, Gradient, kOnnx},
-      {"LogSoftmax", "f", {axis}, Infer, Run<true>, LogGradient, kOnnx},
-      {"SoftmaxGrad", "ff", {axis}, Infer, RunGrad},
-      Composite("Hardmax", "f", {axis}, ExpandHardmax),
+      {"Softmax", "f", axis, Infer, Run<false>, Gradient, kOnnx},
+      {"LogSoftmax", "f", axis, Infer, Run<true>, LogGradient, kOnnx},
+      {"SoftmaxGrad", "ff", axis, Infer, RunGrad},
+      Composite("Hardmax", "f", axis, ExpandHardmax),
   };
 }
 

@@ -22,16 +22,6 @@ absl::Status CheckList(const std::string& name, const Ints& list, size_t count, 
   return Invalid(name, " must be ", count, " number(s) from ", least, " to 2^28, but is ", list);
 }
 
-std::vector<AttributeSpec> WindowAttributes(const std::vector<AttributeSpec>& more) {
-  std::vector<AttributeSpec> specs = {{"auto_pad", Kind::kString},
-                                      {"dilations", Kind::kInts},
-                                      {"kernel_shape", Kind::kInts},
-                                      {"pads", Kind::kInts},
-                                      {"strides", Kind::kInts}};
-  specs.insert(specs.end(), more.begin(), more.end());
-  return specs;
-}
-
 absl::Status CheckImage(const Operand& image) {
   if (image.shape.size() == 3 || image.shape.size() == 4) return absl::OkStatus();
   return Fail(image.shape.size() > 4 ? ErrorCode::kUnsupported : ErrorCode::kInvalidArgument,
@@ -42,21 +32,17 @@ absl::Status CheckImage(const Operand& image) {
 absl::StatusOr<Shape> WindowedShape(const Attributes& attributes, const Operand& image,
                                     const Shape& kernel, int64_t channels) {
   const size_t rank = image.shape.size() - 2;
+  const auto given = attributes.As<attr::Window>();
   if (kernel.empty()) return Invalid("kernel_shape is missing");
   RETURN_IF_ERROR(CheckList(Cat("the size of ", Quote(image.name)),
                             Shape(image.shape.begin() + 2, image.shape.end()), rank, 1));
   RETURN_IF_ERROR(CheckList("the window's size", kernel, rank, 1));
-  RETURN_IF_ERROR(CheckList("strides", attributes.ints("strides"), rank, 1));
-  RETURN_IF_ERROR(CheckList("pads", attributes.ints("pads"), 2 * rank, 0));
-  const Ints& dilations = attributes.ints("dilations");
-  RETURN_IF_ERROR(CheckList("dilations", dilations, rank, 1));
-  for (size_t i = 0; i < dilations.size(); ++i) {
-    if (dilations[i] * kernel[i] > kMaxSide) return Invalid("the dilated window exceeds 2^28");
-  }
-  const std::string& mode = attributes.string("auto_pad");
-  if (!mode.empty() && mode != "NOTSET" && mode != "VALID" && mode != "SAME_UPPER" &&
-      mode != "SAME_LOWER") {
-    return Invalid("auto_pad must be NOTSET, VALID, SAME_UPPER or SAME_LOWER, not ", Quote(mode));
+  RETURN_IF_ERROR(CheckList("strides", given.strides, rank, 1));
+  RETURN_IF_ERROR(CheckList("pads", given.pads, 2 * rank, 0));
+  RETURN_IF_ERROR(CheckList("dilations", given.dilations, rank, 1));
+  for (size_t i = 0; i < given.dilations.size(); ++i) {
+    if (given.dilations[i] * kernel[i] > kMaxSide)
+      return Invalid("the dilated window exceeds 2^28");
   }
 
   const Window window = ReadWindow(attributes, image.shape, kernel);
@@ -67,11 +53,11 @@ absl::StatusOr<Shape> WindowedShape(const Attributes& attributes, const Operand&
   return Shape{image.shape[0], channels, window.y.output, window.x.output};
 }
 
-absl::StatusOr<Operand> OperandFrom(const Attributes& attributes, const char* name) {
+absl::StatusOr<Operand> OperandFrom(const Shape& shape, const char* name) {
   // Not as one aggregate, for which GCC 14 raises a false -Wmaybe-uninitialized.
   Operand operand;
   operand.dtype = DType::kFloat32;
-  operand.shape = attributes.ints(name);
+  operand.shape = shape;
   operand.name = name;
   RETURN_IF_ERROR(operand.Check());
   return operand;

@@ -3,15 +3,19 @@
 #define TINYRT_OPS_WINDOW_RULES_H_
 
 #include <cstdint>
-#include <vector>
 
 #include "base/status.h"
 #include "runtime/op.h"
 
 namespace tinyrt {
 
-// auto_pad, dilations, kernel_shape, pads and strides, followed by `more`.
-std::vector<AttributeSpec> WindowAttributes(const std::vector<AttributeSpec>& more);
+// For gradient ops, which know an input of the forward node only by its shape.
+struct InputShape : Schema {
+  Ints shape = IntList("input_shape");
+};
+struct WeightShape : Schema {
+  Ints shape = IntList("weight_shape");
+};
 
 // The list must be empty, or hold `count` numbers from `least` to 2^28.
 absl::Status CheckList(const std::string& name, const Ints& list, size_t count, int64_t least);
@@ -24,8 +28,8 @@ absl::Status CheckImage(const Operand& image);
 absl::StatusOr<Shape> WindowedShape(const Attributes& attributes, const Operand& image,
                                     const Shape& kernel, int64_t channels);
 
-// Stands for the input of the forward node, which a gradient node knows only by this attribute.
-absl::StatusOr<Operand> OperandFrom(const Attributes& attributes, const char* name);
+// Stands for that input of the forward node. `name` is for errors.
+absl::StatusOr<Operand> OperandFrom(const Shape& shape, const char* name);
 
 }  // namespace tinyrt
 

@@ -18,8 +18,7 @@ tinyrt_attribute ToAbi(const std::string& name, const Attributes::Entry& entry) 
 
 }  // namespace
 
-AbiGraph::AbiGraph(const Graph& graph) : first_node_(graph.nodes().data()) {
-  nodes_.reserve(graph.nodes().size());  // Each points into itself, and so must not move.
+AbiGraph::AbiGraph(const Graph& graph) {
   for (const GraphValue& value : graph.values()) {
     const bool fixed = value.kind == GraphValue::Kind::kConstant;
     values_.push_back({.size = sizeof(tinyrt_value),
@@ -29,24 +28,27 @@ AbiGraph::AbiGraph(const Graph& graph) : first_node_(graph.nodes().data()) {
                        .dims = value.type->shape.data(),
                        .constant = fixed ? value.storage->host().data() : nullptr});
   }
-  for (const Node& node : graph.nodes()) {
-    OwnedNode& owned = nodes_.emplace_back();
-    owned.op = node.op->name;
-    owned.inputs = Values(node.inputs);
-    owned.outputs = Values(node.outputs);
-    for (const auto& [name, entry] : node.attributes.entries()) {
-      owned.attributes.push_back(ToAbi(name, entry));
-    }
-    owned.node = {.size = sizeof(tinyrt_node),
-                  .name = node.name.c_str(),
-                  .op = owned.op.c_str(),
-                  .input_count = owned.inputs.size(),
-                  .inputs = owned.inputs.data(),
-                  .output_count = owned.outputs.size(),
-                  .outputs = owned.outputs.data(),
-                  .attribute_count = owned.attributes.size(),
-                  .attributes = owned.attributes.data()};
+  for (const Node& node : graph.nodes()) Add(node);
+  for (const Expansion& expansion : graph.expansions()) Add(expansion.whole);
+}
+
+void AbiGraph::Add(const Node& node) {
+  OwnedNode& owned = nodes_[&node];
+  owned.op = node.op->name;
+  owned.inputs = Values(node.inputs);
+  owned.outputs = Values(node.outputs);
+  for (const auto& [name, entry] : node.attributes.entries()) {
+    owned.attributes.push_back(ToAbi(name, entry));
   }
+  owned.node = {.size = sizeof(tinyrt_node),
+                .name = node.name.c_str(),
+                .op = owned.op.c_str(),
+                .input_count = owned.inputs.size(),
+                .inputs = owned.inputs.data(),
+                .output_count = owned.outputs.size(),
+                .outputs = owned.outputs.data(),
+                .attribute_count = owned.attributes.size(),
+                .attributes = owned.attributes.data()};
 }
 
 std::vector<const tinyrt_value*> AbiGraph::Values(const ValueIds& ids) const {

@@ -2,6 +2,7 @@
 #ifndef TINYRT_RUNTIME_ABI_GRAPH_H_
 #define TINYRT_RUNTIME_ABI_GRAPH_H_
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,9 +18,7 @@ class AbiGraph {
   AbiGraph(const AbiGraph&) = delete;
   AbiGraph& operator=(const AbiGraph&) = delete;
 
-  const tinyrt_node& node(const Node* node) const {
-    return nodes_[static_cast<size_t>(node - first_node_)].node;
-  }
+  const tinyrt_node& node(const Node* node) const { return nodes_.at(node).node; }
   std::vector<const tinyrt_value*> Values(const ValueIds& ids) const;
 
  private:
@@ -31,9 +30,10 @@ class AbiGraph {
     tinyrt_node node;
   };
 
+  void Add(const Node& node);
+
   std::vector<tinyrt_value> values_;
-  const Node* first_node_;
-  std::vector<OwnedNode> nodes_;  // In the graph's order.
+  std::map<const Node*, OwnedNode> nodes_;  // Each points into itself, and so must not move.
 };
 
 }  // namespace tinyrt

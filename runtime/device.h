@@ -69,6 +69,9 @@ class Device : public std::enable_shared_from_this<Device> {
   Precision precision() const { return precision_; }
   // Whether it has memory of its own. If not, it computes on the host's, and never in a queue.
   bool has_memory() const { return entry_.backend.allocate != nullptr; }
+  bool takes_composites() const {
+    return (entry_.backend.features & TINYRT_FEATURE_COMPOSITE_OPS) != 0;
+  }
 
   // The error's message is the reason alone.
   absl::Status Supports(const tinyrt_node& node) const;

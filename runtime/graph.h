@@ -55,6 +55,14 @@ struct Node {
   }
 };
 
+// An op that was expanded into the nodes from index `first` up to `end`. A device that has a kernel
+// for the whole op may run that in their place.
+struct Expansion {
+  Node whole;
+  size_t first;
+  size_t end;
+};
+
 // A model is a source graph: ONNX's ops, with free axes and without types. What runs is a typed
 // graph, which compiler/specialise.h makes from that.
 //
@@ -85,6 +93,11 @@ class Graph {
   // later node may; Plan::Create() checks that.
   absl::Status AddUpdate(ValueId variable, ValueId result);
 
+  // Says that the nodes from index `first` to the last compute the outputs of `whole`.
+  void AddExpansion(Node whole, size_t first) {
+    expansions_.push_back({std::move(whole), first, nodes_.size()});
+  }
+
   void AddOutput(ValueId value) { outputs_.push_back(value); }
 
   // Refuses a wrong number of inputs, or a type that is not the declared one.
@@ -108,6 +121,7 @@ class Graph {
   size_t constant_bytes() const { return constant_bytes_; }  // Of those that were added as tensors.
   const std::vector<GraphValue>& values() const { return values_; }
   const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<Expansion>& expansions() const { return expansions_; }
   const std::vector<GraphInput>& inputs() const { return inputs_; }
   const ValueIds& outputs() const { return outputs_; }
 
@@ -116,6 +130,7 @@ class Graph {
 
   std::vector<GraphValue> values_;
   std::vector<Node> nodes_;
+  std::vector<Expansion> expansions_;
   std::vector<GraphInput> inputs_;
   ValueIds outputs_;
   absl::btree_set<std::string> value_names_;

@@ -29,13 +29,6 @@ struct Operand : TensorType {
   std::string HasShape() const { return Cat(Quote(name), " has shape ", shape); }
 };
 
-struct AttributeSpec {
-  enum class Kind { kInt, kInts, kFloat, kFloats, kString };
-
-  std::string_view name;
-  Kind kind;
-};
-
 struct Op {
   using Operands = std::span<const Operand>;
   using Refs = std::span<const TensorRef>;
@@ -49,7 +42,7 @@ struct Op {
   // stands for one that is left out. A final '*' repeats the letter before it.
   std::string_view inputs;
 
-  // Any attribute that is not listed here is refused.
+  // From Declare<...>(). Any attribute that is not listed here is refused.
   std::vector<AttributeSpec> attributes;
 
   // Checks whatever else the kernels rely on, and gives the type of each output.

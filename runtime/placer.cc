@@ -1,13 +1,58 @@
 #include "runtime/placer.h"
 
+#include <functional>
 #include <map>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/btree_set.h"
 #include "absl/strings/str_join.h"
 
 namespace tinyrt {
 namespace {
+
+// The live nodes, with each composite op that `device` accepts in the place of its parts.
+std::vector<const Node*> OfferComposites(const Graph& graph, const AbiGraph& abi,
+                                         const Device& device) {
+  std::vector<const Node*> live = graph.LiveNodes();
+  if (!device.takes_composites()) return live;
+  std::vector<const Node*> by_index(graph.nodes().size());
+  std::vector<size_t> last_reader(graph.values().size());
+  for (const Node* node : live) {
+    const auto index = static_cast<size_t>(node - graph.nodes().data());
+    by_index[index] = node;
+    for (const ValueId id : node->inputs) last_reader[static_cast<size_t>(id)] = index;
+  }
+  for (const ValueId id : graph.outputs()) last_reader[static_cast<size_t>(id)] = SIZE_MAX;
+
+  for (const Expansion& expansion : graph.expansions()) {
+    const Node& whole = expansion.whole;
+    const auto parts =
+        std::span(by_index).subspan(expansion.first, expansion.end - expansion.first);
+    // The parts must be all that computes its outputs, and nothing else may read what lies between
+    // them, as a gradient does.
+    size_t made = 0;
+    bool sealed = true;
+    for (const Node& part : std::span(graph.nodes()).subspan(expansion.first, parts.size())) {
+      for (const ValueId id : part.outputs) {
+        const bool output = absl::c_linear_search(whole.outputs, id);
+        made += output ? 1 : 0;
+        sealed &= output || last_reader[static_cast<size_t>(id)] < expansion.end;
+      }
+    }
+    // An input that the expansion ignores may not be computed at all.
+    const auto computed = [&](ValueId id) {
+      return graph.producer(id) == nullptr || last_reader[static_cast<size_t>(id)] > 0;
+    };
+    if (!sealed || made != whole.outputs.size() || absl::c_none_of(parts, std::identity()) ||
+        !absl::c_all_of(whole.inputs, computed) || !device.Supports(abi.node(&whole)).ok())
+      continue;
+    absl::c_fill(parts, nullptr);
+    parts.back() = &whole;
+  }
+  std::erase(by_index, nullptr);
+  return by_index;
+}
 
 void FindEdges(const Graph& graph, std::vector<Partition>& partitions) {
   absl::btree_set<ValueId> crossing(graph.outputs().begin(), graph.outputs().end());
@@ -60,7 +105,7 @@ void DescribeNodes(const Partition& partition, std::vector<Placement>& entries) 
 absl::StatusOr<std::vector<Partition>> Place(const Graph& graph, const AbiGraph& abi,
                                              std::span<const Device* const> devices) {
   std::vector<Partition> partitions;
-  for (const Node* node : graph.LiveNodes()) {
+  for (const Node* node : OfferComposites(graph, abi, *devices[0])) {
     const Device* chosen = nullptr;
     std::vector<std::string> refusals;
     for (const Device* device : devices) {

@@ -31,7 +31,8 @@ struct Partition {
 };
 
 // Gives each live node to the first of `devices` that accepts it. The graph's order is kept, so an
-// update still comes after every read of the old value.
+// update still comes after every read of the old value. Only the first device is offered composite
+// ops whole, since its parts there are better than the whole on a slower one.
 absl::StatusOr<std::vector<Partition>> Place(const Graph& graph, const AbiGraph& abi,
                                              std::span<const Device* const> devices);
 

@@ -4,7 +4,9 @@
 #include <string>
 #include <variant>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 
 namespace tinyrt {
 namespace {
@@ -92,6 +94,10 @@ absl::Status CheckAttributes(const Op& op, const Attributes& attributes) {
     if (const char* wanted = Mismatch(spec->kind, entry)) {
       return Invalid("the attribute ", Quote(name), " must be ", wanted);
     }
+    const std::string& text = attributes.string(name);
+    if (!text.empty() && !spec->choices.empty() && !absl::c_linear_search(spec->choices, text))
+      return Invalid(name, " must be one of ", absl::StrJoin(spec->choices, ", "), ", not ",
+                     Quote(text));
   }
   return absl::OkStatus();
 }

@@ -1,36 +1,10 @@
 #include "runtime/tensor_type.h"
 
 #include <algorithm>
-#include <array>
 
 namespace tinyrt {
 
-namespace {
-
-struct DTypeFacts {
-  DType dtype;
-  std::string_view name;
-  size_t bytes;
-};
-
-DTypeFacts FactsOf(DType dtype) {
-  static constexpr auto kFacts = std::to_array<DTypeFacts>({{DType::kFloat32, "float32", 4},
-                                                            {DType::kUint8, "uint8", 1},
-                                                            {DType::kInt8, "int8", 1},
-                                                            {DType::kInt32, "int32", 4},
-                                                            {DType::kInt64, "int64", 8},
-                                                            {DType::kBool, "bool", 1},
-                                                            {DType::kFloat16, "float16", 2}});
-  for (const DTypeFacts& facts : kFacts) {
-    if (facts.dtype == dtype) return facts;
-  }
-  return {dtype, "an unknown type", 0};
-}
-
-}  // namespace
-
-size_t SizeOf(DType dtype) { return FactsOf(dtype).bytes; }
-std::string_view NameOf(DType dtype) { return FactsOf(dtype).name; }
+std::string_view NameOf(DType dtype) { return ElementTypeOf(dtype).name; }
 
 int64_t Product(const Shape& shape, size_t begin, size_t end) {
   int64_t product = 1;
@@ -40,9 +14,11 @@ int64_t Product(const Shape& shape, size_t begin, size_t end) {
 
 absl::Status TensorType::Check() const {
   if (SizeOf(dtype) == 0) {
-    return Unsupported(
-        "element type ", static_cast<int32_t>(dtype),
-        " is not supported; float32, float16, uint8, int8, int32, int64 and bool are");
+    std::string names;
+    for (const ElementType& type : kElementTypes)
+      names += Cat(names.empty() ? "" : ", ", type.name);
+    return Unsupported("element type ", static_cast<int32_t>(dtype),
+                       " is not supported; these are: ", names);
   }
   if (shape.size() > kMaxRank) {
     return Unsupported("a tensor has ", shape.size(), " axes; the limit is ", kMaxRank);

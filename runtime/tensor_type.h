@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/status.h"
+#include "common/element_types.h"
 #include "tinyrt/tensor.h"
 
 namespace tinyrt {
@@ -15,10 +16,6 @@ namespace tinyrt {
 inline constexpr size_t kMaxRank = 8;
 // Far above any real tensor, and low enough that sums and products of sizes cannot overflow.
 inline constexpr int64_t kMaxElements = int64_t{1} << 40;
-
-// 0 for a number that is no DType.
-size_t SizeOf(DType dtype);
-inline bool IsFloat(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat16; }
 
 // The product of the sizes of the axes from `begin` up to `end`, or up to the last.
 int64_t Product(const Shape& shape, size_t begin = 0, size_t end = SIZE_MAX);

@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "common/element_types.h"
 #include "common/random.h"
 #include "common/text.h"
 #include "tools/command.h"
@@ -61,7 +62,7 @@ Tensor Noise(DType dtype, const Shape& shape) {
   for (float& value : noise.mutable_values<float>())
     value = static_cast<float>(RandomBits(1, index++) >> 8) * 0x1p-24F;
   if (dtype == DType::kFloat32) return noise;
-  return dtype == DType::kFloat16 ? noise.As(dtype) : Tensor(dtype, shape);
+  return IsFloat(dtype) ? noise.As(dtype) : Tensor(dtype, shape);
 }
 
 }  // namespace

@@ -8,7 +8,8 @@ namespace {
 
 // False for NaN.
 bool AllWithin(const Tensor& tensor, float limit) {
-  if (tensor.dtype() == DType::kFloat16) return AllWithin(tensor.As(DType::kFloat32), limit);
+  if (IsFloat(tensor.dtype()) && tensor.dtype() != DType::kFloat32)
+    return AllWithin(tensor.As(DType::kFloat32), limit);
   if (tensor.dtype() != DType::kFloat32) return true;
   int within = 1;  // With no early exit, the loop vectorises.
   for (const float value : tensor.values<float>()) within &= std::abs(value) <= limit ? 1 : 0;

@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "common/op_attributes.h"
 #include "common/random.h"
 #include "compiler/specialise.h"
 #include "compiler/training.h"
@@ -49,7 +50,7 @@ absl::StatusOr<Head> FindHead(const Graph& graph) {
     const std::string_view op = node->op->name;
     if (op == "Softmax" || op == "LogSoftmax") head.ending = node->op;
     if (op == "Gemm" || op == "MatMul" || op == "Conv") {
-      if (path[0] != node->inputs[0] || node->attributes.Flag("transA")) break;
+      if (path[0] != node->inputs[0] || node->attributes.As<attr::Gemm>().trans_a) break;
       head.layer = node;
       return head;
     }

@@ -103,7 +103,8 @@ const tinyrt_backend& Backend() {
                                             .allocate = nullptr,
                                             .deallocate = nullptr,
                                             .upload = nullptr,
-                                            .download = nullptr};
+                                            .download = nullptr,
+                                            .features = 0};
   return kTable;
 }
 

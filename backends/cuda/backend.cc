@@ -127,7 +127,8 @@ constexpr tinyrt_backend kTable = {.size = sizeof(tinyrt_backend),
                                    .allocate = Allocate,
                                    .deallocate = Deallocate,
                                    .upload = Upload,
-                                   .download = Download};
+                                   .download = Download,
+                                   .features = 0};
 
 }  // namespace
 }  // namespace tinyrt::cuda

@@ -8,6 +8,8 @@
 #include <span>
 #include <utility>
 
+#include "common/resize_filter.h"
+
 namespace tinyrt::data {
 namespace {
 
@@ -19,16 +21,18 @@ struct Taps {
 // For each of `count` positions, its share of the `size` that begin at `start`.
 std::vector<Taps> TapsFor(int start, int size, int count) {
   const double scale = static_cast<double>(size) / count;
-  const double reach = std::max(1.0, scale);
+  const ResizeFilter filter = {.size = static_cast<double>(size),
+                               .squeeze = std::min(1 / scale, 1.0),
+                               .exclude_outside = true};
+  std::vector<int32_t> sources(static_cast<size_t>(filter.taps()));
   std::vector<Taps> all;
   for (int i = 0; i < count; ++i) {
-    const double centre = (i + 0.5) * scale - 0.5;
-    const int first = std::max(0, static_cast<int>(std::floor(centre - reach)) + 1);
-    Taps& taps = all.emplace_back(Taps{start + first});
-    for (int at = first; at < size && at < centre + reach; ++at)
-      taps.weights.push_back(static_cast<float>(1 - std::abs(at - centre) / reach));
-    const float sum = std::reduce(taps.weights.begin(), taps.weights.end());
-    for (float& weight : taps.weights) weight /= sum;
+    std::vector<float> weights(sources.size());
+    filter.Weigh((i + 0.5) * scale - 0.5, sources.data(), weights.data());
+    // The terms with a weight are neighbours.
+    const auto first = std::ranges::find_if(weights, std::identity()) - weights.begin();
+    std::erase(weights, 0.0F);
+    all.push_back({start + sources[static_cast<size_t>(first)], std::move(weights)});
   }
   return all;
 }

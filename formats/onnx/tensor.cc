@@ -80,8 +80,7 @@ std::string TypeName(int64_t number) {
 
 absl::StatusOr<DType> ComputedAs(int64_t number) {
   if (number == kFloat16 || number == kFloat64 || number == kBrainFloat16) return DType::kFloat32;
-  if (number > 0 && number < kBrainFloat16 && WidthOf(number) > 0)
-    return static_cast<DType>(number);
+  if (number > 0 && number <= INT32_MAX && WidthOf(number) > 0) return static_cast<DType>(number);
   return Unsupported("its element type, ", TypeName(number), ", is not supported");
 }
 

@@ -183,6 +183,12 @@ typedef struct tinyrt_device_options {
   int32_t precision; /* A TINYRT_PRECISION_X. A device that lacks it computes in fp32. */
 } tinyrt_device_options;
 
+enum {
+  /* `supports` is also asked for composite ops, such as LayerNormalization, before their parts. An
+   * optional input that is left out may come as an empty tensor. */
+  TINYRT_FEATURE_COMPOSITE_OPS = 1
+};
+
 typedef struct tinyrt_backend {
   size_t size;
   uint32_t abi_major;
@@ -221,6 +227,10 @@ typedef struct tinyrt_backend {
   /* Waits for the queued work and for the copy. */
   int (*download)(void* device, void* target, const void* source, size_t bytes,
                   tinyrt_message* why);
+
+  /* Newer than the first release. */
+
+  uint32_t features; /* TINYRT_FEATURE_X bits. With none, it gets the nodes of the first release. */
 } tinyrt_backend;
 
 /* The plugin's one export. The table lives as long as the process. */

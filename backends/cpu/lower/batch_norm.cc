@@ -18,7 +18,7 @@ struct Norm {
       : image{x.size(2), x.shape[1]},
         batch(x.shape[0]),
         count(static_cast<double>(batch * image.pixels)),
-        epsilon(node.attributes.Float("epsilon", 1e-5F)) {}
+        epsilon(node.As<attr::Norm>().epsilon) {}
 
   double InverseDeviation(float variance) const { return 1 / std::sqrt(variance + epsilon); }
   // Channel `c` of the first or second of the two lists that each image has in `lists`.
@@ -47,7 +47,7 @@ void AddStatistics(Lowering& to, const Node& node, const Norm& norm) {
   to.Add({.reads = {Whole(moments), Whole(to.Read(node.input(3))), Whole(to.Read(node.input(4)))},
           .writes = {Whole(to.Write(node.output(1))), Whole(to.Write(node.output(2))),
                      Whole(to.Write(node.output(3))), Whole(to.Write(node.output(4)))},
-          .run = [norm, keep = double{node.attributes.Float("momentum", 0.9F)}](const Frame& f) {
+          .run = [norm, keep = double{node.As<attr::BatchNorm>().momentum}](const Frame& f) {
             for (int64_t c = 0; c < norm.image.channels; ++c) {
               double mean = 0;
               for (int64_t i = 0; i < norm.batch; ++i) mean += norm.Of(f.in(0), i, 0, c);
@@ -119,7 +119,7 @@ bool LowerBatchNormGrad(Lowering& to, const Node& node) {
 
   // The factor of dy, the slope in x and the shift, one list after another.
   const BufferId terms = to.NewBuffer(FloatBytes(3 * channels));
-  const double feedback = node.attributes.Flag("batch_statistics") ? 1 / norm.count : 0;
+  const double feedback = node.As<attr::BatchNormGrad>().batch_statistics ? 1 / norm.count : 0;
   to.Add(
       {.reads = {Whole(sums), Whole(to.Read(node.input(2))), Whole(to.Read(node.input(4)))},
        .writes = {Whole(terms), Whole(to.Write(node.output(1))), Whole(to.Write(node.output(2)))},

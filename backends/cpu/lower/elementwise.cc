@@ -98,7 +98,7 @@ bool LowerActivationGrad(Lowering& to, const Node& node) {
       {.rows = rows,
        .reads = {Rows(to.Read(node.input(0), layout)), Rows(to.Read(x, layout))},
        .writes = {Rows(to.Write(node.output(), layout))},
-       .run = [activation = *ActivationOf(node.attributes.string("of"), node.attributes),
+       .run = [activation = *ActivationOf(node.As<attr::ActivationGrad>().of, node.attributes),
                size = x.size() / rows, kernel = Pointwise().activation_gradient](const Frame& f) {
          kernel(activation, f.in(0), f.in(1), f.rows * size, f.out());
        }});
@@ -155,23 +155,22 @@ bool LowerRandomDropout(Lowering& to, const Node& node) {
   // The mask is indexed in the plain order, in which a pixel's channels are `pixels` apart.
   const int64_t pixels = layout == Layout::kPlain ? 1 : x.size(2);
   const int64_t channels = size / pixels;
-  to.Add(
-      {.rows = RowsOf(x),
-       .reads = {Rows(to.Read(x, layout)), Whole(to.Read(node.input(1))),
-                 Whole(to.Read(*node.inputs.back()))},
-       .writes = {Rows(to.Write(node.output(), layout))},
-       .run = [=, partial = node.inputs.size() > 2, ratio = node.attributes.Float("ratio", 0),
-               key = node.attributes.Int("key", 0), dropout = Pointwise().dropout](const Frame& f) {
-         const DropoutMask mask(ratio, key, *f.in<int64_t>(1));
-         const int64_t first_row = f.first_row + (partial ? *f.in<int64_t>(2) : 0);
-         for (int64_t row = 0; row < f.rows; ++row) {
-           for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-             const int64_t at = row * size + pixel * channels;
-             dropout(f.in(0) + at, mask, static_cast<uint32_t>((first_row + row) * size + pixel),
-                     static_cast<uint32_t>(pixels), channels, f.out() + at);
-           }
-         }
-       }});
+  to.Add({.rows = RowsOf(x),
+          .reads = {Rows(to.Read(x, layout)), Whole(to.Read(node.input(1))),
+                    Whole(to.Read(*node.inputs.back()))},
+          .writes = {Rows(to.Write(node.output(), layout))},
+          .run = [=, partial = node.inputs.size() > 2, given = node.As<attr::RandomDropout>(),
+                  dropout = Pointwise().dropout](const Frame& f) {
+            const DropoutMask mask(given.ratio, given.key, *f.in<int64_t>(1));
+            const int64_t first_row = f.first_row + (partial ? *f.in<int64_t>(2) : 0);
+            for (int64_t row = 0; row < f.rows; ++row) {
+              for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+                const int64_t at = row * size + pixel * channels;
+                dropout(f.in(0) + at, mask, static_cast<uint32_t>((first_row + row) * size + pixel),
+                        static_cast<uint32_t>(pixels), channels, f.out() + at);
+              }
+            }
+          }});
   return true;
 }
 

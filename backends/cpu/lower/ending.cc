@@ -37,7 +37,7 @@ class Folding {
       if (!std::all_of(operands.begin(), operands.end(),
                        [&](const Value* value) { return to.Has(*value); }))
         return nullptr;
-      Add(to, Kind::kNorm, operands, norm->attributes.Float("epsilon", 1e-5F));
+      Add(to, Kind::kNorm, operands, norm->As<attr::Norm>().epsilon);
       return norm;
     }
     for (const auto& [op, kind] :

@@ -49,10 +49,7 @@ class LargeProduct {
       : a_(node.input(0).shape),
         b_(node.input(1).shape),
         y_(node.output().shape),
-        trans_a_(node.attributes.Flag("transA")),
-        trans_b_(node.attributes.Flag("transB")),
-        alpha_(node.attributes.Float("alpha", 1)),
-        beta_(node.attributes.Float("beta", 1)),
+        gemm_(node.As<attr::Gemm>()),
         size_(node.output().size()),
         threads_(threads) {
     if (node.inputs.size() == 3) {
@@ -64,7 +61,7 @@ class LargeProduct {
   void operator()(const Frame& f) const {
     const int64_t rows = y_[y_.size() - 2];
     const int64_t columns = y_.back();
-    const int64_t depth = a_[a_.size() - (trans_a_ ? 2 : 1)];
+    const int64_t depth = a_[a_.size() - (gemm_.trans_a ? 2 : 1)];
     for (int64_t m = 0; !bias_.empty() && m < rows; ++m) {
       const float* bias = f.in(2) + m % bias_[0] * bias_[1];
       if (bias_[1] == 1) {
@@ -77,10 +74,10 @@ class LargeProduct {
                                                                       : UsableThreads(threads_));
     for (int64_t i = 0; i < size_ / (rows * columns); ++i) {
       const dnnl_status_t status =
-          dnnl_sgemm(trans_a_ ? 'T' : 'N', trans_b_ ? 'T' : 'N', rows, columns, depth, alpha_,
-                     f.in(0) + SourceIndex(i, y_, a_, 2) * rows * depth, a_.back(),
+          dnnl_sgemm(gemm_.trans_a ? 'T' : 'N', gemm_.trans_b ? 'T' : 'N', rows, columns, depth,
+                     gemm_.alpha, f.in(0) + SourceIndex(i, y_, a_, 2) * rows * depth, a_.back(),
                      f.in(1) + SourceIndex(i, y_, b_, 2) * depth * columns, b_.back(),
-                     bias_.empty() ? 0 : beta_, f.out() + i * rows * columns, columns);
+                     bias_.empty() ? 0 : gemm_.beta, f.out() + i * rows * columns, columns);
       if (status != dnnl_success) {
         throw plugin::Failure(Cat("oneDNN's matrix product gave status ", static_cast<int>(status)),
                               status == dnnl_out_of_memory ? TINYRT_OUT_OF_MEMORY : TINYRT_FAILED);
@@ -93,10 +90,7 @@ class LargeProduct {
   Ints b_;
   Ints y_;
   Ints bias_;  // As a matrix. Empty if there is none.
-  bool trans_a_;
-  bool trans_b_;
-  float alpha_;
-  float beta_;
+  attr::Gemm gemm_;
   int64_t size_;
   int threads_;
 };
@@ -104,35 +98,31 @@ class LargeProduct {
 }  // namespace
 
 bool LowerSmallProduct(Lowering& to, const Node& node) {
-  const Attributes& attributes = node.attributes;
-  if (node.input(0).shape.size() != 2 || node.input(1).shape.size() != 2 ||
-      attributes.Float("alpha", 1) != 1) {
+  const auto gemm = node.As<attr::Gemm>();
+  if (node.input(0).shape.size() != 2 || node.input(1).shape.size() != 2 || gemm.alpha != 1) {
     return false;
   }
   const bool biased = node.inputs.size() == 3;
-  if (attributes.Flag("transA")) {
-    if (attributes.Flag("transB") || biased || node.output().size() > kMaxTiledWeights)
-      return false;
+  if (gemm.trans_a) {
+    if (gemm.trans_b || biased || node.output().size() > kMaxTiledWeights) return false;
     AddOuterProducts(to, node);
     return true;
   }
   const Value& weights = node.input(1);
   const int64_t depth = node.input(0).shape[1];
   const int64_t columns = node.output().shape[1];
-  const bool turned = attributes.Flag("transB");
   const Convolution dense = {.window = {},
                              .batch = RowsOf(node.output()),
                              .inputs = depth,
                              .outputs = columns,
                              .x = to.Read(node.input(0)),
                              .weights = &weights,
-                             .output_stride = turned ? depth : 1,
-                             .input_stride = turned ? 1 : columns};
+                             .output_stride = gemm.trans_b ? depth : 1,
+                             .input_stride = gemm.trans_b ? 1 : columns};
   // Large weights are worth packing only once.
   if ((weights.size() > kMaxTiledWeights && dense.RepacksEachRun()) || !SuitsDirect(dense))
     return false;
-  if (biased &&
-      (attributes.Float("beta", 1) != 1 || node.input(2).shape != Ints{node.output().shape[1]})) {
+  if (biased && (gemm.beta != 1 || node.input(2).shape != Ints{node.output().shape[1]})) {
     return false;
   }
   AddDirect(to, dense, Ending::Fuse(to, node, biased ? node.inputs[2] : nullptr));

@@ -136,7 +136,7 @@ class Planes {
     if (node.op == "Reshape") return planes;
     Ints moved;
     if (node.op == "Take") {
-      const Around from(node.input(0), node.attributes.Int("axis", 0), Layout::kPlain);
+      const Around from(node.input(0), node.As<attr::Take>().axis, Layout::kPlain);
       const std::span<const int32_t> table = TableOf(node);
       if (from.inner % pixels_ != 0 || *std::min_element(table.begin(), table.end()) < 0) return {};
       const int64_t inner = from.inner / pixels_;
@@ -194,14 +194,14 @@ bool LowerTake(Lowering& to, const Node& node) {
   if (node.output().dtype != TINYRT_FLOAT32) return false;
   std::vector<Origin> origins;
   for (const int32_t position : TableOf(node)) origins.push_back({0, position});
-  AddPicks(to, {node.inputs[0]}, origins, node.attributes.Int("axis", 0),
+  AddPicks(to, {node.inputs[0]}, origins, node.As<attr::Take>().axis,
            node.inputs.size() == 3 ? node.inputs[2] : nullptr, node.output());
   return true;
 }
 
 bool LowerConcat(Lowering& to, const Node& node) {
   if (node.output().dtype != TINYRT_FLOAT32) return false;
-  const int64_t axis = node.attributes.Int("axis", 1);
+  const int64_t axis = node.As<attr::Concat>().axis;
   std::vector<Origin> origins;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     origins.push_back({i, 0, Around(node.input(i), axis, Layout::kPlain).length});
@@ -214,7 +214,7 @@ bool LowerResample(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
   const Value& y = node.output();
   const Layout layout = to.LayoutOf(x);
-  const Around around(y, node.attributes.Int("axis", 0), layout);
+  const Around around(y, node.As<attr::Take>().axis, layout);
   const int64_t rows = to.RowsFor(y, around.outer);
   to.Add({.rows = rows,
           .reads = {Rows(to.Read(x, layout)), Whole(to.Read(node.input(1))),

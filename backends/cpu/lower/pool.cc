@@ -12,7 +12,7 @@ constexpr Layout kLast = Layout::kChannelsLast;
 
 Pool PoolOf(const Node& node, const Value& x) {
   return {ReadPoolWindow(node.attributes, x.shape), x.shape[1],
-          node.attributes.Flag("count_include_pad")};
+          node.As<attr::AveragePool>().count_include_pad};
 }
 
 }  // namespace

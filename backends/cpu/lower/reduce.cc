@@ -66,7 +66,7 @@ bool LowerSumTo(Lowering& to, const Node& node) {
 bool LowerSoftmax(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
   const Layout layout = to.LayoutOf(x);
-  const plugin::Around around(x, node.attributes.Int("axis", -1), layout);
+  const plugin::Around around(x, node.As<attr::Softmax>().axis, layout);
   const int64_t rows = to.RowsFor(x, around.outer);
   to.Add({.rows = rows,
           .reads = {Rows(to.Read(x, layout))},
@@ -113,7 +113,7 @@ bool LowerStandardise(Lowering& to, const Node& node) {
           .reads = {Rows(to.Read(x))},
           .writes = {Rows(to.Write(node.output(0))), Rows(to.Write(node.output(1))),
                      Rows(to.Write(node.output(2)))},
-          .run = [=, length = x.size() / lines, epsilon = node.attributes.Float("epsilon", 1e-5F),
+          .run = [=, length = x.size() / lines, epsilon = node.As<attr::Norm>().epsilon,
                   kernel = Pointwise().standardise](const Frame& f) {
             for (int64_t i = 0; i < f.rows * (lines / rows); ++i) {
               std::tie(f.out(1)[i], f.out(2)[i]) =

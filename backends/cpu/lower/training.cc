@@ -40,7 +40,7 @@ struct Loader {
 struct Loss {
   explicit Loss(const Node& node)
       : classes(node.input(0).shape[1]),
-        smoothing(node.attributes.Float("label_smoothing", 0)),
+        smoothing(node.As<attr::CrossEntropy>().label_smoothing),
         weight(1 / static_cast<float>(node.input(0).shape[0])) {}
 
   // Calls `visit(index, log of the probability, target)` for each score of a tile.
@@ -107,9 +107,9 @@ struct Update {
 
 bool LowerLoadBatch(Lowering& to, const Node& node) {
   const Ints& shape = node.input(0).shape;
-  const Attributes& attributes = node.attributes;
+  const auto given = node.As<attr::LoadBatch>();
   const Loader loader = {static_cast<int32_t>(shape[2]), static_cast<int32_t>(shape[3]),
-                         attributes.floats("scale"), attributes.floats("offset")};
+                         given.scale, given.offset};
   to.Add({.rows = RowsOf(node.output()),
           .reads = {Whole(to.Read(node.input(0))), Whole(to.Read(node.input(1))),
                     Rows(to.Read(node.input(2))), Whole(to.Read(node.input(3))),
@@ -118,9 +118,8 @@ bool LowerLoadBatch(Lowering& to, const Node& node) {
                      Rows(to.Write(node.output(1)))},
           .scratch_bytes = static_cast<size_t>(shape[3]) * sizeof(int32_t),
           .run = [loader, partial = node.inputs.size() > 4, last = shape[0] - 1,
-                  size = node.input(0).size(1), flip = attributes.Flag("flip"),
-                  key = attributes.Int("key", 0),
-                  shift = static_cast<int32_t>(attributes.Int("max_shift", 0))](const Frame& f) {
+                  size = node.input(0).size(1), flip = given.flip, key = given.key,
+                  shift = static_cast<int32_t>(given.max_shift)](const Frame& f) {
             const int64_t first_row = f.first_row + (partial ? *f.in<int64_t>(4) : 0);
             for (int64_t row = 0; row < f.rows; ++row) {
               const int64_t example = std::clamp<int64_t>(f.in<int64_t>(2)[row], 0, last);

@@ -11,7 +11,7 @@ using plugin::Around;
 
 void LowerPick(Lowering& to, const Node& node) {
   const Layout layout = to.LayoutOf(node.input(0));
-  const int64_t axis = node.attributes.Int("axis", 0);
+  const int64_t axis = node.As<attr::Take>().axis;
   const bool weighs = node.op == "Resample";
   const Around around(node.output(), axis, layout);
   const Buffer x = to.ReadIn(node.input(0), layout);
@@ -44,7 +44,7 @@ void LowerConcat(Lowering& to, const Node& node) {
     format.layout = std::max(format.layout, to.LayoutOf(*part));
     format.element = std::min(format.element, to.FormatOf(*part).element);
   }
-  const int64_t outer = Around(whole, node.attributes.Int("axis", 1), format.layout).outer;
+  const int64_t outer = Around(whole, node.As<attr::Concat>().axis, format.layout).outer;
   View y = {to.Write(whole, format), {whole.size() / outer, 1}};
   for (const Value* part : node.inputs) {
     AddMap(
@@ -81,7 +81,7 @@ void LowerReduction(Lowering& to, const Node& node) {
 void LowerAveragePool(Lowering& to, const Node& node) {
   const bool backward = node.op == "AveragePoolGrad";
   const Value& x = backward ? node.output() : node.input(0);
-  if (backward && node.attributes.ints("kernel_shape").empty()) {
+  if (backward && node.As<attr::Window>().kernel_shape.empty()) {
     // A global pool's gradient is one number per channel, spread evenly.
     const Link share = {.op = Operation::kAdd, .scale = 1 / static_cast<float>(x.size(2))};
     AddMap(to, {.sizes = {x.shape[0], x.size(2), x.shape[1]},
@@ -93,7 +93,7 @@ void LowerAveragePool(Lowering& to, const Node& node) {
   const int32_t count = Narrow(node.output().size());
   const auto args =
       [count, pooling = PoolingOf(WindowOf(&node, x), backward), channels = Narrow(x.shape[1]),
-       padding = node.attributes.Flag("count_include_pad"),
+       padding = node.As<attr::AveragePool>().count_include_pad,
        source = to.ReadIn(node.input(0), kChannelsLast),
        result = to.Write(node.output(), to.ImageFormat(node.output()))](const Frame& f) {
         return AveragePoolArgs{count, pooling, channels, padding, f.array(source), f.array(result)};
@@ -104,7 +104,7 @@ void LowerAveragePool(Lowering& to, const Node& node) {
 
 void LowerSoftmax(Lowering& to, const Node& node) {
   const Format format = {to.LayoutOf(*node.inputs.back())};
-  const Around around(node.output(), node.attributes.Int("axis", -1), format.layout);
+  const Around around(node.output(), node.As<attr::Softmax>().axis, format.layout);
   const Lines lines = LinesOf(around.outer, around.length, around.inner);
   const bool backward = node.op == "SoftmaxGrad";
   const auto args = [lines, logarithm = node.op == "LogSoftmax",
@@ -122,7 +122,7 @@ void LowerStandardise(Lowering& to, const Node& node) {
   const Lines lines = LinesOf(count, node.output().size() / count);
   to.Launch<Kernel::kStandardise>(
       ThreadsFor(lines),
-      [lines, epsilon = node.attributes.Float("epsilon", 1e-5F), x = to.Read(node.input(0)),
+      [lines, epsilon = node.As<attr::Norm>().epsilon, x = to.Read(node.input(0)),
        y = to.Write(node.output(0)), mean = to.Write(node.output(1)),
        inverse = to.Write(node.output(2))](const Frame& f) {
         return StandardiseArgs{lines, epsilon, f.at(x), f.at(y), f.at(mean), f.at(inverse)};

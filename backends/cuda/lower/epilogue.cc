@@ -201,8 +201,8 @@ Window WindowOf(const Node* pool, const Value& x) {
 
 DropoutBuffers::DropoutBuffers(Lowering& to, const Node* dropout) {
   if (dropout == nullptr) return;
-  ratio_ = dropout->attributes.Float("ratio", 0);
-  key_ = dropout->attributes.Int("key", 0);
+  ratio_ = dropout->As<attr::RandomDropout>().ratio;
+  key_ = dropout->As<attr::RandomDropout>().key;
   step_ = to.Read(dropout->input(1));
   if (dropout->inputs.size() > 2) first_row_ = to.Read(dropout->input(2));
 }
@@ -296,8 +296,8 @@ void LowerRandomDropout(Lowering& to, const Node& node) {
 void LowerBatchNorm(Lowering& to, const Node& node) {
   const Value& input = node.input(0);
   const Buffer x = to.ReadIn(input, kChannelsLast);
-  NormBuffers norm = {node.attributes.Float("epsilon", 1e-5F), to.Read(node.input(1)),
-                      to.Read(node.input(3)), to.Read(node.input(4))};
+  NormBuffers norm = {node.As<attr::Norm>().epsilon, to.Read(node.input(1)), to.Read(node.input(3)),
+                      to.Read(node.input(4))};
   if (node.op == "BatchNormTraining") {
     const RowGrid grid(to.gpu(), input.size() / input.shape[1], input.shape[1]);
     const Buffer sums = to.Scratch(grid.PartialBytes(2));
@@ -309,7 +309,7 @@ void LowerBatchNorm(Lowering& to, const Node& node) {
     norm.variance = to.Write(node.output(4));
     to.Launch<Kernel::kFinishMoments>(
         input.shape[1] * kFinishingTeam.size,
-        [=, keep = node.attributes.Float("momentum", 0.9F), new_mean = to.Write(node.output(1)),
+        [=, keep = node.As<attr::BatchNorm>().momentum, new_mean = to.Write(node.output(1)),
          new_variance = to.Write(node.output(2))](const Frame& f) {
           return FinishMomentsArgs{grid.PartialsAt(f.at(sums)),
                                    grid.rows.count,

@@ -101,7 +101,7 @@ class GradientBuffers {
 void AddNormGrad(Lowering& to, const Node& node, const RowGrid& grid,
                  const GradientBuffers& gradient) {
   const Buffer x = to.ReadIn(node.input(1), kChannelsLast);
-  const NormBuffers norm = {node.attributes.Float("epsilon", 1e-5F), to.Read(node.input(2)),
+  const NormBuffers norm = {node.As<attr::Norm>().epsilon, to.Read(node.input(2)),
                             to.Read(node.input(3)), to.Read(node.input(4))};
   const Buffer sums = to.Scratch(grid.PartialBytes(2));
   const Buffer dx = to.Write(node.output(0), to.ImageFormat(node.output(0)));
@@ -116,7 +116,7 @@ void AddNormGrad(Lowering& to, const Node& node, const RowGrid& grid,
     return FinishNormSumsArgs{grid.PartialsAt(f.at(sums)), norm.In(f), f.at(dscale), f.at(dbias)};
   });
   const float feedback =
-      node.attributes.Flag("batch_statistics") ? 1 / static_cast<float>(grid.rows.count) : 0;
+      node.As<attr::BatchNormGrad>().batch_statistics ? 1 / static_cast<float>(grid.rows.count) : 0;
   to.Launch<Kernel::kNormGrad>(grid.grid, grid.block, [=](const Frame& f) {
     return NormGradArgs{grid.rows, gradient.In(f), f.array(x),  norm.In(f),
                         feedback,  f.at(dscale),   f.at(dbias), f.array(dx)};

@@ -12,8 +12,8 @@ namespace {
 ProductShape ShapeOf(const Node& node) {
   const Ints& a = node.input(0).shape;
   const Ints& b = node.input(1).shape;
-  const bool transposed_a = node.attributes.Flag("transA");
-  const bool transposed_b = node.attributes.Flag("transB");
+  const bool transposed_a = node.As<attr::Gemm>().trans_a;
+  const bool transposed_b = node.As<attr::Gemm>().trans_b;
   const int64_t depth = a[a.size() - (transposed_a ? 2 : 1)];
   const int64_t rows = a.size() == 1 ? 1 : a[a.size() - (transposed_a ? 1 : 2)];
   const int64_t columns = b.size() == 1 ? 1 : b[b.size() - (transposed_b ? 2 : 1)];
@@ -25,7 +25,7 @@ ProductShape ShapeOf(const Node& node) {
           .stack = node.output().size() / rows / columns,
           .a_stack = node.input(0).size() / rows / depth,
           .b_stack = node.input(1).size() / depth / columns,
-          .alpha = node.attributes.Float("alpha", 1)};
+          .alpha = node.As<attr::Gemm>().alpha};
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ void LowerProduct(Lowering& to, const Node& node) {
     shape.stack = shape.a_stack = 1;
   }
   const Value* addend = node.inputs.size() == 3 ? node.inputs[2] : nullptr;
-  const float beta = node.attributes.Float("beta", 1);
+  const float beta = node.As<attr::Gemm>().beta;
   shape.bias = addend != nullptr && beta == 1 && shape.columns > 1 && !addend->shape.empty() &&
                addend->shape.back() == shape.columns && addend->size() == shape.columns;
 

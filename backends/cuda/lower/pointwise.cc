@@ -63,10 +63,9 @@ class Chain {
       link = {.op = *operation, .swapped = node.inputs[0] != y_};
       operand = node.inputs[link.swapped ? 0 : 1];
     } else if (node.op == "ActivationGrad" && node.inputs[0] == y_) {
-      link = {
-          .slope = true,
-          .activation =
-              ActivationOf(node.attributes.string("of"), node.attributes).value_or(Activation())};
+      link = {.slope = true,
+              .activation = ActivationOf(node.As<attr::ActivationGrad>().of, node.attributes)
+                                .value_or(Activation())};
       operand = node.inputs[1];
     } else if (node.op != "Expand") {
       return false;

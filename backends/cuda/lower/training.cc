@@ -20,7 +20,7 @@ std::string WhyNotLoadBatch(const Gpu& gpu, const Node& node) {
 
 void LowerLoadBatch(Lowering& to, const Node& node) {
   const Ints& shape = node.input(0).shape;
-  const Attributes& attributes = node.attributes;
+  const auto given = node.As<attr::LoadBatch>();
   LoadBatchArgs fixed = {};
   const Format format = FormatForConvolutions(to, node.output());
   fixed.count = Narrow(node.output().size() / shape[1]);
@@ -29,11 +29,11 @@ void LowerLoadBatch(Lowering& to, const Node& node) {
   fixed.height = Narrow(shape[2]);
   fixed.width = Narrow(shape[3]);
   fixed.examples = shape[0];
-  std::copy_n(attributes.floats("scale").begin(), shape[1], std::begin(fixed.scale));
-  std::copy_n(attributes.floats("offset").begin(), shape[1], std::begin(fixed.offset));
-  fixed.flip = attributes.Flag("flip");
-  fixed.max_shift = Narrow(attributes.Int("max_shift", 0));
-  fixed.key = attributes.Int("key", 0);
+  std::copy_n(given.scale.begin(), shape[1], std::begin(fixed.scale));
+  std::copy_n(given.offset.begin(), shape[1], std::begin(fixed.offset));
+  fixed.flip = given.flip;
+  fixed.max_shift = Narrow(given.max_shift);
+  fixed.key = given.key;
   to.Launch<Kernel::kLoadBatch>(
       fixed.count, [fixed, images = to.Read(node.input(0)), labels = to.Read(node.input(1)),
                     indices = to.Read(node.input(2)), step = to.Read(node.input(3)),
@@ -59,7 +59,7 @@ void LowerCrossEntropy(Lowering& to, const Node& node) {
   const Buffer result = backward ? to.Write(node.output())
                                  : to.Scratch(static_cast<size_t>(examples) * sizeof(float));
   to.Launch<Kernel::kCrossEntropy>(
-      ThreadsFor(lines), [=, smoothing = node.attributes.Float("label_smoothing", 0),
+      ThreadsFor(lines), [=, smoothing = node.As<attr::CrossEntropy>().label_smoothing,
                           scores = to.Read(node.input(0)), labels = to.Read(node.input(1)),
                           dloss = backward ? to.Read(node.input(2)) : Buffer()](const Frame& f) {
         return CrossEntropyArgs{lines,       smoothing,   f.at(scores), f.at<int64_t>(labels),

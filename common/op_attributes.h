@@ -1,0 +1,96 @@
+// The attributes that backends read, with their defaults. docs/ops.md says what they mean. Those
+// that only an op's own file reads are declared there, and the activations' in pointwise_ops.h.
+#ifndef TINYRT_COMMON_OP_ATTRIBUTES_H_
+#define TINYRT_COMMON_OP_ATTRIBUTES_H_
+
+#include <cstdint>
+#include <string>
+
+#include "common/attributes.h"
+
+namespace tinyrt::attr {
+
+template <int64_t kDefault>
+struct Axis : Schema {
+  int64_t axis = Int("axis", kDefault);
+};
+using Concat = Axis<1>;
+using Softmax = Axis<-1>;  // And LogSoftmax and SoftmaxGrad.
+using Take = Axis<0>;      // And Resample.
+
+struct Transpose : Schema {
+  Ints perm = IntList("perm");  // Empty reverses the axes.
+};
+
+struct Gemm : Schema {
+  float alpha = Float("alpha", 1);
+  float beta = Float("beta", 1);
+  bool trans_a = Flag("transA");
+  bool trans_b = Flag("transB");
+};
+
+// Of convolutions and pools. geometry.h turns these into sizes.
+struct Window : Schema {
+  std::string auto_pad = Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  Ints dilations = IntList("dilations");
+  Ints kernel_shape = IntList("kernel_shape");  // A pool without one is global.
+  Ints pads = IntList("pads");
+  Ints strides = IntList("strides");
+};
+struct Conv : Schema {
+  int64_t group = Int("group", 1);
+};
+struct Pool : Schema {
+  bool ceil_mode = Flag("ceil_mode");
+};
+struct AveragePool : Schema {
+  bool count_include_pad = Flag("count_include_pad");
+};
+
+// Of every normalisation that divides by a deviation.
+struct Norm : Schema {
+  float epsilon = Float("epsilon", 1e-5F);
+};
+struct BatchNorm : Schema {
+  float momentum = Float("momentum", 0.9F);
+  bool training_mode = Flag("training_mode");
+};
+struct BatchNormGrad : Schema {
+  bool batch_statistics = Flag("batch_statistics");
+};
+
+struct ActivationGrad : Schema {
+  std::string of = String("of");
+};
+
+struct LoadBatch : Schema {
+  Floats scale = FloatList("scale");
+  Floats offset = FloatList("offset");
+  bool flip = Flag("flip");
+  int64_t max_shift = Int("max_shift", 0);
+  int64_t key = Int("key", 0);
+};
+struct RandomDropout : Schema {
+  float ratio = Float("ratio", 0);
+  int64_t key = Int("key", 0);
+};
+struct CrossEntropy : Schema {
+  float label_smoothing = Float("label_smoothing", 0);
+};
+
+struct Sgd : Schema {
+  float momentum = Float("momentum", 0);
+  float weight_decay = Float("weight_decay", 0);
+  bool nesterov = Flag("nesterov");
+};
+struct Adam : Schema {
+  float beta1 = Float("beta1", 0.9F);
+  float beta2 = Float("beta2", 0.999F);
+  float epsilon = Float("epsilon", 1e-8F);
+  float weight_decay = Float("weight_decay", 0);
+  float decoupled_decay = Float("decoupled_decay", 0);
+};
+
+}  // namespace tinyrt::attr
+
+#endif  // TINYRT_COMMON_OP_ATTRIBUTES_H_
