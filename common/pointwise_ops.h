@@ -77,19 +77,20 @@ inline std::optional<Activation> ActivationOf(std::string_view op, const Attribu
   return std::nullopt;
 }
 
+inline constexpr auto kOperationOps = std::to_array<std::pair<std::string_view, Operation>>({
+    {"Add", Operation::kAdd},
+    {"Sub", Operation::kSub},
+    {"Mul", Operation::kMul},
+    {"Div", Operation::kDiv},
+    {"Pow", Operation::kPow},
+    {"Max", Operation::kMax},
+    {"Min", Operation::kMin},
+    {"PRelu", Operation::kPRelu},
+    {"ReluGrad", Operation::kReluGrad},
+});
+
 inline std::optional<Operation> OperationOf(std::string_view op) {
-  constexpr auto kOps = std::to_array<std::pair<std::string_view, Operation>>({
-      {"Add", Operation::kAdd},
-      {"Sub", Operation::kSub},
-      {"Mul", Operation::kMul},
-      {"Div", Operation::kDiv},
-      {"Pow", Operation::kPow},
-      {"Max", Operation::kMax},
-      {"Min", Operation::kMin},
-      {"PRelu", Operation::kPRelu},
-      {"ReluGrad", Operation::kReluGrad},
-  });
-  for (const auto& [name, operation] : kOps) {
+  for (const auto& [name, operation] : kOperationOps) {
     if (name == op) return operation;
   }
   return std::nullopt;

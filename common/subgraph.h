@@ -2,6 +2,7 @@
 #ifndef TINYRT_COMMON_SUBGRAPH_H_
 #define TINYRT_COMMON_SUBGRAPH_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -41,7 +42,11 @@ struct Value {
   size_t bytes() const { return static_cast<size_t>(size()) * element_bytes(); }
   bool is_output() const { return output_index >= 0; }
 
-  // The node that reads this value, if it is `op`, and nothing else inside or outside reads it.
+  // The node that reads this value, if nothing else inside or outside the subgraph does.
+  const Node* OnlyConsumer() const {
+    return !is_output() && consumers.size() == 1 ? consumers[0] : nullptr;
+  }
+  // The same, if that node is `op`.
   const Node* OnlyConsumer(std::string_view op) const;
 };
 
@@ -61,10 +66,18 @@ struct Node {
   }
   const Value& input(size_t i) const { return *inputs[i]; }
   const Value& output(size_t i = 0) const { return *outputs[i]; }
+
+  // Whether its output may be the memory of a variable that it reads. Such a node must not run
+  // early, because a node before it may still need the old value.
+  bool MayUpdateVariable() const {
+    return output().is_output() && std::ranges::any_of(inputs, [&](const Value* value) {
+             return value->input_index >= 0 && value->shape == output().shape;
+           });
+  }
 };
 
 inline const Node* Value::OnlyConsumer(std::string_view op) const {
-  return !is_output() && consumers.size() == 1 && consumers[0]->op == op ? consumers[0] : nullptr;
+  return OnlyConsumer() != nullptr && consumers[0]->op == op ? consumers[0] : nullptr;
 }
 
 class Subgraph {

@@ -6,7 +6,7 @@ tinyrt_layer(tinyrt_cpu
           threads_${tinyrt_os}.cc ${kernels}
           lower/batch_norm.cc lower/conv_depthwise.cc lower/conv_direct.cc lower/conv_dnnl.cc
           lower/conv_pooled.cc lower/conv_sparse.cc lower/conv_winograd.cc lower/convolution.cc
-          lower/elementwise.cc lower/ending.cc lower/lower.cc lower/lowering.cc lower/matmul.cc
+          lower/elementwise.cc lower/epilogue.cc lower/lower.cc lower/lowering.cc lower/matmul.cc
           lower/move.cc lower/patches.cc lower/pool.cc lower/reduce.cc lower/training.cc
   USES tinyrt_ops tinyrt_dnnl hwy::hwy OpenMP::OpenMP_CXX
   PRECOMPILE backends/cpu/lower/lowering.h)

@@ -16,8 +16,8 @@ add_custom_command(
 add_library(tinyrt_cuda MODULE
   backend.cc check.cc convolution.cc current_device.cc descriptor.cc engines.cc gpu.cc product.cc
   program.cc self_test.cc uploader.cc lower/axis.cc lower/conv.cc lower/epilogue.cc
-  lower/epilogue_grad.cc lower/lanes.cc lower/launches.cc lower/lower.cc lower/lowering.cc
-  lower/matmul.cc lower/optimizer.cc lower/pointwise.cc lower/training.cc)
+  lower/epilogue_grad.cc lower/lanes.cc lower/launches.cc lower/layer.cc lower/lower.cc
+  lower/lowering.cc lower/matmul.cc lower/optimizer.cc lower/pointwise.cc lower/training.cc)
 tinyrt_embed(tinyrt_cuda kFatbin ${fatbin})
 target_link_libraries(tinyrt_cuda PRIVATE tinyrt_headers tinyrt_cuda_libraries)
 tinyrt_export_api(tinyrt_cuda)

@@ -38,9 +38,13 @@ bool Program::NoteAddresses(const tinyrt_call& call) {
 
 void Program::RefreshCopies(const tinyrt_call& call) {
   for (WeightCopy& copy : schedule_.copies) {
-    const uint64_t version = call.inputs[copy.input].version;
-    // Until the run has been queued in full, the copy may hold anything.
-    if (std::exchange(copy.version, 0) == version && version != 0) continue;
+    bool fresh = true;
+    for (auto& [input, version] : copy.sources) {
+      // Until the run has been queued in full, the copy may hold anything.
+      fresh &= version != 0 && version == call.inputs[input].version;
+      version = 0;
+    }
+    if (fresh) continue;
     for (const Step& step : copy.refresh) Queue(step, 0, call);
   }
 }
@@ -146,8 +150,10 @@ void Program::Run(const tinyrt_call& call) {
   gpu_.SendUploads();
   RefreshCopies(call);
   call.trace != nullptr ? RunTimed(call) : RunSegments(call);
-  for (WeightCopy& copy : schedule_.copies)
-    copy.version = (copy.output ? call.outputs[*copy.output] : call.inputs[copy.input]).version;
+  for (WeightCopy& copy : schedule_.copies) {
+    for (auto& [input, version] : copy.sources)
+      version = (copy.output ? call.outputs[*copy.output] : call.inputs[input]).version;
+  }
 }
 
 }  // namespace tinyrt::cuda

@@ -34,15 +34,19 @@ struct Step {
   bool joins = false;  // It starts after the earlier steps of every lane.
 };
 
-// A weight in the layout and the element type that cuDNN wants. It is kept from run to run, and
-// made again only when the weight has changed behind the program's back.
+// A weight in the layout and the element type that cuDNN wants, perhaps with a batch norm folded
+// into it. It is kept from run to run, and made again only when one of its sources has changed.
 struct WeightCopy {
-  size_t input;
+  struct Source {
+    size_t input;
+    uint64_t version = 0;  // The one that the copy was made from. 0 means none.
+  };
+
   size_t offset;  // In the program's memory for copies.
+  std::vector<Source> sources = {};
   std::vector<Step> refresh = {};
-  // The weight's new value, if the optimizer writes that into the copy too.
+  // The new value of its one source, if the optimizer writes that into the copy too.
   std::optional<size_t> output = {};
-  uint64_t version = 0;  // Of what it holds. 0 is nothing.
 };
 
 struct Schedule {

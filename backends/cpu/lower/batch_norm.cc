@@ -67,8 +67,6 @@ void AddStatistics(Lowering& to, const Node& node, const Norm& norm) {
           }});
 }
 
-}  // namespace
-
 bool LowerBatchNorm(Lowering& to, const Node& node) {
   const Norm norm(node, node.input(0));
   const bool training = node.op == "BatchNormTraining";
@@ -149,6 +147,14 @@ bool LowerBatchNormGrad(Lowering& to, const Node& node) {
                    {f.in(2), f.in(3) + channels, f.in(3) + 2 * channels}, f.out());
           }});
   return true;
+}
+
+}  // namespace
+
+Rules BatchNormRules() {
+  return {{"BatchNormalization", LowerBatchNorm},
+          {"BatchNormTraining", LowerBatchNorm},
+          {"BatchNormGrad", LowerBatchNormGrad}};
 }
 
 }  // namespace tinyrt::cpu

@@ -3,7 +3,7 @@
 
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/kernels/pointwise.h"
-#include "backends/cpu/lower/ending.h"
+#include "backends/cpu/lower/epilogue.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/patches.h"
 #include "common/rules.h"
@@ -37,16 +37,15 @@ int64_t CostOf(const ConvGeometry& conv) {
   return 4 * conv.batch * conv.window.output_pixels() * conv.weight_count();
 }
 
-}  // namespace
-
 bool LowerDepthwiseConv(Lowering& to, const Node& node) {
   const ConvGeometry conv = GeometryOf(node);
   if (!IsDepthwise(conv)) return false;
   Step step = {.reads = {Whole(ByTap(to, conv, node.input(1)))}, .multiplications = CostOf(conv)};
   const SkippedPadding padding(to, node, step);
-  const Ending ending = Ending::Fuse(to, node, node.inputs.size() == 3 ? node.inputs[2] : nullptr);
-  const Ending::Binding epilogue = ending.AttachReads(step, true);
-  AddBands(to, conv.window, node.input(0), ending.y(), std::move(step),
+  const FusedEpilogue fused =
+      FusedEpilogue::After(to, node, node.inputs.size() == 3 ? node.inputs[2] : nullptr);
+  const EpilogueReads epilogue = fused.AttachReads(step, true);
+  AddBands(to, conv.window, node.input(0), fused.y(), std::move(step),
            [=, kernel = Depthwise().forward](const Window& band, const float* x, float* y,
                                              int64_t offset, const Frame& f) {
              kernel(band, conv.groups, x, f.in(0), epilogue.In(f).From(offset), y);
@@ -90,6 +89,14 @@ bool LowerDepthwiseWeightGrad(Lowering& to, const Node& node) {
   unpack.writes = {Whole(to.Write(node.output()))};
   to.Add(std::move(unpack));
   return true;
+}
+
+}  // namespace
+
+Rules DepthwiseRules() {
+  return {{"Conv", LowerDepthwiseConv},
+          {"ConvInputGrad", LowerDepthwiseInputGrad},
+          {"ConvWeightGrad", LowerDepthwiseWeightGrad}};
 }
 
 }  // namespace tinyrt::cpu

@@ -110,18 +110,20 @@ bool SuitsDirect(const Convolution& conv) {
   return patches.size() <= INT32_MAX / images / conv.inputs;
 }
 
-void AddDirect(Lowering& to, const Convolution& conv, const Ending& ending) {
+void AddDirect(Lowering& to, const Convolution& conv, const FusedEpilogue& fused) {
   const Window window = WithShortLines(conv.window);
   const Direct direct(conv, window);
   const Division division(to, conv, window.y.output, window.x.output, conv.weights->size());
   Step step = division.NewStep(conv);
   step.reads.push_back(Whole(PackFilter(to, conv)));
   step.scratch_bytes = direct.scratch_bytes();
-  step.run = [direct, division, epilogue = ending.Attach(to, step)](const Frame& f) {
+  step.run = [direct, division, epilogue = fused.Attach(to, step)](const Frame& f) {
     direct.Run(f, division.ShareOf(f), epilogue.In(f));
   };
   to.Add(std::move(step));
 }
+
+namespace {
 
 // Multiplies each pixel of dy into a patch of dx, and adds up the patches.
 bool LowerStridedInputGrad(Lowering& to, const Node& node) {
@@ -204,6 +206,12 @@ bool LowerDirectWeightGrad(Lowering& to, const Node& node) {
           }});
   UnpackGradient(to, conv, sums, conv.outputs, 1, node.output());
   return true;
+}
+
+}  // namespace
+
+Rules DirectConvRules() {
+  return {{"ConvInputGrad", LowerStridedInputGrad}, {"ConvWeightGrad", LowerDirectWeightGrad}};
 }
 
 }  // namespace tinyrt::cpu

@@ -156,8 +156,6 @@ BufferId Subsample(Lowering& to, const ConvGeometry& conv, BufferId images) {
   return smaller;
 }
 
-}  // namespace
-
 bool LowerDnnlConv(Lowering& to, const Node& node) {
   const ConvGeometry geometry = GeometryOf(node);
   DnnlConv conv(to, geometry);
@@ -218,6 +216,14 @@ bool LowerDnnlConvWeightGrad(Lowering& to, const Node& node) {
   to.Add(Primitive(to, backward, reads, writes));
   conv.Unpack(writes[0], node.output());
   return true;
+}
+
+}  // namespace
+
+Rules DnnlConvRules() {
+  return {{"Conv", LowerDnnlConv},
+          {"ConvInputGrad", LowerDnnlConvInputGrad},
+          {"ConvWeightGrad", LowerDnnlConvWeightGrad}};
 }
 
 }  // namespace tinyrt::cpu

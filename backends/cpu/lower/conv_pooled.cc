@@ -81,8 +81,6 @@ void LowerPoolGradient(Lowering& to, const Match& match, BufferId winners) {
           }});
 }
 
-}  // namespace
-
 bool LowerPooledConv(Lowering& to, const Node& node) {
   const ConvGeometry conv = GeometryOf(node);
   const std::optional<Match> match = Find(node);
@@ -102,9 +100,9 @@ bool LowerPooledConv(Lowering& to, const Node& node) {
   }
   Convolution cropped = Convolution::Of(to, node);
   for (WindowAxis* axis : {&cropped.window.y, &cropped.window.x}) axis->output -= axis->output % 2;
-  const Ending ending(to, y, biased ? node.inputs[2] : nullptr, relu);
+  const FusedEpilogue fused(to, y, biased ? node.inputs[2] : nullptr, relu);
   if (SuitsWinograd(to, cropped)) {
-    AddWinograd(to, cropped, ending, {.pools = true, .winners = winners});
+    AddWinograd(to, cropped, fused, {.pools = true, .winners = winners});
     return true;
   }
 
@@ -112,7 +110,7 @@ bool LowerPooledConv(Lowering& to, const Node& node) {
   Step step = {.rows = conv.batch,
                .reads = {Rows(patches.Pad(to, node.input(0))), Whole(PackFilter(to, cropped))},
                .multiplications = 4 * y.size() * conv.inputs * conv.window.taps()};
-  const auto epilogue = ending.Attach(to, step);
+  const auto epilogue = fused.Attach(to, step);
   if (winners) step.writes.push_back(Rows(*winners));
   step.run = [=, corners = patches.PooledCorners(), taps = patches.Taps(), in = patches.size(),
               out = y.size(1), &kernels = Products()](const Frame& f) {
@@ -131,5 +129,9 @@ bool LowerPooledConv(Lowering& to, const Node& node) {
   to.Add(std::move(step));
   return true;
 }
+
+}  // namespace
+
+Rules PooledConvRules() { return {{"Conv", LowerPooledConv}}; }
 
 }  // namespace tinyrt::cpu

@@ -130,7 +130,8 @@ bool SuitsWinograd(const Lowering& to, const Convolution& conv) {
          std::max(conv.inputs, conv.outputs) <= kMaxChannels && Pays(conv, conv.RepacksEachRun());
 }
 
-void AddWinograd(Lowering& to, const Convolution& conv, const Ending& ending, Pooling pooling) {
+void AddWinograd(Lowering& to, const Convolution& conv, const FusedEpilogue& fused,
+                 Pooling pooling) {
   to.Note("Winograd");
   const Tiles tiles(conv);
   const int64_t width = Products().panel_width;
@@ -144,7 +145,7 @@ void AddWinograd(Lowering& to, const Convolution& conv, const Ending& ending, Po
 
   Step step = division.NewStep(conv);
   step.reads.push_back(Whole(TransformFilter(to, conv, weight_plane)));
-  const Ending::Binding binding = ending.Attach(to, step);
+  const EpilogueReads binding = fused.Attach(to, step);
   if (pooling.winners)
     step.writes.push_back(step.rows > 0 ? Rows(*pooling.winners) : Whole(*pooling.winners));
   step.scratch_bytes = FloatBytes(in.size() + out.size() + conv.inputs);
@@ -188,6 +189,8 @@ void AddWinograd(Lowering& to, const Convolution& conv, const Ending& ending, Po
   };
   to.Add(std::move(step));
 }
+
+namespace {
 
 // For each block of tiles, the gradient of the transformed weights is made a chunk at a time, and
 // taken back to 3x3 while it is in the cache.
@@ -267,5 +270,9 @@ bool LowerWinogradWeightGrad(Lowering& to, const Node& node) {
   UnpackGradient(to, geometry, sums, conv.outputs, 1, node.output());
   return true;
 }
+
+}  // namespace
+
+Rules WinogradRules() { return {{"ConvWeightGrad", LowerWinogradWeightGrad}}; }
 
 }  // namespace tinyrt::cpu

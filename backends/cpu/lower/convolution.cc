@@ -23,11 +23,11 @@ WindowAxis Reversed(const WindowAxis& axis) {
 
 bool AddConvolution(Lowering& to, const Convolution& conv, const Node& node, const Value* bias) {
   if (SuitsWinograd(to, conv)) {
-    AddWinograd(to, conv, Ending::Fuse(to, node, bias));
+    AddWinograd(to, conv, FusedEpilogue::After(to, node, bias));
     return true;
   }
   if (!SuitsDirect(conv)) return false;
-  AddDirect(to, conv, Ending::Fuse(to, node, bias));
+  AddDirect(to, conv, FusedEpilogue::After(to, node, bias));
   return true;
 }
 
@@ -124,6 +124,8 @@ BufferId PackFilter(Lowering& to, const Convolution& conv) {
       {.most_shares = kAnyShares, .reads = {Whole(to.Read(*conv.weights))}, .run = pack});
 }
 
+namespace {
+
 bool LowerConv(Lowering& to, const Node& node) {
   return GeometryOf(node).groups == 1 &&
          AddConvolution(to, Convolution::Of(to, node), node,
@@ -150,5 +152,9 @@ bool LowerConvInputGrad(Lowering& to, const Node& node) {
                                 true};
   return AddConvolution(to, backward, node, nullptr);
 }
+
+}  // namespace
+
+Rules ConvRules() { return {{"Conv", LowerConv}, {"ConvInputGrad", LowerConvInputGrad}}; }
 
 }  // namespace tinyrt::cpu

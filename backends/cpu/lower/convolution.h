@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "backends/cpu/lower/ending.h"
+#include "backends/cpu/lower/epilogue.h"
 #include "backends/cpu/lower/lowering.h"
 #include "backends/cpu/parallel.h"
 #include "common/window.h"
@@ -68,7 +68,7 @@ class Division {
 BufferId PackFilter(Lowering& to, const Convolution& conv);
 
 bool SuitsDirect(const Convolution& conv);
-void AddDirect(Lowering& to, const Convolution& conv, const Ending& ending);
+void AddDirect(Lowering& to, const Convolution& conv, const FusedEpilogue& fused);
 
 // With `pools`, the result goes through a 2x2 max-pool.
 struct Pooling {
@@ -76,7 +76,8 @@ struct Pooling {
   std::optional<BufferId> winners = {};
 };
 bool SuitsWinograd(const Lowering& to, const Convolution& conv);
-void AddWinograd(Lowering& to, const Convolution& conv, const Ending& ending, Pooling pooling = {});
+void AddWinograd(Lowering& to, const Convolution& conv, const FusedEpilogue& fused,
+                 Pooling pooling = {});
 
 }  // namespace tinyrt::cpu
 

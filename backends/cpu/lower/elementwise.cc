@@ -7,38 +7,29 @@
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
-#include "backends/cpu/lower/walk.h"
-#include "common/pointwise_ops.h"
+#include "backends/cpu/lower/strided_loop.h"
+#include "common/elementwise_chain.h"
 
 namespace tinyrt::cpu {
-
 namespace {
-
-// Sigmoid and then Mul, which is how exporters write Swish.
-const Node* FindSwish(const Node& node) {
-  const Node* product = node.op == "Sigmoid" ? node.output().OnlyConsumer("Mul") : nullptr;
-  const bool found = product != nullptr &&
-                     (product->inputs[0] == node.inputs[0] || product->inputs[1] == node.inputs[0]);
-  return found ? product : nullptr;
-}
 
 struct Operand {
   BufferId buffer;
   bool in_order;  // It has an element for each of the output's, in the same order.
 };
 
-void AddMap(Lowering& to, Operation operation, const Walk& walk, std::array<Operand, 2> operands,
-            const Value& y, Layout layout) {
-  Step step = {.rows = to.RowsFor(y, walk.items())};
+void AddMap(Lowering& to, Operation operation, const StridedLoop& loop,
+            std::array<Operand, 2> operands, const Value& y, Layout layout) {
+  Step step = {.rows = to.RowsFor(y, loop.items())};
   for (const Operand& operand : operands)
     step.reads.push_back(operand.in_order ? Rows(operand.buffer) : Whole(operand.buffer));
   step.writes = {Rows(to.Write(y, layout))};
   step.run = [=, size = y.size() / step.rows, kernel = Pointwise().combine](const Frame& f) {
     const int64_t first = f.first_row * size;
-    walk.ForEachPlane(first, f.rows * size, [&](const Walk::Part& part) {
+    loop.ForEachPlane(first, f.rows * size, [&](const StridedLoop::Part& part) {
       const auto plane = [&](size_t i) {
         return Plane<const float>{f.in(i) + (part.offsets[i] - (operands[i].in_order ? first : 0)),
-                                  walk.row_stride(i), walk.column_stride(i)};
+                                  loop.row_stride(i), loop.column_stride(i)};
       };
       kernel(operation, plane(0), plane(1), part.rows, part.columns,
              f.out() + (part.index - first));
@@ -65,28 +56,24 @@ void AddBroadcast(Lowering& to, Operation operation, const Value& a, const Value
   const auto strides = [&](const Value& value) {
     return plugin::StridesOf(InOrder(value.shape, rank, layout));
   };
-  AddMap(to, operation, Walk(InOrder(y.shape, rank, layout), strides(a), strides(b)),
+  AddMap(to, operation, StridedLoop(InOrder(y.shape, rank, layout), strides(a), strides(b)),
          {operand(a), operand(b)}, y, layout);
 }
 
-}  // namespace
-
 bool LowerActivation(Lowering& to, const Node& node) {
-  std::optional<Activation> activation = ActivationOf(node.op, node.attributes);
-  if (!activation) return false;
-  const Value& x = node.input(0);
-  const Node* swish = FindSwish(node);
-  if (swish != nullptr) {
-    to.Fuse(*swish, node);
-    activation = {Function::kSwish, 1};
-  }
+  // Tiles stay in the cache from one step to the next, so longer chains would gain nothing.
+  const plugin::ElementwiseChain chain(node, 1, [](const Node&, const Value&) { return false; });
+  for (const Node* next : chain.fused()) to.Fuse(*next, node);
+  const Value& x = chain.x();
   const Layout layout = to.LayoutOf(x);
   const int64_t rows = to.RowsFor(x, x.size());
   to.Add({.rows = rows,
           .reads = {Rows(to.Read(x, layout))},
-          .writes = {Rows(to.Write((swish != nullptr ? *swish : node).output(), layout))},
-          .run = [activation, size = x.size() / rows, kernel = Pointwise().activate](
-                     const Frame& f) { kernel(*activation, f.in(0), f.rows * size, f.out()); }});
+          .writes = {Rows(to.Write(chain.y(), layout))},
+          .run = [activation = chain.links()[0].activation, size = x.size() / rows,
+                  kernel = Pointwise().activate](const Frame& f) {
+            kernel(activation, f.in(0), f.rows * size, f.out());
+          }});
   return true;
 }
 
@@ -106,9 +93,8 @@ bool LowerActivationGrad(Lowering& to, const Node& node) {
 }
 
 bool LowerBinary(Lowering& to, const Node& node) {
-  const std::optional<Operation> operation = OperationOf(node.op);
-  if (!operation || node.output().dtype != TINYRT_FLOAT32) return false;
-  AddBroadcast(to, *operation, node.input(0), node.input(1), node.output());
+  if (node.output().dtype != TINYRT_FLOAT32) return false;
+  AddBroadcast(to, *OperationOf(node.op), node.input(0), node.input(1), node.output());
   return true;
 }
 
@@ -129,7 +115,7 @@ bool LowerTranspose(Lowering& to, const Node& node) {
     return true;
   }
   const Ints strides = TransposedStrides(node, layout);
-  AddMap(to, Operation::kCopy, Walk(y.shape, strides, strides),
+  AddMap(to, Operation::kCopy, StridedLoop(y.shape, strides, strides),
          {{{source, false}, {source, false}}}, y, Layout::kPlain);
   return true;
 }
@@ -172,6 +158,19 @@ bool LowerRandomDropout(Lowering& to, const Node& node) {
             }
           }});
   return true;
+}
+
+}  // namespace
+
+Rules ElementwiseRules() {
+  Rules rules = {{"ActivationGrad", LowerActivationGrad},
+                 {"Cast", LowerCast},
+                 {"Expand", LowerExpand},
+                 {"RandomDropout", LowerRandomDropout},
+                 {"Transpose", LowerTranspose}};
+  for (const ActivationOp& op : kActivationOps) rules.push_back({op.name, LowerActivation});
+  for (const auto& [op, operation] : kOperationOps) rules.push_back({op, LowerBinary});
+  return rules;
 }
 
 }  // namespace tinyrt::cpu

@@ -1,7 +1,7 @@
 #include "backends/cpu/lower/lower.h"
 
-#include <array>
-#include <string_view>
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -13,59 +13,18 @@
 namespace tinyrt::cpu {
 namespace {
 
-struct Rule {
-  std::string_view op;
-  bool (*lower)(Lowering&, const Node&);
-};
-
-// An op's rules are tried in this order.
-constexpr auto kRules = std::to_array<Rule>({
-    {"ActivationGrad", LowerActivationGrad},
-    {"Adam", LowerOptimizer},
-    {"AllReduce", LowerAllReduce},
-    {"AveragePool", LowerPool},
-    {"AveragePoolGrad", LowerAveragePoolGrad},
-    {"BatchNormGrad", LowerBatchNormGrad},
-    {"BatchNormTraining", LowerBatchNorm},
-    {"BatchNormalization", LowerBatchNorm},
-    {"Cast", LowerCast},
-    {"Concat", LowerConcat},
-    {"Conv", LowerPooledConv},
-    {"Conv", LowerDepthwiseConv},
-    {"Conv", LowerConv},
-    {"Conv", LowerDnnlConv},
-    {"ConvInputGrad", LowerDepthwiseInputGrad},
-    {"ConvInputGrad", LowerConvInputGrad},
-    {"ConvInputGrad", LowerStridedInputGrad},
-    {"ConvInputGrad", LowerDnnlConvInputGrad},
-    {"ConvWeightGrad", LowerDepthwiseWeightGrad},
-    {"ConvWeightGrad", LowerWinogradWeightGrad},
-    {"ConvWeightGrad", LowerDirectWeightGrad},
-    {"ConvWeightGrad", LowerDnnlConvWeightGrad},
-    {"CrossEntropy", LowerCrossEntropy},
-    {"CrossEntropyGrad", LowerCrossEntropyGrad},
-    {"Expand", LowerExpand},
-    {"Flatten", LowerReshape},
-    {"Gemm", LowerSmallProduct},
-    {"Gemm", LowerDnnlProduct},
-    {"GlobalAveragePool", LowerPool},
-    {"GlobalMaxPool", LowerPool},
-    {"LoadBatch", LowerLoadBatch},
-    {"LogSoftmax", LowerSoftmax},
-    {"MatMul", LowerSmallProduct},
-    {"MatMul", LowerDnnlProduct},
-    {"MaxPool", LowerPool},
-    {"MaxPoolGrad", LowerMaxPoolGrad},
-    {"RandomDropout", LowerRandomDropout},
-    {"Resample", LowerResample},
-    {"Reshape", LowerReshape},
-    {"Sgd", LowerOptimizer},
-    {"Softmax", LowerSoftmax},
-    {"Standardise", LowerStandardise},
-    {"SumTo", LowerSumTo},
-    {"Take", LowerTake},
-    {"Transpose", LowerTranspose},
-});
+const Rules& AllRules() {
+  // Never destroyed, since a host may make a plan while the process exits.
+  static const auto* const kAll = [] {
+    auto* all = new Rules;
+    for (const auto family : {PooledConvRules, DepthwiseRules, ConvRules, WinogradRules,
+                              DirectConvRules, DnnlConvRules, BatchNormRules, ElementwiseRules,
+                              MatMulRules, MoveRules, PoolRules, ReduceRules, TrainingRules})
+      std::ranges::copy(family(), std::back_inserter(*all));
+    return all;
+  }();
+  return *kAll;
+}
 
 void LowerReference(Lowering& to, const Node& node) {
   to.Note("reference kernel");
@@ -108,8 +67,7 @@ void LowerNode(Lowering& to, const Node& node) {
   CheckFits(node);
   const auto empty = [](const Value* value) { return value->size() == 0; };
   if (absl::c_none_of(node.inputs, empty) && absl::c_none_of(node.outputs, empty)) {
-    if (LowerActivation(to, node) || LowerBinary(to, node)) return;
-    for (const Rule& rule : kRules) {
+    for (const Rule& rule : AllRules()) {
       if (rule.op == node.op && rule.lower(to, node)) return;
     }
   }

@@ -95,8 +95,6 @@ class LargeProduct {
   int threads_;
 };
 
-}  // namespace
-
 bool LowerSmallProduct(Lowering& to, const Node& node) {
   const auto gemm = node.As<attr::Gemm>();
   if (node.input(0).shape.size() != 2 || node.input(1).shape.size() != 2 || gemm.alpha != 1) {
@@ -125,7 +123,7 @@ bool LowerSmallProduct(Lowering& to, const Node& node) {
   if (biased && (gemm.beta != 1 || node.input(2).shape != Ints{node.output().shape[1]})) {
     return false;
   }
-  AddDirect(to, dense, Ending::Fuse(to, node, biased ? node.inputs[2] : nullptr));
+  AddDirect(to, dense, FusedEpilogue::After(to, node, biased ? node.inputs[2] : nullptr));
   return true;
 }
 
@@ -137,6 +135,15 @@ bool LowerDnnlProduct(Lowering& to, const Node& node) {
   step.run = LargeProduct(node, to.threads());
   to.Add(std::move(step));
   return true;
+}
+
+}  // namespace
+
+Rules MatMulRules() {
+  return {{"Gemm", LowerSmallProduct},
+          {"Gemm", LowerDnnlProduct},
+          {"MatMul", LowerSmallProduct},
+          {"MatMul", LowerDnnlProduct}};
 }
 
 }  // namespace tinyrt::cpu

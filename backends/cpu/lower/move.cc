@@ -171,8 +171,6 @@ class Planes {
   std::vector<std::pair<const Value*, Ints>> ends_;
 };
 
-}  // namespace
-
 bool LowerReshape(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
   const Value& y = node.output();
@@ -228,6 +226,16 @@ bool LowerResample(Lowering& to, const Node& node) {
             }
           }});
   return true;
+}
+
+}  // namespace
+
+Rules MoveRules() {
+  return {{"Concat", LowerConcat},
+          {"Flatten", LowerReshape},
+          {"Resample", LowerResample},
+          {"Reshape", LowerReshape},
+          {"Take", LowerTake}};
 }
 
 }  // namespace tinyrt::cpu

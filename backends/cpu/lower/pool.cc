@@ -15,18 +15,17 @@ Pool PoolOf(const Node& node, const Value& x) {
           node.As<attr::AveragePool>().count_include_pad};
 }
 
-}  // namespace
-
+template <bool kMax>
 bool LowerPool(Lowering& to, const Node& node) {
   const Pool pool = PoolOf(node, node.input(0));
 
-  AddBands(
-      to, pool.window, node.input(0), node.output(), {.multiplications = 4 * node.input(0).size()},
-      [pool, max = node.op.ends_with("MaxPool"), &kernels = Depthwise()](
-          const Window& band, const float* x, float* y, int64_t /*offset*/, const Frame& /*f*/) {
-        max ? kernels.max_pool(band, pool.channels, x, y)
-            : kernels.average_pool(band, pool.channels, pool.count_padding, x, y);
-      });
+  AddBands(to, pool.window, node.input(0), node.output(),
+           {.multiplications = 4 * node.input(0).size()},
+           [pool, &kernels = Depthwise()](const Window& band, const float* x, float* y,
+                                          int64_t /*offset*/, const Frame& /*f*/) {
+             kMax ? kernels.max_pool(band, pool.channels, x, y)
+                  : kernels.average_pool(band, pool.channels, pool.count_padding, x, y);
+           });
   return true;
 }
 
@@ -57,6 +56,17 @@ bool LowerMaxPoolGrad(Lowering& to, const Node& node) {
             }
           }});
   return true;
+}
+
+}  // namespace
+
+Rules PoolRules() {
+  return {{"AveragePool", LowerPool<false>},
+          {"GlobalAveragePool", LowerPool<false>},
+          {"MaxPool", LowerPool<true>},
+          {"GlobalMaxPool", LowerPool<true>},
+          {"AveragePoolGrad", LowerAveragePoolGrad},
+          {"MaxPoolGrad", LowerMaxPoolGrad}};
 }
 
 }  // namespace tinyrt::cpu

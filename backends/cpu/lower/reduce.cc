@@ -6,7 +6,7 @@
 #include "backends/cpu/kernels/sums.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
-#include "backends/cpu/lower/walk.h"
+#include "backends/cpu/lower/strided_loop.h"
 
 namespace tinyrt::cpu {
 namespace {
@@ -20,8 +20,6 @@ void ForEachLine(const plugin::Around& around, int64_t outer, const Visit& visit
       visit(first, first + slab, around.inner);
   }
 }
-
-}  // namespace
 
 bool LowerSumTo(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
@@ -41,15 +39,15 @@ bool LowerSumTo(Lowering& to, const Node& node) {
           .writes = {keeps_rows ? Rows(to.Write(y)) : Sum(to.WriteSum(y))},
           .scratch_bytes = is_long ? 2 * y.bytes() : 0,
           .multiplications = 4 * x.size(),
-          .run = [is_long, walk = Walk(InOrder(x.shape, rank, layout), strides, strides),
+          .run = [is_long, loop = StridedLoop(InOrder(x.shape, rank, layout), strides, strides),
                   size = x.size(1), kept = keeps_rows ? padded.size(1) : 0, all = y.size(),
                   &kernels = Pointwise()](const Frame& f) {
             const auto add_to = [&](auto* totals, auto kernel) {
               const int64_t first = f.first_row * size;
-              walk.ForEachPlane(first, f.rows * size, [&](const Walk::Part& part) {
+              loop.ForEachPlane(first, f.rows * size, [&](const StridedLoop::Part& part) {
                 kernel(f.in(0) + (part.index - first), part.rows, part.columns,
-                       {totals + (part.offsets[0] - f.first_row * kept), walk.row_stride(0),
-                        walk.column_stride(0)});
+                       {totals + (part.offsets[0] - f.first_row * kept), loop.row_stride(0),
+                        loop.column_stride(0)});
               });
             };
             std::fill_n(f.out(), f.rows * kept, 0.0F);
@@ -121,6 +119,15 @@ bool LowerStandardise(Lowering& to, const Node& node) {
             }
           }});
   return true;
+}
+
+}  // namespace
+
+Rules ReduceRules() {
+  return {{"LogSoftmax", LowerSoftmax},
+          {"Softmax", LowerSoftmax},
+          {"Standardise", LowerStandardise},
+          {"SumTo", LowerSumTo}};
 }
 
 }  // namespace tinyrt::cpu

@@ -103,8 +103,6 @@ struct Update {
   const PointwiseKernels* kernels = &Pointwise();
 };
 
-}  // namespace
-
 bool LowerLoadBatch(Lowering& to, const Node& node) {
   const Ints& shape = node.input(0).shape;
   const auto given = node.As<attr::LoadBatch>();
@@ -187,6 +185,17 @@ bool LowerOptimizer(Lowering& to, const Node& node) {
   step.run = [update = Update(node)](const Frame& f) { update.Run(f); };
   to.Add(std::move(step));
   return true;
+}
+
+}  // namespace
+
+Rules TrainingRules() {
+  return {{"Adam", LowerOptimizer},
+          {"Sgd", LowerOptimizer},
+          {"AllReduce", LowerAllReduce},
+          {"CrossEntropy", LowerCrossEntropy},
+          {"CrossEntropyGrad", LowerCrossEntropyGrad},
+          {"LoadBatch", LowerLoadBatch}};
 }
 
 }  // namespace tinyrt::cpu

@@ -9,6 +9,32 @@ namespace tinyrt::cuda {
 
 using plugin::Around;
 
+void LowerReduction(Lowering& to, const Node& node) {
+  const Value& x = node.input(0);
+  const Value& y = node.output();
+  const Layout layout = to.LayoutOf(x);
+  const size_t rank = x.shape.size();
+  Reduction reduction = {.sizes = InOrder(x.shape, rank, layout),
+                         .kept = InOrder(y.shape, rank, layout),
+                         .x = {to.ReadIn(x, layout)},
+                         .y = {}};
+  if (y.shape.size() == rank || layout == kPlain) {
+    reduction.y = to.Write(y, {layout});
+  } else {
+    // A result of lower rank has no channels-last layout, so x is walked in the plain order.
+    reduction = {x.shape,
+                 InOrder(y.shape, rank, kPlain),
+                 {reduction.x.buffer, StridesOf(x, {layout})},
+                 to.Write(y)};
+  }
+  if (node.op == "MaxTo" || node.op == "GlobalMaxPool") reduction.op = Operation::kMax;
+  if (node.op == "MinTo") reduction.op = Operation::kMin;
+  if (node.op == "GlobalAveragePool") reduction.scale = 1 / static_cast<float>(x.size(2));
+  AddReduction(to, reduction);
+}
+
+namespace {
+
 void LowerPick(Lowering& to, const Node& node) {
   const Layout layout = to.LayoutOf(node.input(0));
   const int64_t axis = node.As<attr::Take>().axis;
@@ -52,30 +78,6 @@ void LowerConcat(Lowering& to, const Node& node) {
         {.sizes = {outer, part->size() / outer}, .y = y, .x = {to.ReadIn(*part, format.layout)}});
     y.offset += part->size() / outer;
   }
-}
-
-void LowerReduction(Lowering& to, const Node& node) {
-  const Value& x = node.input(0);
-  const Value& y = node.output();
-  const Layout layout = to.LayoutOf(x);
-  const size_t rank = x.shape.size();
-  Reduction reduction = {.sizes = InOrder(x.shape, rank, layout),
-                         .kept = InOrder(y.shape, rank, layout),
-                         .x = {to.ReadIn(x, layout)},
-                         .y = {}};
-  if (y.shape.size() == rank || layout == kPlain) {
-    reduction.y = to.Write(y, {layout});
-  } else {
-    // A result of lower rank has no channels-last layout, so x is walked in the plain order.
-    reduction = {x.shape,
-                 InOrder(y.shape, rank, kPlain),
-                 {reduction.x.buffer, StridesOf(x, {layout})},
-                 to.Write(y)};
-  }
-  if (node.op == "MaxTo" || node.op == "GlobalMaxPool") reduction.op = Operation::kMax;
-  if (node.op == "MinTo") reduction.op = Operation::kMin;
-  if (node.op == "GlobalAveragePool") reduction.scale = 1 / static_cast<float>(x.size(2));
-  AddReduction(to, reduction);
 }
 
 void LowerAveragePool(Lowering& to, const Node& node) {
@@ -127,6 +129,24 @@ void LowerStandardise(Lowering& to, const Node& node) {
        inverse = to.Write(node.output(2))](const Frame& f) {
         return StandardiseArgs{lines, epsilon, f.at(x), f.at(y), f.at(mean), f.at(inverse)};
       });
+}
+
+}  // namespace
+
+Rules AxisRules() {
+  return {{"AveragePool", LowerAveragePool},
+          {"AveragePoolGrad", LowerAveragePool},
+          {"Concat", LowerConcat},
+          {"GlobalAveragePool", LowerReduction},
+          {"LogSoftmax", LowerSoftmax},
+          {"MaxTo", LowerReduction},
+          {"MinTo", LowerReduction},
+          {"Resample", LowerPick},
+          {"Softmax", LowerSoftmax},
+          {"SoftmaxGrad", LowerSoftmax},
+          {"Standardise", LowerStandardise},
+          {"SumTo", LowerReduction},
+          {"Take", LowerPick}};
 }
 
 }  // namespace tinyrt::cuda

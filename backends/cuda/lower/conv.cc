@@ -5,8 +5,8 @@
 #include "backends/cuda/convolution.h"
 #include "backends/cuda/lower/epilogue.h"
 #include "backends/cuda/lower/launches.h"
+#include "backends/cuda/lower/layer.h"
 #include "backends/cuda/lower/lower.h"
-#include "common/pointwise_ops.h"
 #include "common/rules.h"
 
 namespace tinyrt::cuda {
@@ -83,7 +83,7 @@ class ConvStep {
 };
 
 // Has cuDNN add the bias and run the epilogue, if it has a kernel for that.
-bool TryFused(Lowering& to, const Node& node, const ConvStep& step, const Epilogue& epilogue,
+bool TryFused(Lowering& to, const Layer& layer, const ConvStep& step, const Epilogue& epilogue,
               Buffer x, Buffer weights) {
   ConvProblem problem = step.problem();
   // Its fused kernels are general ones, which would take the place of those made for depthwise
@@ -91,11 +91,11 @@ bool TryFused(Lowering& to, const Node& node, const ConvStep& step, const Epilog
   if (problem.conv.groups != 1) return false;
   problem.bias = true;
   problem.residual = epilogue.residual != nullptr;
-  problem.relu = epilogue.relu;
+  problem.relu = epilogue.relu();
   const std::optional<Convolution> convolution = Convolution::ChooseFused(to.gpu(), problem);
   if (!convolution) return false;
   const Format format = step.output_format();
-  const Buffer bias = to.ReadWeight(node.input(2), format);
+  const Buffer bias = layer.Bias(format.element);
   const Buffer residual = problem.residual ? to.Read(*epilogue.residual, format) : Buffer();
   step.Add(*convolution, {x, weights, to.Write(*epilogue.y, format), bias, residual});
   epilogue.Fuse(to);
@@ -103,13 +103,6 @@ bool TryFused(Lowering& to, const Node& node, const ConvStep& step, const Epilog
 }
 
 }  // namespace
-
-std::string WhyNotConv(const Gpu& gpu, const Node& node) {
-  const ConvGeometry conv = ProblemOf(gpu, node, Pass::kForward).conv;
-  const bool fits = conv.window.input_pixels() < kMaxCount / (conv.batch * conv.inputs) &&
-                    conv.weight_count() < kMaxCount;
-  return fits ? "" : "its padded input has 2^30 elements or more";
-}
 
 Format FormatForConvolutions(const Lowering& to, const Value& images) {
   for (const Node* reader : images.consumers) {
@@ -120,37 +113,30 @@ Format FormatForConvolutions(const Lowering& to, const Value& images) {
   return {kChannelsLast};
 }
 
+namespace {
+
+std::string WhyNotConv(const Gpu& gpu, const Node& node) {
+  const ConvGeometry conv = ProblemOf(gpu, node, Pass::kForward).conv;
+  const bool fits = conv.window.input_pixels() < kMaxCount / (conv.batch * conv.inputs) &&
+                    conv.weight_count() < kMaxCount;
+  return fits ? "" : "its padded input has 2^30 elements or more";
+}
+
 void LowerConv(Lowering& to, const Node& node) {
   const ConvStep step(to, node, Pass::kForward);
   const Buffer x = step.ReadImages(node.input(0));
-  const Buffer weights = to.ReadWeight(node.input(1), step.input_format());
-  const Value& output = node.output();
-  const Epilogue epilogue = Epilogue::Find(to, output);
-  const bool has_bias = node.inputs.size() == 3;
-  if (!has_bias && epilogue.nodes.empty()) {
-    step.Add(x, weights, to.Write(output, step.output_format()));
+  const Epilogue epilogue = Epilogue::OfLayer(to, node);
+  const Layer layer(to, node, 0, epilogue.channel_ops);
+  const Buffer weights = layer.Weights(step.input_format());
+  if (!layer.has_bias() && epilogue.nodes.empty()) {
+    step.Add(x, weights, to.Write(node.output(), step.output_format()));
     return;
   }
-  // Activations other than the ReLU are the elementwise kernel's, which adds the bias as well.
-  const Node* activation = epilogue.nodes.empty() ? FollowingActivation(output) : nullptr;
-  if (has_bias && activation == nullptr && epilogue.suits_cudnn() &&
-      TryFused(to, node, step, epilogue, x, weights))
+  if (layer.has_bias() && epilogue.suits_cudnn() && TryFused(to, layer, step, epilogue, x, weights))
     return;
-
   const Buffer sums = to.Scratch(step.problem().BytesOf(kOutput), to.gpu().element());
   step.Add(x, weights, sums);
-  const Buffer bias = has_bias ? to.Read(node.input(2)) : Buffer();
-  if (activation == nullptr) {
-    AddEpilogue(to, epilogue, sums, bias);
-    return;
-  }
-  to.Fuse(*activation);
-  const Link link = {.op = Operation::kAdd,
-                     .activation = *ActivationOf(activation->op, activation->attributes)};
-  AddMap(to, {.sizes = {output.size() / output.shape[1], output.shape[1]},
-              .y = {to.Write(activation->output(), to.ImageFormat(activation->output()))},
-              .x = {sums},
-              .links = {{link, {bias, {0, 1}}}}});
+  AddEpilogue(to, epilogue, sums, layer.Bias());
 }
 
 void LowerConvInputGrad(Lowering& to, const Node& node) {
@@ -179,6 +165,14 @@ void LowerConvWeightGrad(Lowering& to, const Node& node) {
   }
   const Buffer x = step.ReadImages(node.input(1));
   step.Add(x, to.Write(node.output(0), step.input_format()), dy);
+}
+
+}  // namespace
+
+Rules ConvRules() {
+  return {{"Conv", LowerConv, WhyNotConv},
+          {"ConvInputGrad", LowerConvInputGrad, WhyNotConv},
+          {"ConvWeightGrad", LowerConvWeightGrad, WhyNotConv}};
 }
 
 }  // namespace tinyrt::cuda

@@ -43,25 +43,21 @@ struct Readers {
   const Node* next = nullptr;  // The one other reader, if there is just one.
 };
 
-// Walks down the graph from `x`, taking each node that fits.
+// Goes on from the end of the shared epilogue, and takes each further node that fits.
 class Finder {
  public:
-  Finder(const Lowering& to, const Value& x, const Node* first)
-      : to_(to), found_{&x, &x}, readers_(x, false) {
-    if (first == nullptr) return;
+  Finder(const Lowering& to, const Value& x, const plugin::Epilogue& start, const Node* first)
+      : to_(to),
+        found_{start, &x},
+        readers_(*start.y, found_.relu()),
+        stored_(first != nullptr && start.nodes.empty()) {
+    found_.relu_grad = readers_.relu_grad;
     // The value is in memory, so its other readers do not matter.
-    stored_ = true;
-    readers_.next = first;
+    if (stored_) readers_.next = first;
   }
 
   Epilogue Find() {
-    TakeResidual();
-    if (Offers("Relu")) {
-      found_.relu = true;
-      Take();
-      found_.relu_grad = readers_.relu_grad;
-    }
-    if (!TakePool() && found_.relu && TakeResidual()) found_.residual_last = true;
+    if (!TakePool() && found_.relu() && TakeResidual()) found_.residual_last = true;
     while (TakeDropout() || TakeFlatten()) continue;
     return found_;
   }
@@ -76,15 +72,15 @@ class Finder {
   const Node* Take() {
     const Node* node = found_.nodes.emplace_back(readers_.next);
     found_.y = &node->output();
-    readers_ = Readers(*found_.y, node->op == "Relu");
+    readers_ = Readers(*found_.y, false);
     stored_ = false;
     return node;
   }
 
   bool TakeResidual() {
     if (found_.residual != nullptr || !Offers("Add")) return false;
-    const Value* other = readers_.next->inputs[readers_.next->inputs[0] == found_.y ? 1 : 0];
-    if (other->shape != found_.y->shape) return false;
+    const Value* other = OtherOperand(*readers_.next, "Add", *found_.y);
+    if (other == nullptr || other->shape != found_.y->shape) return false;
     found_.residual = other;
     Take();
     return true;
@@ -100,9 +96,9 @@ class Finder {
     if (!stored_) {
       // One set of gates serves both gradients, so the one must lead straight to the other.
       const Node* after =
-          paired && found_.relu ? pool_grad->output().OnlyConsumer("ReluGrad") : nullptr;
+          paired && found_.relu() ? pool_grad->output().OnlyConsumer("ReluGrad") : nullptr;
       const bool trains = pool_grad != nullptr || found_.relu_grad != nullptr;
-      if (trains && !(paired && after == found_.relu_grad && found_.relu == (after != nullptr)))
+      if (trains && !(paired && after == found_.relu_grad && found_.relu() == (after != nullptr)))
         return false;
       if (WindowOf(pool, *found_.y).taps() > kMaxWideTaps) return false;
     }
@@ -129,7 +125,7 @@ class Finder {
   const Lowering& to_;
   Epilogue found_;
   Readers readers_;
-  bool stored_ = false;
+  bool stored_;
 };
 
 // What a launch of the kernel is made from. Its buffers may each be left out.
@@ -166,6 +162,22 @@ struct EpilogueLaunch {
   Buffer y = {};
   Buffer gates = {};
 };
+
+// The Epilogue kernel has only the ReLU, so the elementwise kernel takes the other activations.
+void AddActivation(Lowering& to, const Epilogue& epilogue, Buffer x, Buffer bias) {
+  const Value& y = *epilogue.y;
+  const Link add = {.op = Operation::kAdd};
+  Mapping mapping = {.sizes = {y.size() / y.shape[1], y.shape[1]},
+                     .y = {},
+                     .x = {x},
+                     .links = {{add, {bias, {0, 1}}}}};
+  if (epilogue.residual != nullptr)
+    mapping.links.emplace_back(add, View{to.ReadIn(*epilogue.residual, kChannelsLast)});
+  mapping.links.back().first.activation = epilogue.activation;
+  mapping.y = {to.Write(y, to.ImageFormat(y))};
+  AddMap(to, mapping);
+  epilogue.Fuse(to);
+}
 
 RowGrid OutputGrid(const Gpu& gpu, const Value& x, const Window& window) {
   return {gpu, x.shape[0] * window.output_pixels(), x.shape[1], window.taps()};
@@ -214,11 +226,34 @@ bool FlattensOrUnflattens(const Node& node) {
 }
 
 Epilogue Epilogue::Find(const Lowering& to, const Value& x, const Node* first) {
-  return Finder(to, x, first).Find();
+  const auto takes = [&](Part part, const Node& next, const Value& link) {
+    return (part == Part::kResidual || next.op == "Relu") && to.CanFuse(next, link);
+  };
+  return Finder(to, x, FindEpilogue(x, takes, first), first).Find();
+}
+
+Epilogue Epilogue::OfLayer(const Lowering& to, const Node& layer) {
+  const auto takes = [&](Part part, const Node& next, const Value& link) {
+    // What the program itself computes would have to be folded again in each run.
+    const auto given = [&](const Value* input) {
+      return input == &link || input->input_index >= 0;
+    };
+    const bool folds = std::ranges::all_of(next.inputs, given) &&
+                       std::all_of(layer.inputs.begin() + 1, layer.inputs.end(), given);
+    return (part != Part::kChannelOp || folds) && to.CanFuse(next, link);
+  };
+  Epilogue start = {FindEpilogue(layer.output(), takes), &layer.output()};
+  // Dropout straight after a product is most likely a gradient's, which has a kernel of its own.
+  if (start.has_other_activation() || (layer.op != "Conv" && !start.relu())) return start;
+  return Finder(to, layer.output(), start, nullptr).Find();
 }
 
 void AddEpilogue(Lowering& to, const Epilogue& epilogue, Buffer x, Buffer bias,
                  const NormBuffers& norm) {
+  if (epilogue.has_other_activation()) {
+    AddActivation(to, epilogue, x, bias);
+    return;
+  }
   const Window window = WindowOf(epilogue.pool, *epilogue.x);
   EpilogueLaunch launch = {.grid = OutputGrid(to.gpu(), *epilogue.x, window),
                            .window = window,
@@ -227,7 +262,7 @@ void AddEpilogue(Lowering& to, const Epilogue& epilogue, Buffer x, Buffer bias,
                            .norm = norm,
                            .bias = bias,
                            .residual_last = epilogue.residual_last,
-                           .relu = epilogue.relu,
+                           .relu = epilogue.relu(),
                            .pooled = epilogue.pool != nullptr,
                            .plain = epilogue.flattens};
   if (epilogue.residual != nullptr) launch.residual = to.ReadIn(*epilogue.residual, kChannelsLast);
@@ -254,6 +289,8 @@ Buffer AddGates(Lowering& to, const Node& pool_grad) {
   launch.AddTo(to);
   return launch.gates;
 }
+
+namespace {
 
 void LowerMaxPool(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
@@ -324,6 +361,14 @@ void LowerBatchNorm(Lowering& to, const Node& node) {
         });
   }
   AddEpilogue(to, Epilogue::Find(to, node.output()), x, to.Read(node.input(2)), norm);
+}
+
+}  // namespace
+
+Rules EpilogueRules() {
+  return {{"BatchNormalization", LowerBatchNorm}, {"BatchNormTraining", LowerBatchNorm},
+          {"GlobalMaxPool", LowerMaxPool},        {"MaxPool", LowerMaxPool},
+          {"RandomDropout", LowerRandomDropout},  {"Relu", LowerRelu}};
 }
 
 }  // namespace tinyrt::cuda

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cuda/lower/lowering.h"
+#include "common/epilogue.h"
 
 namespace tinyrt::cuda {
 
@@ -58,25 +59,28 @@ class DropoutBuffers {
 // Whether `node` turns each image of a batch into one row, or the other way.
 bool FlattensOrUnflattens(const Node& node);
 
-// The nodes after `x` that the kernel takes, in the order of EpilogueArgs. Each may be missing.
-struct Epilogue {
-  // What follows `x`. If `first` is given, it starts with that reader of `x`.
+// The epilogue that all backends find, and the nodes after it that our kernel takes as well, in the
+// order of EpilogueArgs. Each may be missing.
+struct Epilogue : plugin::Epilogue {
+  // What follows `x`, with no activation but a ReLU. If `first` is given, it starts with that
+  // reader.
   static Epilogue Find(const Lowering& to, const Value& x, const Node* first = nullptr);
+  // What follows a convolution or a product. Layer, in layer.h, folds its channel ops.
+  static Epilogue OfLayer(const Lowering& to, const Node& layer);
 
+  bool relu() const { return activation.function == Function::kRelu; }
+  bool has_other_activation() const { return !relu() && activation.function != Function::kNone; }
   // Whether it is no more than relu(x + residual), as cuDNN can fuse it.
   bool suits_cudnn() const {
-    return pool == nullptr && dropout == nullptr && !residual_last && !flattens;
+    return !has_other_activation() && pool == nullptr && dropout == nullptr && !residual_last &&
+           !flattens;
   }
   void Fuse(Lowering& to) const {
     for (const Node* node : nodes) to.Fuse(*node);
   }
 
   const Value* x;
-  const Value* y;  // The output of the last.
-  std::vector<const Node*> nodes = {};
-  const Value* residual = nullptr;
   bool residual_last = false;
-  bool relu = false;
   const Node* pool = nullptr;
   const Node* dropout = nullptr;
   bool flattens = false;

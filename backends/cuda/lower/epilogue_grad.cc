@@ -10,7 +10,7 @@ namespace tinyrt::cuda {
 namespace {
 
 // The nodes that one Gradient stands for, and the batch norm after them. Each may be missing.
-struct Chain {
+struct GradientChain {
   std::vector<const Node*> nodes;
   const Value* dy = nullptr;  // What the first reads.
   const Value* dx = nullptr;  // What the last before the batch norm writes.
@@ -24,8 +24,8 @@ struct Chain {
 bool IsNone(Buffer buffer) { return buffer.kind == Buffer::Kind::kNone; }
 
 // Takes the nodes from `first` on for as long as they fit.
-Chain FindChain(Lowering& to, const Node& first) {
-  Chain chain;
+GradientChain FindChain(Lowering& to, const Node& first) {
+  GradientChain chain;
   chain.dy = chain.dx = first.inputs[0];
   const Node* next = &first;
   const auto has_gates = [&] { return !IsNone(to.Receive(Byproduct::kGates, *next)); };
@@ -36,8 +36,7 @@ Chain FindChain(Lowering& to, const Node& first) {
   const auto take = [&] {
     const Node* node = chain.nodes.emplace_back(next);
     chain.dx = &node->output();
-    next =
-        chain.dx->is_output() || chain.dx->consumers.size() != 1 ? nullptr : chain.dx->consumers[0];
+    next = chain.dx->OnlyConsumer();
     return node;
   };
 
@@ -69,7 +68,7 @@ Chain FindChain(Lowering& to, const Node& first) {
 // The operands of a kernel's Gradient.
 class GradientBuffers {
  public:
-  GradientBuffers(Lowering& to, const Chain& chain)
+  GradientBuffers(Lowering& to, const GradientChain& chain)
       : window_(WindowOf(chain.pool_grad, *chain.dx)), dy_(to.ReadIn(*chain.dy, kChannelsLast)) {
     if (chain.pool_grad != nullptr) {
       gates_ = to.Receive(Byproduct::kGates, *chain.pool_grad);
@@ -124,7 +123,7 @@ void AddNormGrad(Lowering& to, const Node& node, const RowGrid& grid,
 }
 
 // Stores the gradient, and sums its channels on the way if a convolution's bias needs that.
-void AddGradient(Lowering& to, const Chain& chain, const RowGrid& grid,
+void AddGradient(Lowering& to, const GradientChain& chain, const RowGrid& grid,
                  const GradientBuffers& gradient) {
   const Value& value = *chain.dx;
   const DropoutBuffers dropout(to, chain.dropout);
@@ -146,7 +145,7 @@ void AddGradient(Lowering& to, const Chain& chain, const RowGrid& grid,
 }  // namespace
 
 bool TryLowerGradient(Lowering& to, const Node& node) {
-  const Chain chain = FindChain(to, node);
+  const GradientChain chain = FindChain(to, node);
   if (chain.pool_grad == nullptr && chain.relu_grad == nullptr && chain.norm_grad == nullptr)
     return false;
   const Value& dx = *chain.dx;
@@ -161,9 +160,19 @@ bool TryLowerGradient(Lowering& to, const Node& node) {
   return true;
 }
 
+namespace {
+
 void LowerGradient(Lowering& to, const Node& node) {
   // Only a ReluGrad can be left over, of a tensor that is no batch of images.
   if (!TryLowerGradient(to, node)) LowerElementwise(to, node);
+}
+
+}  // namespace
+
+Rules EpilogueGradRules() {
+  return {{"BatchNormGrad", LowerGradient},
+          {"MaxPoolGrad", LowerGradient},
+          {"ReluGrad", LowerGradient}};
 }
 
 }  // namespace tinyrt::cuda

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "backends/cuda/lower/lower.h"
+
 namespace tinyrt::cuda {
 namespace {
 
-bool TakesGradients(const plugin::Node* node) {
-  return node->op.ends_with("Sgd") || node->op.ends_with("Adam") || node->op == "LossScale" ||
-         node->op == "AllReduce";
-}
+bool TakesGradients(const plugin::Node* node) { return RuleFor(*node)->takes_gradients; }
 
 bool RunsAside(const plugin::Node& node) {
   if (node.op == "CrossEntropy")

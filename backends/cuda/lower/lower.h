@@ -3,6 +3,8 @@
 #define TINYRT_BACKENDS_CUDA_LOWER_LOWER_H_
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "backends/cuda/lower/lowering.h"
 #include "common/subgraph.h"
@@ -15,43 +17,36 @@ std::string WhyNot(const Gpu& gpu, const plugin::Node& node);
 // The schedule does not refer to `graph`.
 Schedule Lower(Gpu& gpu, const plugin::Subgraph& graph, const tinyrt_compiler& compiler);
 
-// The rules, and the limits of those that have any.
-void LowerAllReduce(Lowering& to, const Node& node);
-void LowerAveragePool(Lowering& to, const Node& node);
-void LowerBatchNorm(Lowering& to, const Node& node);
-void LowerConcat(Lowering& to, const Node& node);
-void LowerConv(Lowering& to, const Node& node);
-void LowerConvInputGrad(Lowering& to, const Node& node);
-void LowerConvWeightGrad(Lowering& to, const Node& node);
-void LowerCrossEntropy(Lowering& to, const Node& node);
-void LowerElementwise(Lowering& to, const Node& node);
-void LowerGradient(Lowering& to, const Node& node);
-void LowerLoadBatch(Lowering& to, const Node& node);
-void LowerLossScale(Lowering& to, const Node& node);
-void LowerMaxPool(Lowering& to, const Node& node);
-void LowerOptimizer(Lowering& to, const Node& node);
-void LowerPick(Lowering& to, const Node& node);
-void LowerProduct(Lowering& to, const Node& node);
-void LowerRandomDropout(Lowering& to, const Node& node);
-void LowerReduction(Lowering& to, const Node& node);
-void LowerRelu(Lowering& to, const Node& node);
-void LowerReshape(Lowering& to, const Node& node);
-void LowerSoftmax(Lowering& to, const Node& node);
-void LowerStandardise(Lowering& to, const Node& node);
-void LowerTranspose(Lowering& to, const Node& node);
-std::string WhyNotAllReduce(const Gpu& gpu, const Node& node);
-std::string WhyNotConv(const Gpu& gpu, const Node& node);
-std::string WhyNotLoadBatch(const Gpu& gpu, const Node& node);
-std::string WhyNotProduct(const Gpu& gpu, const Node& node);
+struct Rule {
+  std::string_view op;
+  void (*lower)(Lowering&, const Node&);
+  std::string (*why_not)(const Gpu&, const Node&) = nullptr;  // For a rule that has limits.
+  bool takes_gradients =
+      false;  // The op comes after the whole backward pass, as an optimizer does.
+};
+using Rules = std::vector<Rule>;
+
+// Null if the op has none.
+const Rule* RuleFor(const Node& node);
+
+// Each file of this folder lists its own. Of two rules for one op, the earlier is used.
+Rules AxisRules();
+Rules ConvRules();
+Rules EpilogueRules();
+Rules EpilogueGradRules();
+Rules MatMulRules();
+Rules OptimizerRules();
+Rules TrainingRules();
+Rules PointwiseRules();
 
 // What one rule asks of another.
 
+void LowerElementwise(Lowering& to, const Node& node);
+void LowerReduction(Lowering& to, const Node& node);
 // Lowers `node` if it begins the way back through an epilogue, and says whether it did.
 bool TryLowerGradient(Lowering& to, const Node& node);
 // The format in which the convolution that reads `images` wants them, if one does.
 Format FormatForConvolutions(const Lowering& to, const Value& images);
-// The function of one number that alone reads `value`, or null.
-const Node* FollowingActivation(const Value& value);
 
 }  // namespace tinyrt::cuda
 

@@ -84,21 +84,21 @@ Buffer Lowering::Touch(Buffer buffer) {
   return buffer;
 }
 
-void Lowering::Convert(const Value& value, const Stored& target) {
+void Lowering::Convert(const Value& value, const Stored& source, const Stored& target) {
   const Format& format = target.format;
   if (format.padded_channels != 0) {
-    const Layout layout = LayoutOf(value);
+    const Layout layout = plugin::Canonical(value, source.format.layout);
     const auto whole = WindowAxis{.input = Narrow(value.size(2)), .output = Narrow(value.size(2))};
-    AddPad(*this, {.images = value.shape[0],
-                   .window = {{}, whole},
-                   .x = ReadIn(value, layout),
-                   .x_layout = layout,
-                   .x_channels = value.shape[1],
-                   .y = target.buffer,
-                   .y_channels = format.padded_channels});
+    AddPad(*this,
+           {.images = value.shape[0],
+            .window = {{}, whole},
+            .x = source.format.padded_channels == 0 ? Touch(source.buffer) : ReadIn(value, layout),
+            .x_layout = layout,
+            .x_channels = value.shape[1],
+            .y = target.buffer,
+            .y_channels = format.padded_channels});
     return;
   }
-  const Stored source = Original(value);
   const size_t rank = value.shape.size();
   AddMap(*this, {.sizes = InOrder(value.shape, rank, format.layout),
                  .y = {target.buffer},
@@ -110,25 +110,36 @@ Buffer Lowering::Read(const Value& value, const Format& format) {
   const Format wanted = Canonical(value, format);
   if (const std::optional<Buffer> found = Find(value, wanted)) return Touch(*found);
   const Buffer target = Write(value, wanted);
-  Convert(value, {wanted, target});
+  Convert(value, Original(value), {wanted, target});
   return target;
 }
 
 Buffer Lowering::ReadWeight(const Value& value, const Format& format) {
   const Format wanted = Canonical(value, format);
   if (value.input_index < 0 || Find(value, wanted)) return Read(value, wanted);
-  const Stored copy = {wanted, {Buffer::Kind::kCopy, schedule_.copies.size(), wanted.element}};
-  stored_[&value].push_back(copy);
-  // The converting steps are the copy's, and run apart from the others.
+  const Buffer copy = Derive(value, wanted, {&value}, [&] { return Original(value).buffer; });
+  stored_[&value].push_back({wanted, copy});
+  return copy;
+}
+
+Buffer Lowering::Derive(const Value& like, const Format& format,
+                        const std::vector<const Value*>& sources,
+                        const std::function<Buffer()>& compute) {
+  const Format wanted = Canonical(like, format);
+  const Buffer buffer = {Buffer::Kind::kCopy, schedule_.copies.size(), wanted.element};
+  WeightCopy copy = {.offset = schedule_.copy_bytes};
+  for (const Value* source : sources)
+    copy.sources.push_back({static_cast<size_t>(source->input_index)});
+  // The steps that are added here belong to the copy, and run apart from the others.
   std::vector<Step> steps = std::exchange(schedule_.steps, {});
   const bool join_due = lanes_.TakeJoin();
-  Convert(value, copy);
+  Convert(like, {{}, compute()}, {wanted, buffer});
   if (join_due) lanes_.Join();
-  schedule_.copies.push_back({static_cast<size_t>(value.input_index), schedule_.copy_bytes,
-                              std::exchange(schedule_.steps, std::move(steps))});
+  copy.refresh = std::exchange(schedule_.steps, std::move(steps));
+  schedule_.copies.push_back(std::move(copy));
   constexpr size_t kAlignment = 256;
-  schedule_.copy_bytes += (StoredBytes(value, wanted) + kAlignment - 1) / kAlignment * kAlignment;
-  return copy.buffer;
+  schedule_.copy_bytes += (StoredBytes(like, wanted) + kAlignment - 1) / kAlignment * kAlignment;
+  return buffer;
 }
 
 Buffer Lowering::UpdateWeightCopy(const Value& weight, const Format& like, const Value& updated) {
@@ -179,11 +190,8 @@ Buffer Lowering::Receive(Byproduct kind, const Node& reader) {
 bool Lowering::CanFuse(const Node& next, const Value& link) const {
   if (&next == node_) return true;
   const auto ready = [&](const Value* input) { return input == &link || Has(*input); };
-  const auto from_caller = [](const Value* input) { return input->input_index >= 0; };
-  const bool may_update =
-      next.output().is_output() && std::ranges::any_of(next.inputs, from_caller);
   return !fused_.contains(&next) && std::ranges::all_of(next.inputs, ready) &&
-         (!may_update || next.index == node_->index + 1);
+         (!next.MayUpdateVariable() || next.index == node_->index + 1);
 }
 
 void Lowering::Fuse(const Node& next) {

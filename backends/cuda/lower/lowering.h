@@ -93,6 +93,11 @@ class Lowering {
   }
   // As Read(), but an input of the program is converted only when it has changed.
   Buffer ReadWeight(const Value& value, const Format& format);
+  // A tensor in the shape of `like` that is kept from run to run. `compute` adds the steps that
+  // make it, as plain floats. They run only when one of `sources`, all inputs of the program, has
+  // changed.
+  Buffer Derive(const Value& like, const Format& format, const std::vector<const Value*>& sources,
+                const std::function<Buffer()>& compute);
   // The copy that ReadWeight() made in a format like `like` but for its element type, if there is
   // one. The caller must write `updated`, the weight's new value, into it.
   Buffer UpdateWeightCopy(const Value& weight, const Format& like, const Value& updated);
@@ -143,7 +148,7 @@ class Lowering {
   Stored Original(const Value& value) const;
   std::optional<Buffer> Find(const Value& value, const Format& format) const;
   Buffer Touch(Buffer buffer);
-  void Convert(const Value& value, const Stored& target);
+  void Convert(const Value& value, const Stored& source, const Stored& target);
 
   Gpu& gpu_;
   const tinyrt_compiler& compiler_;

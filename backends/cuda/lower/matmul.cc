@@ -1,7 +1,9 @@
 // Gemm and MatMul, around the cuBLASLt call of ../product.h.
 #include <memory>
 
+#include "backends/cuda/lower/epilogue.h"
 #include "backends/cuda/lower/launches.h"
+#include "backends/cuda/lower/layer.h"
 #include "backends/cuda/lower/lower.h"
 #include "backends/cuda/product.h"
 
@@ -12,23 +14,42 @@ namespace {
 ProductShape ShapeOf(const Node& node) {
   const Ints& a = node.input(0).shape;
   const Ints& b = node.input(1).shape;
-  const bool transposed_a = node.As<attr::Gemm>().trans_a;
-  const bool transposed_b = node.As<attr::Gemm>().trans_b;
-  const int64_t depth = a[a.size() - (transposed_a ? 2 : 1)];
-  const int64_t rows = a.size() == 1 ? 1 : a[a.size() - (transposed_a ? 1 : 2)];
-  const int64_t columns = b.size() == 1 ? 1 : b[b.size() - (transposed_b ? 2 : 1)];
-  return {.transposed_a = transposed_a,
-          .transposed_b = transposed_b,
+  const auto gemm = node.As<attr::Gemm>();
+  const int64_t depth = a[a.size() - (gemm.trans_a ? 2 : 1)];
+  const int64_t rows = a.size() == 1 ? 1 : a[a.size() - (gemm.trans_a ? 1 : 2)];
+  const int64_t columns = b.size() == 1 ? 1 : b[b.size() - (gemm.trans_b ? 2 : 1)];
+  return {.transposed_a = gemm.trans_a,
+          .transposed_b = gemm.trans_b,
           .rows = rows,
           .columns = columns,
           .depth = depth,
           .stack = node.output().size() / rows / columns,
           .a_stack = node.input(0).size() / rows / depth,
           .b_stack = node.input(1).size() / depth / columns,
-          .alpha = node.As<attr::Gemm>().alpha};
+          .alpha = gemm.alpha};
 }
 
-}  // namespace
+void AddProduct(Lowering& to, const ProductShape& shape, Buffer a, Buffer b, Buffer bias,
+                Buffer y) {
+  const auto product = std::make_shared<const Product>(to.gpu(), shape);
+  to.Add([=, workspace = to.Scratch(product->workspace_bytes())](const Frame& f) {
+    product->Queue(f.lane(), f.at(a), f.at(b), f.at(bias), f.at(y), f.at<void>(workspace));
+  });
+}
+
+// A product of two matrices, whose addend is a bias for each column if it has one.
+void LowerDense(Lowering& to, const Node& node, ProductShape shape) {
+  const Epilogue epilogue = Epilogue::OfLayer(to, node);
+  const Layer layer(to, node, shape.transposed_b ? 0 : 1, epilogue.channel_ops);
+  const Buffer a = to.Read(node.input(0));
+  const Buffer weights = layer.Weights();
+  const Buffer bias = layer.Bias();
+  shape.bias = layer.has_bias();
+  const bool finished = epilogue.nodes.size() == epilogue.channel_ops.size();
+  const Buffer sums = finished ? to.Write(*epilogue.y) : to.Scratch(node.output().bytes());
+  AddProduct(to, shape, a, weights, bias, sums);
+  finished ? epilogue.Fuse(to) : AddEpilogue(to, epilogue, sums);
+}
 
 std::string WhyNotProduct(const Gpu& /*gpu*/, const Node& node) {
   const ProductShape shape = ShapeOf(node);
@@ -49,16 +70,16 @@ void LowerProduct(Lowering& to, const Node& node) {
   const float beta = node.As<attr::Gemm>().beta;
   shape.bias = addend != nullptr && beta == 1 && shape.columns > 1 && !addend->shape.empty() &&
                addend->shape.back() == shape.columns && addend->size() == shape.columns;
-
-  const auto product = std::make_shared<const Product>(to.gpu(), shape);
+  if (node.input(0).shape.size() == 2 && node.input(1).shape.size() == 2 && shape.columns > 1 &&
+      (addend == nullptr || shape.bias)) {
+    LowerDense(to, node, shape);
+    return;
+  }
   const Buffer a = to.Read(node.input(0));
   const Buffer b = to.Read(node.input(1));
   const Buffer c = addend != nullptr ? to.Read(*addend) : Buffer();
   const Buffer y = to.Write(node.output());
-  to.Add([=, bias = shape.bias ? c : Buffer(),
-          workspace = to.Scratch(product->workspace_bytes())](const Frame& f) {
-    product->Queue(f.lane(), f.at(a), f.at(b), f.at(bias), f.at(y), f.at<void>(workspace));
-  });
+  AddProduct(to, shape, a, b, shape.bias ? c : Buffer(), y);
   if (addend == nullptr || shape.bias) return;
   const Ints& sizes = node.output().shape;
   const Link add = {.op = Operation::kAdd, .scale = beta};
@@ -67,5 +88,9 @@ void LowerProduct(Lowering& to, const Node& node) {
               .x = {y},
               .links = {{add, {c, BroadcastStrides(addend->shape, sizes)}}}});
 }
+
+}  // namespace
+
+Rules MatMulRules() { return {{"Gemm", LowerProduct}, {"MatMul", LowerProduct, WhyNotProduct}}; }
 
 }  // namespace tinyrt::cuda

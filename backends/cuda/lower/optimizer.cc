@@ -40,6 +40,7 @@ WeightBuffers ReadGradient(Lowering& to, const Value& weight, const Value& gradi
 }
 
 // One launch, for up to UpdateArgs::kMaxWeights. `scalars` are the step, the rate and the factor.
+template <Kernel kKernel>
 void AddUpdate(Lowering& to, const Node& node, const std::array<Buffer, 3>& scalars,
                std::vector<WeightBuffers> weights) {
   unsigned blocks = 0;
@@ -61,18 +62,16 @@ void AddUpdate(Lowering& to, const Node& node, const std::array<Buffer, 3>& scal
     }
     return args;
   };
-  node.op.ends_with("Adam") ? to.Launch<Kernel::kAdam>(blocks, kBlock, make_args)
-                            : to.Launch<Kernel::kSgd>(blocks, kBlock, make_args);
+  to.Launch<kKernel>(blocks, kBlock, make_args);
 }
 
-}  // namespace
-
+// With `kScaled`, the first input is a factor for the gradients.
+template <Kernel kKernel, bool kScaled>
 void LowerOptimizer(Lowering& to, const Node& node) {
-  const size_t states = node.op.ends_with("Adam") ? 2 : 1;
+  const size_t states = kKernel == Kernel::kAdam ? 2 : 1;
   std::span inputs(node.inputs);
-  const bool scaled = node.op.starts_with("Scaled");
-  const Buffer factor = scaled ? to.Read(*inputs[0]) : Buffer();
-  if (scaled) inputs = inputs.subspan(1);
+  const Buffer factor = kScaled ? to.Read(*inputs[0]) : Buffer();
+  if (kScaled) inputs = inputs.subspan(1);
   const std::array scalars = {to.Read(*inputs[0]), to.Read(*inputs[1]), factor};
   std::vector<WeightBuffers> weights;
   for (size_t in = 2, out = 0; in < inputs.size(); in += 2 + states) {
@@ -83,7 +82,7 @@ void LowerOptimizer(Lowering& to, const Node& node) {
       weight.after[i] = to.Write(node.output(out++));
     }
     if (weights.size() == UpdateArgs::kMaxWeights || out == node.outputs.size())
-      AddUpdate(to, node, scalars, std::exchange(weights, {}));
+      AddUpdate<kKernel>(to, node, scalars, std::exchange(weights, {}));
   }
 }
 
@@ -163,6 +162,17 @@ void LowerAllReduce(Lowering& to, const Node& node) {
         plugin::AllReduce(gpu.options(), sums, gpu.stream());
       },
       /*capturable=*/false);
+}
+
+}  // namespace
+
+Rules OptimizerRules() {
+  return {{"Adam", LowerOptimizer<Kernel::kAdam, false>, nullptr, true},
+          {"Sgd", LowerOptimizer<Kernel::kSgd, false>, nullptr, true},
+          {"ScaledAdam", LowerOptimizer<Kernel::kAdam, true>, nullptr, true},
+          {"ScaledSgd", LowerOptimizer<Kernel::kSgd, true>, nullptr, true},
+          {"LossScale", LowerLossScale, nullptr, true},
+          {"AllReduce", LowerAllReduce, WhyNotAllReduce, true}};
 }
 
 }  // namespace tinyrt::cuda

@@ -5,6 +5,7 @@
 #include "backends/cuda/lower/lower.h"
 
 namespace tinyrt::cuda {
+namespace {
 
 std::string WhyNotLoadBatch(const Gpu& gpu, const Node& node) {
   const Value& images = node.input(0);
@@ -71,6 +72,14 @@ void LowerCrossEntropy(Lowering& to, const Node& node) {
                     .x = {result},
                     .y = to.Write(node.output()),
                     .scale = 1 / static_cast<float>(examples)});
+}
+
+}  // namespace
+
+Rules TrainingRules() {
+  return {{"CrossEntropy", LowerCrossEntropy},
+          {"CrossEntropyGrad", LowerCrossEntropy},
+          {"LoadBatch", LowerLoadBatch, WhyNotLoadBatch}};
 }
 
 }  // namespace tinyrt::cuda

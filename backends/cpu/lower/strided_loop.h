@@ -1,6 +1,6 @@
-// A walk over a row-major index space that moves through two arrays by strides of their own.
-#ifndef TINYRT_BACKENDS_CPU_LOWER_WALK_H_
-#define TINYRT_BACKENDS_CPU_LOWER_WALK_H_
+// Nested loops over a row-major index space, which read two arrays by strides of their own.
+#ifndef TINYRT_BACKENDS_CPU_LOWER_STRIDED_LOOP_H_
+#define TINYRT_BACKENDS_CPU_LOWER_STRIDED_LOOP_H_
 
 #include <algorithm>
 #include <array>
@@ -11,9 +11,9 @@
 
 namespace tinyrt::cpu {
 
-class Walk {
+class StridedLoop {
  public:
-  // A stretch of the walk over its two innermost axes.
+  // A stretch of the loop over its two innermost axes.
   struct Part {
     int64_t index;
     std::array<int64_t, 2> offsets;
@@ -22,7 +22,7 @@ class Walk {
   };
 
   // Merges the axes that it can, so that the parts are long.
-  Walk(const Ints& sizes, const Ints& a_strides, const Ints& b_strides) {
+  StridedLoop(const Ints& sizes, const Ints& a_strides, const Ints& b_strides) {
     for (size_t i = sizes.size(); i-- > 0;) {
       const Axis axis = {sizes[i], {a_strides[i], b_strides[i]}};
       if (axis.size == 1) continue;
@@ -76,4 +76,4 @@ class Walk {
 
 }  // namespace tinyrt::cpu
 
-#endif  // TINYRT_BACKENDS_CPU_LOWER_WALK_H_
+#endif  // TINYRT_BACKENDS_CPU_LOWER_STRIDED_LOOP_H_

@@ -1,0 +1,88 @@
+// Finds a layer's epilogue: the nodes after a convolution or a product that a backend can apply as
+// it writes the layer's output. In order, and each optional:
+//
+//   y = activation(channel_ops(x) + residual)
+#ifndef TINYRT_COMMON_EPILOGUE_H_
+#define TINYRT_COMMON_EPILOGUE_H_
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "common/layout.h"
+#include "common/pointwise_ops.h"
+#include "common/subgraph.h"
+
+namespace tinyrt::plugin {
+
+// A node that scales or shifts each channel by a number of its own. Any run of these folds into one
+// scale and one shift, or into the layer's weights and bias.
+struct ChannelOp {
+  enum class Kind { kShift, kScale, kBatchNorm };
+
+  Kind kind;
+  std::vector<const Value*> operands;  // One, or a batch norm's scale, bias, mean and variance.
+  float epsilon = 0;
+};
+
+struct Epilogue {
+  enum class Part { kChannelOp, kResidual, kActivation };
+  // A backend's say: whether it can run `next`, which reads `x`, as that part of an epilogue.
+  using Takes = std::function<bool(Part part, const Node& next, const Value& x)>;
+
+  const Value* y;  // The output of the last node, or the layer's own if there is none.
+  std::vector<const Node*> nodes = {};
+  std::vector<ChannelOp> channel_ops = {};
+  const Value* residual = nullptr;
+  Activation activation = {};
+};
+
+// What `node` adds to `x` or multiplies it by, if it is `op` and keeps the shape of `x`.
+inline const Value* OtherOperand(const Node& node, std::string_view op, const Value& x) {
+  if (node.op != op || node.output().shape != x.shape) return nullptr;
+  return node.inputs[node.inputs[0] == &x ? 1 : 0];
+}
+
+inline std::optional<ChannelOp> ChannelOpOf(const Node& node, const Value& x) {
+  using enum ChannelOp::Kind;
+  if (node.op == "BatchNormalization" && node.inputs[0] == &x)
+    return ChannelOp{
+        kBatchNorm, {node.inputs.begin() + 1, node.inputs.end()}, node.As<attr::Norm>().epsilon};
+  for (const auto& [op, kind] : {std::pair("Add", kShift), std::pair("Mul", kScale)}) {
+    const Value* other = OtherOperand(node, op, x);
+    if (other != nullptr && x.shape.size() > 1 && other->size() == x.shape[1] &&
+        InOrder(other->shape, x.shape.size(), Layout::kPlain)[1] == x.shape[1])
+      return ChannelOp{kind, {other}};
+  }
+  return std::nullopt;
+}
+
+// Each node must be the only reader of the value before it. If `x` is stored anyway, `first` may
+// name any one of its readers to begin with.
+inline Epilogue FindEpilogue(const Value& x, const Epilogue::Takes& takes,
+                             const Node* first = nullptr) {
+  using enum Epilogue::Part;
+  Epilogue found = {&x};
+  const Node* next = first != nullptr ? first : x.OnlyConsumer();
+  const auto take = [&](Epilogue::Part part) {
+    if (!takes(part, *next, *found.y)) return false;
+    found.y = &found.nodes.emplace_back(next)->output();
+    next = found.y->OnlyConsumer();
+    return true;
+  };
+  while (next != nullptr) {
+    const std::optional<ChannelOp> op = ChannelOpOf(*next, *found.y);
+    if (!op || !take(kChannelOp)) break;
+    found.channel_ops.push_back(*op);
+  }
+  const Value* other = next != nullptr ? OtherOperand(*next, "Add", *found.y) : nullptr;
+  if (other != nullptr && other->shape == x.shape && take(kResidual)) found.residual = other;
+  if (next == nullptr) return found;
+  const std::optional<Activation> activation = ActivationOf(next->op, next->attributes);
+  if (activation && take(kActivation)) found.activation = *activation;
+  return found;
+}
+
+}  // namespace tinyrt::plugin
+
+#endif  // TINYRT_COMMON_EPILOGUE_H_
