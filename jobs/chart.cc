@@ -1,11 +1,11 @@
-#include "tools/chart.h"
+#include "jobs/chart.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
 constexpr size_t kMostPoints = 240;
@@ -74,4 +74,4 @@ std::string DrawChart(const Curve& curve, const std::string& unit) {
   return absl::StrFormat(R"(%s<polyline points="%s"/></svg>)", svg, line);
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

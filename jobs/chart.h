@@ -1,11 +1,11 @@
 // A curve over the epochs of a run, as SVG.
-#ifndef TINYRT_TOOLS_CHART_H_
-#define TINYRT_TOOLS_CHART_H_
+#ifndef TINYRT_JOBS_CHART_H_
+#define TINYRT_JOBS_CHART_H_
 
 #include <string>
 #include <vector>
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 
 struct CurvePoint {
   double epoch;
@@ -16,6 +16,6 @@ using Curve = std::vector<CurvePoint>;
 // `curve` is in order, and not empty. `unit` follows each value on the axis.
 std::string DrawChart(const Curve& curve, const std::string& unit);
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs
 
-#endif  // TINYRT_TOOLS_CHART_H_
+#endif  // TINYRT_JOBS_CHART_H_

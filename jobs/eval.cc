@@ -1,4 +1,4 @@
-// tinyrt eval
+// The job that measures a model on a data set.
 #include <algorithm>
 #include <functional>
 #include <numeric>
@@ -7,13 +7,13 @@
 #include "absl/strings/str_format.h"
 #include "common/stopwatch.h"
 #include "common/text.h"
+#include "jobs/context.h"
+#include "jobs/page.h"
+#include "jobs/pictures.h"
+#include "jobs/text.h"
 #include "tinyrt/data.h"
-#include "tools/command.h"
-#include "tools/console.h"
-#include "tools/page.h"
-#include "tools/pictures.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
 // A wider matrix is unreadable as text. The JSON always has it.
@@ -85,40 +85,40 @@ Report Tabulate(const Evaluation& result, std::vector<std::string> names) {
 
 }  // namespace
 
-Report RunEval(const EvalFlags& flags) {
-  return WithRuntime(flags.compute, [&](const Runtime& runtime) {
-    if (!flags.report.empty()) CheckWritable("--report", flags.report);
+Report Run(const EvalJob& job, Host& host) {
+  return WithRuntime(job.compute, host, [&](const JobContext& context) {
+    if (!job.report.empty()) context.CheckWritable("--report", job.report);
     const Stopwatch watch;
-    Model model = WithPictureFlags(Model::Load(runtime, flags.model), flags.pictures);
+    Model model = WithPictureOptions(context, Model::Load(context.runtime, job.model), job.pictures);
     data::LoadOptions options = data::OptionsFor(model);
     options.test_only = true;
     const double loaded = watch.seconds();
-    const data::Loaded data = LoadData(flags.data, options, flags.reading, runtime);
-    model = WithScalingOf(data, model, flags.pictures);
+    const data::Loaded data = LoadData(context, job.data, options, job.reading);
+    model = WithScalingOf(context, data, model, job.pictures);
     if (options.preprocess == Preprocess::kDigit && !data.test.files.empty())
-      Say("tinyrt: the pictures are prepared as digits; --preprocess chooses");
+      context.Say("tinyrt: the pictures are prepared as digits; --preprocess chooses");
     const double read = watch.seconds();
     Evaluation result = Evaluate(model, data.test);
     const double tested = watch.seconds();
     Report report = Tabulate(result, data.test.class_names);
     report.json["skipped"] = ToJson(data.skipped);
-    report.json["device"] = runtime.device().name;
-    HintIfAtChance(result, model);
-    Page page = {.title = Cat(flags.model, " on ", flags.data),
+    report.json["device"] = context.runtime.device().name;
+    HintIfAtChance(context, result, model);
+    Page page = {.title = Cat(job.model, " on ", job.data),
                  .facts = {{"Result", report.text.substr(0, report.text.find('\n'))},
-                           {"Device", runtime.device().description}},
+                           {"Device", context.runtime.device().description}},
                  .evaluation = std::move(result),
                  .seconds = {{"Loading the model", loaded},
                              {"Reading the data", read - loaded},
                              {"Testing", tested - read}},
-                 .profile = flags.compute.profile.empty() ? "" : runtime.ProfileTable()};
-    if (!flags.report.empty()) {
-      WriteFile("--report", flags.report, Render(page, data));
-      Say("tinyrt: the report is in " + flags.report);
+                 .profile = job.compute.profile.empty() ? "" : context.runtime.ProfileTable()};
+    if (!job.report.empty()) {
+      context.WriteFile("--report", job.report, Render(page, data));
+      context.Say("tinyrt: the report is in " + job.report);
     }
     report.confusion = std::move(page.evaluation->confusion);
     return report;
   });
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

@@ -1,4 +1,4 @@
-#include "tools/page.h"
+#include "jobs/page.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,9 +10,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "common/text.h"
-#include "tools/console.h"
+#include "jobs/text.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
 constexpr size_t kMostColumns = 30;
@@ -192,4 +192,4 @@ std::string Render(const Page& page, const data::Loaded& data) {
   return Cat(html, data.skipped.empty() ? "" : "</ul>", "</ul>\n</html>\n");
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

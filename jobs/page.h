@@ -1,16 +1,16 @@
 // The HTML page that --report writes. It is complete in itself, and has no script.
-#ifndef TINYRT_TOOLS_PAGE_H_
-#define TINYRT_TOOLS_PAGE_H_
+#ifndef TINYRT_JOBS_PAGE_H_
+#define TINYRT_JOBS_PAGE_H_
 
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "jobs/chart.h"
 #include "tinyrt/data.h"
-#include "tools/chart.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 
 struct Page {
   std::string title;
@@ -27,6 +27,6 @@ std::vector<size_t> ClassesInUse(const Evaluation& result);
 
 std::string Render(const Page& page, const data::Loaded& data);
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs
 
-#endif  // TINYRT_TOOLS_PAGE_H_
+#endif  // TINYRT_JOBS_PAGE_H_

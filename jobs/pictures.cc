@@ -1,4 +1,4 @@
-#include "tools/pictures.h"
+#include "jobs/pictures.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -8,13 +8,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "common/text.h"
-#include "tools/console.h"
+#include "jobs/text.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
-bool GivesScaling(const PictureFlags& flags) {
-  return flags.scale || !flags.mean.empty() || !flags.deviation.empty();
+bool GivesScaling(const PictureOptions& given) {
+  return given.scale || !given.mean.empty() || !given.deviation.empty();
 }
 
 // As that of a file from another program, which has not recorded its preprocessing.
@@ -26,15 +26,17 @@ bool IsSilentOnScaling(const Metadata& metadata) {
 
 // TensorFlow's ImageNet models have a class "background" before the usual 1,000, and lists of
 // labels come with it or without. Returns whether that is the difference, and mends it.
-bool FitBackground(std::vector<std::string>& names, int64_t classes) {
+bool FitBackground(const JobContext& context, std::vector<std::string>& names, int64_t classes) {
   const bool listed = absl::StrContains(absl::AsciiStrToLower(names[0]), "background");
   if (std::ssize(names) != (listed ? classes + 1 : classes - 1) || names.size() < 2) return false;
   if (listed) {
     names.erase(names.begin());
-    Say("tinyrt: the model has no score for the first of --labels, which is the background");
+    context.Say(
+        "tinyrt: the model has no score for the first of --labels, which is the background");
   } else {
     names.insert(names.begin(), "background");
-    Say("tinyrt: the model has one score more than --labels has names, so its first is taken to be "
+    context.Say(
+        "tinyrt: the model has one score more than --labels has names, so its first is taken to be "
         "the background; if it is another, add a name in its place");
   }
   return true;
@@ -42,40 +44,41 @@ bool FitBackground(std::vector<std::string>& names, int64_t classes) {
 
 }  // namespace
 
-std::vector<std::string> LabelsOf(const PictureFlags& flags) {
-  if (flags.labels.empty()) return {};
+std::vector<std::string> LabelsOf(const PictureOptions& given) {
+  if (given.labels.empty()) return {};
   std::error_code error;
-  if (flags.labels.find(',') == std::string::npos || std::filesystem::exists(flags.labels, error))
-    return data::LoadClassNames(flags.labels);
-  std::vector<std::string> names = absl::StrSplit(flags.labels, ',');
+  if (given.labels.find(',') == std::string::npos || std::filesystem::exists(given.labels, error))
+    return data::LoadClassNames(given.labels);
+  std::vector<std::string> names = absl::StrSplit(given.labels, ',');
   for (std::string& name : names) absl::StripAsciiWhitespace(&name);
   return names;
 }
 
-Model WithPictureFlags(const Model& model, const PictureFlags& flags) {
-  if (flags == PictureFlags()) return model;
+Model WithPictureOptions(const JobContext& context, const Model& model,
+                         const PictureOptions& given) {
+  if (given == PictureOptions()) return model;
   Metadata metadata = model.metadata();
   // A model's metadata is for pixels from 0 to 1, so another scale goes into the other two.
-  const auto set = [&](std::vector<float>& list, const std::vector<float>& given, float plain) {
-    if (given.empty() && !flags.scale) return;
-    list = given.empty() ? std::vector{plain} : given;
-    for (float& value : list) value /= flags.scale ? 255 * *flags.scale : 1;
+  const auto set = [&](std::vector<float>& list, const std::vector<float>& chosen, float plain) {
+    if (chosen.empty() && !given.scale) return;
+    list = chosen.empty() ? std::vector{plain} : chosen;
+    for (float& value : list) value /= given.scale ? 255 * *given.scale : 1;
   };
-  set(metadata.mean, flags.mean, 0);
-  set(metadata.deviation, flags.deviation, 1);
-  metadata.preprocess = flags.preprocess.value_or(metadata.preprocess);
-  if (!flags.image_size.empty()) metadata.image_size = flags.image_size;
-  if (!flags.labels.empty()) metadata.class_names = LabelsOf(flags);
+  set(metadata.mean, given.mean, 0);
+  set(metadata.deviation, given.deviation, 1);
+  metadata.preprocess = given.preprocess.value_or(metadata.preprocess);
+  if (!given.image_size.empty()) metadata.image_size = given.image_size;
+  if (!given.labels.empty()) metadata.class_names = LabelsOf(given);
 
   Model changed = model.WithMetadata(metadata);
   const Classifier classifier(changed);
   const Shape shape = classifier.picture_shape();
-  if (!flags.image_size.empty() && flags.image_size != Shape{shape[1], shape[2]}) {
+  if (!given.image_size.empty() && given.image_size != Shape{shape[1], shape[2]}) {
     throw UsageError(
         Cat("--image-size cannot change this model, which takes only ", shape[2], "x", shape[1]));
   }
-  if (!flags.labels.empty() && std::ssize(metadata.class_names) != classifier.classes()) {
-    if (FitBackground(metadata.class_names, classifier.classes()))
+  if (!given.labels.empty() && std::ssize(metadata.class_names) != classifier.classes()) {
+    if (FitBackground(context, metadata.class_names, classifier.classes()))
       return model.WithMetadata(metadata);
     throw UsageError(Cat("--labels gives ", metadata.class_names.size(),
                          " names, but the model has ", classifier.classes(), " classes"));
@@ -83,45 +86,49 @@ Model WithPictureFlags(const Model& model, const PictureFlags& flags) {
   return changed;
 }
 
-Model WithScalingOf(const data::Loaded& data, const Model& model, const PictureFlags& flags) {
+Model WithScalingOf(const JobContext& context, const data::Loaded& data, const Model& model,
+                    const PictureOptions& given) {
   Metadata metadata = model.metadata();
-  if (data.mean.empty() || GivesScaling(flags) || !IsSilentOnScaling(metadata)) return model;
-  Say("tinyrt: the model is given those standardised values; --mean and --deviation choose others");
+  if (data.mean.empty() || GivesScaling(given) || !IsSilentOnScaling(metadata)) return model;
+  context.Say(
+      "tinyrt: the model is given those standardised values; --mean and --deviation choose others");
   metadata.mean = data.mean;
   metadata.deviation = data.deviation;
   return model.WithMetadata(metadata);
 }
 
-void NoteScaling(const Model& model, const PictureFlags& flags) {
-  if (GivesScaling(flags) || model.inputs()[0].dtype == DType::kUint8) return;
+void NoteScaling(const JobContext& context, const Model& model, const PictureOptions& given) {
+  if (GivesScaling(given) || model.inputs()[0].dtype == DType::kUint8) return;
   if (model.metadata().deviation == std::vector{1 / 255.0F}) {
-    Say("tinyrt: the model takes pixels from 0 to 255, by its own account; --scale chooses");
+    context.Say(
+        "tinyrt: the model takes pixels from 0 to 255, by its own account; --scale chooses");
   } else if (IsSilentOnScaling(model.metadata())) {
-    Say("tinyrt: the model does not say how to scale its pixels, so they go from 0 to 1; --scale, "
+    context.Say(
+        "tinyrt: the model does not say how to scale its pixels, so they go from 0 to 1; --scale, "
         "--mean and --deviation choose");
   }
 }
 
-data::Loaded LoadData(const std::string& path, data::LoadOptions options, const DataFlags& flags,
-                      const Runtime& runtime) {
-  ProgressLine line;
-  options.label_column = flags.label_column;
-  if (flags.memory_mebibytes) options.memory_bytes = *flags.memory_mebibytes << 20;
-  options.threads = runtime.threads();
+data::Loaded LoadData(const JobContext& context, const std::string& path, data::LoadOptions options,
+                      const DataOptions& given) {
+  const auto bar = context.host.NewProgressBar();
+  options.label_column = given.label_column;
+  if (given.memory_mebibytes) options.memory_bytes = *given.memory_mebibytes << 20;
+  options.threads = context.runtime.threads();
   options.on_progress = [&](int64_t done, int64_t total) {
-    if (line.Due())
-      line.Show("reading", static_cast<double>(done) / static_cast<double>(total),
+    if (bar->Due())
+      bar->Show("reading", static_cast<double>(done) / static_cast<double>(total),
                 Cat(done, " of ", total));
   };
   data::Loaded loaded = data::Load(path, options);
   for (const auto& [file, reason] : loaded.skipped)
-    Say(OneLine(Cat("tinyrt: skipped ", file, ": ", reason)));
+    context.Say(OneLine(Cat("tinyrt: skipped ", file, ": ", reason)));
   if (!loaded.skipped.empty())
-    Say(Cat("tinyrt: skipped ", loaded.skipped.size(), " file(s) in all"));
-  for (const std::string& note : loaded.notes) Say(OneLine("tinyrt: " + note));
+    context.Say(Cat("tinyrt: skipped ", loaded.skipped.size(), " file(s) in all"));
+  for (const std::string& note : loaded.notes) context.Say(OneLine("tinyrt: " + note));
   if (loaded.train.read || loaded.test.read) {
-    Say(Cat("tinyrt: the pixels take more than ", FormatBytes(options.memory_bytes),
-            ", so the rest are read as they are needed; --data-memory sets that"));
+    context.Say(Cat("tinyrt: the pixels take more than ", FormatBytes(options.memory_bytes),
+                    ", so the rest are read as they are needed; --data-memory sets that"));
   }
   return loaded;
 }
@@ -132,7 +139,7 @@ Json ToJson(const std::vector<data::SkippedFile>& skipped) {
   return list;
 }
 
-void HintIfAtChance(const Evaluation& result, const Model& model) {
+void HintIfAtChance(const JobContext& context, const Evaluation& result, const Model& model) {
   // Always naming the commonest class gets this much right.
   int64_t commonest = 0;
   for (const std::vector<int64_t>& row : result.confusion)
@@ -140,7 +147,8 @@ void HintIfAtChance(const Evaluation& result, const Model& model) {
   const double chance = static_cast<double>(commonest) / static_cast<double>(result.examples);
   if (result.accuracy >= chance + 0.15 * (1 - chance)) return;
   const Metadata& metadata = model.metadata();
-  Say(Cat("tinyrt: that is little better than guessing. The model was given (pixel / 255 - ",
+  context.Say(
+      Cat("tinyrt: that is little better than guessing. The model was given (pixel / 255 - ",
           Describe(metadata.mean), ") / ", Describe(metadata.deviation),
           ".\n"
           "        If it was trained otherwise, give --scale (1 for pixels up to 255), --mean and "
@@ -148,4 +156,4 @@ void HintIfAtChance(const Evaluation& result, const Model& model) {
           "        If its classes are in another order, give --labels."));
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

@@ -1,15 +1,15 @@
-// tinyrt predict
+// The job that names pictures.
 #include <set>
 
 #include "absl/strings/str_format.h"
 #include "common/text.h"
+#include "jobs/context.h"
+#include "jobs/pictures.h"
+#include "jobs/saved_inputs.h"
+#include "jobs/text.h"
 #include "tinyrt/data.h"
-#include "tools/command.h"
-#include "tools/console.h"
-#include "tools/pictures.h"
-#include "tools/saved_inputs.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
 void Add(const std::string& file, const data::Prediction& prediction, Report& report) {
@@ -35,30 +35,32 @@ void Add(const std::string& file, const data::Prediction& prediction, Report& re
 
 }  // namespace
 
-Report RunPredict(const PredictFlags& flags) {
-  const std::vector<std::string> inputs = SavedInputFiles(flags);
-  return WithRuntime(flags.compute, [&](const Runtime& runtime) {
-    const Model model = WithPictureFlags(Model::Load(runtime, flags.model), flags.pictures);
-    data::Predictor predictor(model, flags.top);
-    NoteScaling(model, flags.pictures);
-    Report report = {{{"device", runtime.device().name}, {"predictions", Json::array()}}, ""};
+Report Run(const PredictJob& job, Host& host) {
+  const std::vector<std::string> inputs = SavedInputFiles(job);
+  return WithRuntime(job.compute, host, [&](const JobContext& context) {
+    const Model model = WithPictureOptions(context, Model::Load(context.runtime, job.model), job.pictures);
+    data::Predictor predictor(model, job.top);
+    NoteScaling(context, model, job.pictures);
+    Report report = {{{"device", context.runtime.device().name}, {"predictions", Json::array()}},
+                     ""};
     std::vector<data::SkippedFile> skipped;
     std::set<std::string> said;
-    for (size_t i = 0; i < flags.images.size(); ++i) {
-      const std::string& file = flags.images[i];
+    for (size_t i = 0; i < job.images.size(); ++i) {
+      const std::string& file = job.images[i];
       data::Prediction prediction;
       try {
         prediction = predictor.FromFile(file);
       } catch (const Error& error) {
         // A fault of the model's would come again with each picture.
         const std::string_view message = error.what();
-        if (flags.images.size() == 1 || !message.starts_with(file + ": ")) throw;
-        Say(Cat("tinyrt: skipped ", OneLine(message)));
+        if (job.images.size() == 1 || !message.starts_with(file + ": ")) throw;
+        context.Say(Cat("tinyrt: skipped ", OneLine(message)));
         skipped.push_back({file, std::string(message.substr(file.size() + 2))});
         continue;
       }
       if (!prediction.top.empty() && said.insert(prediction.steps).second)
-        Say(Cat("tinyrt: ", OneLine(file), " was ", prediction.steps,
+        context.Say(
+            Cat("tinyrt: ", OneLine(file), " was ", prediction.steps,
                 said.size() == 1 ? "; --preprocess chooses, and --save-input shows it" : ""));
       if (!inputs.empty()) SaveInput(inputs[i], prediction.input);
       Add(file, prediction, report);
@@ -69,4 +71,4 @@ Report RunPredict(const PredictFlags& flags) {
   });
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

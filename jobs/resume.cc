@@ -1,4 +1,4 @@
-#include "tools/resume.h"
+#include "jobs/resume.h"
 
 #include <algorithm>
 #include <optional>
@@ -7,17 +7,17 @@
 
 #include "common/random.h"
 #include "common/text.h"
-#include "tools/console.h"
-#include "tools/pictures.h"
+#include "jobs/pictures.h"
+#include "jobs/text.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
 constexpr std::string_view kAsDigits = "digits ";
 
-void Require(bool agrees, const std::string& what, const TrainFlags& flags) {
+void Require(bool agrees, const std::string& what, const TrainJob& job) {
   if (agrees) return;
-  throw UsageError(Cat(what, " contradicts the run in ", flags.out, "; ",
+  throw UsageError(Cat(what, " contradicts the run in ", job.out, "; ",
                        what.starts_with("--") ? "leave it out" : "give that run's",
                        ", or start anew without --resume"));
 }
@@ -55,40 +55,41 @@ std::string DataId(const Dataset& train, Preprocess preprocess) {
   return Cat(LabelsId(train, preprocess), " ", HashSomePictures(train));
 }
 
-Trainer Resume(const Runtime& runtime, const TrainFlags& flags) {
-  Trainer trainer = Trainer::Resume(runtime, flags.out);
+Trainer Resume(const JobContext& context, const TrainJob& job) {
+  Trainer trainer = Trainer::Resume(context.runtime, job.out);
   const auto check = [&](const std::string& flag, const auto& given, const auto& saved) {
-    Require(!given || *given == saved, flag, flags);
+    Require(!given || *given == saved, flag, job);
   };
   const Recipe& recipe = trainer.recipe();
-  check("--epochs", flags.epochs, recipe.epochs);
-  check("--batch-size", flags.batch_size, recipe.batch_size);
-  check("--optimizer", flags.optimizer, recipe.optimizer);
-  check("--lr", flags.learning_rate, recipe.learning_rate);
-  check("--schedule", flags.schedule, recipe.schedule);
-  check("--seed", flags.seed, recipe.seed);
-  check("--freeze", flags.freeze, recipe.frozen);
-  Require(!flags.freeze || flags.freeze->empty() == recipe.head_only, "--freeze", flags);
-  Require(!flags.no_augmentation || (!recipe.flip && recipe.max_shift == 0), "--no-augmentation",
-          flags);
+  check("--epochs", job.epochs, recipe.epochs);
+  check("--batch-size", job.batch_size, recipe.batch_size);
+  check("--optimizer", job.optimizer, recipe.optimizer);
+  check("--lr", job.learning_rate, recipe.learning_rate);
+  check("--schedule", job.schedule, recipe.schedule);
+  check("--seed", job.seed, recipe.seed);
+  check("--freeze", job.freeze, recipe.frozen);
+  Require(!job.freeze || job.freeze->empty() == recipe.head_only, "--freeze", job);
+  Require(!job.no_augmentation || (!recipe.flip && recipe.max_shift == 0), "--no-augmentation",
+          job);
 
   const Metadata& saved = trainer.model().metadata();
-  const PictureFlags& given = flags.pictures;
-  Require(flags.new_head.value_or(0) == 0 || *flags.new_head == std::ssize(saved.class_names),
-          "--new-head", flags);
-  Require(given.image_size.empty() || given.image_size == saved.image_size, "--image-size", flags);
+  const PictureOptions& given = job.pictures;
+  Require(job.new_head.value_or(0) == 0 || *job.new_head == std::ssize(saved.class_names),
+          "--new-head", job);
+  Require(given.image_size.empty() || given.image_size == saved.image_size, "--image-size", job);
   Require(given.preprocess.value_or(Preprocess::kAuto) == Preprocess::kAuto ||
               given.preprocess == saved.preprocess,
-          "--preprocess", flags);
+          "--preprocess", job);
   const std::vector<std::string> labels = LabelsOf(given);
   Require(labels.size() <= saved.class_names.size() &&
               std::equal(labels.begin(), labels.end(), saved.class_names.begin()),
-          "--labels", flags);
+          "--labels", job);
   const Metadata asked =
-      WithPictureFlags(trainer.model(), {given.scale, given.mean, given.deviation}).metadata();
-  Require(asked.mean == saved.mean, given.mean.empty() ? "--scale" : "--mean", flags);
+      WithPictureOptions(context, trainer.model(), {given.scale, given.mean, given.deviation})
+          .metadata();
+  Require(asked.mean == saved.mean, given.mean.empty() ? "--scale" : "--mean", job);
   Require(asked.deviation == saved.deviation, given.deviation.empty() ? "--scale" : "--deviation",
-          flags);
+          job);
   return trainer;
 }
 
@@ -101,21 +102,21 @@ data::LoadOptions OptionsToResume(const Trainer& trainer) {
   return options;
 }
 
-void CheckSameRun(const Trainer& trainer, const Model& start, const Dataset& train,
-                  const TrainFlags& flags) {
+void CheckSameRun(const JobContext& context, const Trainer& trainer, const Model& start,
+                  const Dataset& train, const TrainJob& job) {
   // A new head may have other names for its two weights.
   const std::vector<std::string> ours = trainer.model().weight_names();
   std::vector<std::string> theirs = start.weight_names();
   std::ranges::sort(theirs);
   const auto shared = std::ranges::count_if(
       ours, [&](const std::string& name) { return std::ranges::binary_search(theirs, name); });
-  Require(shared + 2 >= std::max(std::ssize(ours), std::ssize(theirs)), "the model " + flags.model,
-          flags);
+  Require(shared + 2 >= std::max(std::ssize(ours), std::ssize(theirs)), "the model " + job.model,
+          job);
   const std::string& id = trainer.recipe().data_id;
   const Preprocess preprocess = OptionsToResume(trainer).preprocess;
   Require(id.empty() || id == LabelsId(train, preprocess) || id == DataId(train, preprocess),
-          "the data", flags);
-  Say(Cat("tinyrt: resuming ", flags.out, " after step ", trainer.steps_done()));
+          "the data", job);
+  context.Say(Cat("tinyrt: resuming ", job.out, " after step ", trainer.steps_done()));
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

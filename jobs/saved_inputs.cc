@@ -1,4 +1,4 @@
-#include "tools/saved_inputs.h"
+#include "jobs/saved_inputs.h"
 
 #include <filesystem>
 #include <map>
@@ -8,7 +8,7 @@
 #include "common/text.h"
 #include "tinyrt/data.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
 namespace fs = std::filesystem;
@@ -23,17 +23,17 @@ constexpr size_t kMarkOffset = 33;
 
 }  // namespace
 
-std::vector<std::string> SavedInputFiles(const PredictFlags& flags) {
+std::vector<std::string> SavedInputFiles(const PredictJob& job) {
   std::vector<std::string> files;
-  const fs::path target = flags.save_input;
+  const fs::path target = job.save_input;
   if (target.empty()) return files;
   const bool folder = target.extension() != ".png";
   if (folder) MakeFolder(kFlag, target.string());
   std::error_code error;
   std::set<fs::path> pictures;
-  for (const std::string& image : flags.images) pictures.insert(fs::canonical(image, error));
+  for (const std::string& image : job.images) pictures.insert(fs::canonical(image, error));
   std::map<std::string, int> copies;
-  for (const std::string& image : flags.images) {
+  for (const std::string& image : job.images) {
     const std::string stem = folder ? (target / fs::path(image).stem()).string() + ".input"
                                     : fs::path(target).replace_extension().string();
     const int copy = ++copies[stem];
@@ -50,4 +50,4 @@ void SaveInput(const std::string& file, const Tensor& picture) {
   WriteFile(kFlag, file, data::EncodePng(picture).insert(kMarkOffset, kMark));
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

@@ -1,83 +1,84 @@
-// tinyrt train
+// The training job: it starts or resumes a run, which training_run.cc then carries out.
 #include <algorithm>
 #include <filesystem>
 #include <optional>
 
 #include "common/text.h"
+#include "jobs/context.h"
+#include "jobs/pictures.h"
+#include "jobs/resume.h"
+#include "jobs/text.h"
+#include "jobs/training_data.h"
+#include "jobs/training_run.h"
+#include "jobs/tuning.h"
 #include "models/samples.h"
-#include "tools/command.h"
-#include "tools/console.h"
-#include "tools/pictures.h"
-#include "tools/resume.h"
-#include "tools/system.h"
-#include "tools/training_data.h"
-#include "tools/training_run.h"
-#include "tools/tuning.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
 // Null for a model file.
-const Sample* ChooseSample(const TrainFlags& flags) {
-  if (const Sample* sample = FindSample(flags.model)) {
-    if (flags.new_head)
+const Sample* ChooseSample(const TrainJob& job) {
+  if (const Sample* sample = FindSample(job.model)) {
+    if (job.new_head)
       throw UsageError("--new-head is for a model file; a sample's head fits the data anyway");
     return sample;
   }
   std::error_code error;
-  if (std::filesystem::path(flags.model).has_extension() ||
-      std::filesystem::is_regular_file(flags.model, error)) {
-    if (!flags.data) throw UsageError("to fine-tune a model, give --data");
+  if (std::filesystem::path(job.model).has_extension() ||
+      std::filesystem::is_regular_file(job.model, error)) {
+    if (!job.data) throw UsageError("to fine-tune a model, give --data");
     return nullptr;
   }
   std::vector<std::string> names;
   std::string list;
   for (const Sample& sample : Samples()) list += Cat(names.emplace_back(sample.name), ", ");
-  throw UsageError(Cat("there is no model ", Quote(flags.model), " to train",
-                       Suggest(flags.model, names), ". Choose one of ", list, "or an .onnx file"));
+  throw UsageError(Cat("there is no model ", Quote(job.model), " to train",
+                       Suggest(job.model, names), ". Choose one of ", list, "or an .onnx file"));
 }
 
 // A sample's recipe is for tens of thousands of examples, and would be over in a few steps of a
 // small set.
-void StretchForSmallSet(Recipe& recipe, int64_t examples, const TrainFlags& flags) {
+void StretchForSmallSet(const JobContext& context, Recipe& recipe, int64_t examples,
+                        const TrainJob& job) {
   constexpr int64_t kSmallSet = 3000;
   constexpr int64_t kLeastSteps = 300;
   constexpr int64_t kMostEpochs = 60;
-  if (examples >= kSmallSet || flags.batch_size) return;
+  if (examples >= kSmallSet || job.batch_size) return;
   recipe.batch_size = 32;
-  if (!flags.learning_rate) recipe.learning_rate /= 2;
+  if (!job.learning_rate) recipe.learning_rate /= 2;
   const int64_t steps = (examples + recipe.batch_size - 1) / recipe.batch_size;
-  if (!flags.epochs)
+  if (!job.epochs)
     recipe.epochs =
         std::max(recipe.epochs, static_cast<int>(std::min(kLeastSteps / steps, kMostEpochs)));
-  Say(Cat("tinyrt: for so small a set, ", recipe.epochs, " epoch(s) in batches of ",
-          recipe.batch_size));
+  context.Say(Cat("tinyrt: for so small a set, ", recipe.epochs, " epoch(s) in batches of ",
+                  recipe.batch_size));
 }
 
-Recipe ChooseRecipe(const Sample* sample, int64_t examples, const TrainFlags& flags) {
+Recipe ChooseRecipe(const JobContext& context, const Sample* sample, int64_t examples,
+                    const TrainJob& job) {
   Recipe recipe = sample == nullptr
-                      ? TuningRecipe(flags)
-                      : sample->RecipeFor(flags.optimizer.value_or(sample->recipe.optimizer),
-                                          flags.schedule.value_or(sample->recipe.schedule));
-  recipe.frozen = flags.freeze.value_or(recipe.frozen);
-  recipe.head_only = flags.freeze && flags.freeze->empty();
-  recipe.epochs = flags.epochs.value_or(recipe.epochs);
-  recipe.batch_size = flags.batch_size.value_or(recipe.batch_size);
-  recipe.learning_rate = flags.learning_rate.value_or(recipe.learning_rate);
-  recipe.seed = flags.seed.value_or(recipe.seed);
-  if (flags.no_augmentation) {
+                      ? TuningRecipe(job)
+                      : sample->RecipeFor(job.optimizer.value_or(sample->recipe.optimizer),
+                                          job.schedule.value_or(sample->recipe.schedule));
+  recipe.frozen = job.freeze.value_or(recipe.frozen);
+  recipe.head_only = job.freeze && job.freeze->empty();
+  recipe.epochs = job.epochs.value_or(recipe.epochs);
+  recipe.batch_size = job.batch_size.value_or(recipe.batch_size);
+  recipe.learning_rate = job.learning_rate.value_or(recipe.learning_rate);
+  recipe.seed = job.seed.value_or(recipe.seed);
+  if (job.no_augmentation) {
     recipe.flip = false;
     recipe.max_shift = 0;
   }
-  if (sample != nullptr) StretchForSmallSet(recipe, examples, flags);
+  if (sample != nullptr) StretchForSmallSet(context, recipe, examples, job);
   return recipe;
 }
 
-data::LoadOptions OptionsToStart(const std::optional<Model>& file, const TrainFlags& flags) {
-  const PictureFlags& pictures = flags.pictures;
+data::LoadOptions OptionsToStart(const std::optional<Model>& file, const TrainJob& job) {
+  const PictureOptions& pictures = job.pictures;
   data::LoadOptions options;
   if (file) options = data::OptionsFor(*file);
-  if (!file || flags.new_head) {
+  if (!file || job.new_head) {
     options.class_names = LabelsOf(pictures);
     options.classes = 0;
     // What the old classes looked like says nothing of the new ones.
@@ -85,70 +86,85 @@ data::LoadOptions OptionsToStart(const std::optional<Model>& file, const TrainFl
     options.preprocess = pictures.preprocess.value_or(options.preprocess);
   }
   std::ranges::copy(pictures.image_size, options.picture_shape.begin() + 1);
-  options.seed = flags.seed.value_or(0);
+  options.seed = job.seed.value_or(0);
   return options;
 }
 
-Model BuildSample(const Sample& sample, const Runtime& runtime, const Dataset& train,
-                  const Metadata& metadata, const TrainFlags& flags) {
+Model BuildSample(const JobContext& context, const Sample& sample, const Dataset& train,
+                  const Metadata& metadata, const TrainJob& job) {
+  std::optional<Model> model;
   try {
-    return sample.Build(runtime, train, flags.seed.value_or(0), metadata);
+    model = sample.Build(context.runtime, train, job.seed.value_or(0), metadata);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kInvalidArgument) throw;
     throw Error(error.code(), Cat("pictures of ", metadata.image_size[1], "x",
                                   metadata.image_size[0], " are too small for ", sample.name,
                                   "; --image-size 32 enlarges them. ", error.what()));
   }
+  const PictureOptions& given = job.pictures;
+  return WithPictureOptions(context, *model, {given.scale, given.mean, given.deviation});
 }
 
-Report Train(const Sample* sample, const Runtime& runtime, const TrainFlags& flags) {
-  if (!flags.out.empty()) CheckWritable("--out", flags.out);
-  if (!flags.report.empty()) CheckWritable("--report", flags.report);
-  if (std::error_code error; !flags.resume && std::filesystem::exists(flags.out, error))
-    Say(Cat("tinyrt: the first epoch will replace ", flags.out, "; --resume would go on from it"));
-  std::optional<Trainer> trainer;
-  if (flags.resume) trainer = Resume(runtime, flags);
-  std::optional<Model> model;
-  if (sample == nullptr) model = LoadToTune(runtime, flags);
-  const data::LoadOptions options =
-      trainer ? OptionsToResume(*trainer) : OptionsToStart(model, flags);
-  const TrainingData data = FindTrainingData(sample != nullptr ? std::string(sample->data_set) : "",
-                                             options, runtime, flags);
+std::string DataSetOf(const Sample* sample) {
+  return sample != nullptr ? std::string(sample->data_set) : "";
+}
 
-  if (model && !trainer) model = WithScalingOf(data, *model, flags.pictures);
-  const bool chosen = flags.pictures.preprocess || options.preprocess == Preprocess::kCrop ||
-                      (model && !flags.new_head);
+// What the model will record of its data.
+Metadata MetadataFor(const TrainingData& data, const data::LoadOptions& options, bool keeps_head,
+                     const TrainJob& job) {
+  const bool chosen =
+      job.pictures.preprocess || options.preprocess == Preprocess::kCrop || keeps_head;
   Metadata metadata = data::Describe(data.train, chosen ? options.preprocess : Preprocess::kAuto);
-  if (!flags.pictures.image_size.empty()) metadata.image_size = flags.pictures.image_size;
-  if (trainer) metadata = trainer->model().metadata();
-  if (sample != nullptr) {
-    const PictureFlags& given = flags.pictures;
-    model = WithPictureFlags(BuildSample(*sample, runtime, data.train, metadata, flags),
-                             {given.scale, given.mean, given.deviation});
-  }
-  if (trainer) {
-    CheckSameRun(*trainer, *model, data.train, flags);
-  } else {
-    Recipe recipe = ChooseRecipe(sample, data.train.size(), flags);
-    recipe.data_id = DataId(data.train, options.preprocess);
-    trainer.emplace(sample != nullptr ? *model : FitToData(*model, data.train, metadata, flags),
-                    recipe);
-  }
-  TrainingRun run(runtime, *std::move(trainer), data, flags);
-  if (sample == nullptr && !flags.resume && !flags.max_steps) {
+  if (!job.pictures.image_size.empty()) metadata.image_size = job.pictures.image_size;
+  return metadata;
+}
+
+// A run from its first step, of a sample or else of a model file.
+Report Start(const JobContext& context, const Sample* sample, const TrainJob& job) {
+  if (std::error_code error; std::filesystem::exists(job.out, error))
+    context.Say(
+        Cat("tinyrt: the first epoch will replace ", job.out, "; --resume would go on from it"));
+  std::optional<Model> file;
+  if (sample == nullptr) file = LoadToTune(context, job);
+  const data::LoadOptions options = OptionsToStart(file, job);
+  const TrainingData data = FindTrainingData(context, DataSetOf(sample), options, job);
+  const Metadata metadata = MetadataFor(data, options, file && !job.new_head, job);
+
+  if (file) file = WithScalingOf(context, data, *file, job.pictures);
+  const Model model = file ? FitToData(context, *file, data.train, metadata, job)
+                           : BuildSample(context, *sample, data.train, metadata, job);
+  Recipe recipe = ChooseRecipe(context, sample, data.train.size(), job);
+  recipe.data_id = DataId(data.train, options.preprocess);
+  TrainingRun run(context, Trainer(model, recipe), data, job);
+  if (file && !job.max_steps) {
     const Evaluation& before = run.EvaluateFirst();
-    if (!flags.new_head) HintIfAtChance(before, *model);
+    if (!job.new_head) HintIfAtChance(context, before, *file);
   }
-  CatchInterrupts();
   return run.Train();
+}
+
+// The rest of the run whose checkpoint is `job.out`.
+Report Continue(const JobContext& context, const Sample* sample, const TrainJob& job) {
+  Trainer trainer = Resume(context, job);
+  std::optional<Model> start;
+  if (sample == nullptr) start = LoadToTune(context, job);
+  const TrainingData data =
+      FindTrainingData(context, DataSetOf(sample), OptionsToResume(trainer), job);
+  if (sample != nullptr)
+    start = BuildSample(context, *sample, data.train, trainer.model().metadata(), job);
+  CheckSameRun(context, trainer, *start, data.train, job);
+  return TrainingRun(context, std::move(trainer), data, job).Train();
 }
 
 }  // namespace
 
-Report RunTrain(const TrainFlags& flags) {
-  const Sample* sample = ChooseSample(flags);
-  return WithRuntime(flags.compute,
-                     [&](const Runtime& runtime) { return Train(sample, runtime, flags); });
+Report Run(const TrainJob& job, Host& host) {
+  const Sample* sample = ChooseSample(job);
+  return WithRuntime(job.compute, host, [&](const JobContext& context) {
+    if (!job.out.empty()) context.CheckWritable("--out", job.out);
+    if (!job.report.empty()) context.CheckWritable("--report", job.report);
+    return job.resume ? Continue(context, sample, job) : Start(context, sample, job);
+  });
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

@@ -1,4 +1,4 @@
-#include "tools/training_data.h"
+#include "jobs/training_data.h"
 
 #include <filesystem>
 #include <optional>
@@ -8,22 +8,22 @@
 #include "absl/strings/match.h"
 #include "common/stopwatch.h"
 #include "common/text.h"
+#include "jobs/pictures.h"
+#include "jobs/text.h"
 #include "tinyrt/data.h"
-#include "tools/console.h"
-#include "tools/pictures.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
 namespace fs = std::filesystem;
 
-void Download(const std::string& data_set, const fs::path& folder) {
-  ProgressLine line;
+void Download(const JobContext& context, const std::string& data_set, const fs::path& folder) {
+  const auto bar = context.host.NewProgressBar();
   std::string current;
   data::Download(data_set, folder, [&](const std::string& url, uint64_t done, uint64_t total) {
-    if (url != current) Say("tinyrt: downloading " + (current = url));
-    if (total > 0 && line.Due()) {
-      line.Show("downloading", static_cast<double>(done) / static_cast<double>(total),
+    if (url != current) context.Say("tinyrt: downloading " + (current = url));
+    if (total > 0 && bar->Due()) {
+      bar->Show("downloading", static_cast<double>(done) / static_cast<double>(total),
                 Cat(FormatBytes(done), " of ", FormatBytes(total)));
     }
   });
@@ -38,36 +38,36 @@ fs::path Narrow(const fs::path& path, const std::string& data_set) {
   return path;
 }
 
-TrainingData Find(const std::string& data_set, const data::LoadOptions& options,
-                  const Runtime& runtime, const TrainFlags& flags) {
-  if (data_set.empty() && flags.download) throw UsageError("--download is for the sample networks");
-  const std::string name = flags.data.value_or(data_set);
+TrainingData Find(const JobContext& context, const std::string& data_set,
+                  const data::LoadOptions& options, const TrainJob& job) {
+  if (data_set.empty() && job.download) throw UsageError("--download is for the sample networks");
+  const std::string name = job.data.value_or(data_set);
   fs::path path;
   const auto load = [&] {
     const Stopwatch watch;
-    TrainingData found = {LoadData(path.string(), options, flags.reading, runtime), name,
+    TrainingData found = {LoadData(context, path.string(), options, job.reading), name,
                           watch.seconds()};
-    Say(Cat("tinyrt: ", Describe(found), ", from ", path.string()));
+    context.Say(Cat("tinyrt: ", Describe(found), ", from ", path.string()));
     if (found.train.class_names.size() > 1) return found;
     throw Error(ErrorCode::kInvalidArgument,
                 Cat(path.string(), ": it has only the class ", Quote(found.train.class_names[0]),
                     ", and a classifier needs two or more"));
   };
   try {
-    path = flags.data ? Narrow(*flags.data, data_set) : data::CachePath(data_set);
+    path = job.data ? Narrow(*job.data, data_set) : data::CachePath(data_set);
     return load();
   } catch (const Error& error) {
-    if (data_set.empty() && absl::StrContains(error.what(), "its label") && !flags.new_head &&
-        !flags.resume)
+    if (data_set.empty() && absl::StrContains(error.what(), "its label") && !job.new_head &&
+        !job.resume)
       throw Error(error.code(),
                   Cat(error.what(), ". --new-head fits the model to the data's classes"));
     const bool absent = error.code() == ErrorCode::kNotFound;
     // In the cache a download also mends what is damaged. Files that --data names are left alone.
-    const bool mendable = !flags.data && error.code() == ErrorCode::kBadFile;
-    if (flags.download ? path.empty() || !(absent || mendable) : flags.data || !absent) throw;
+    const bool mendable = !job.data && error.code() == ErrorCode::kBadFile;
+    if (job.download ? path.empty() || !(absent || mendable) : job.data || !absent) throw;
   }
-  if (flags.download) {
-    Download(data_set, path);
+  if (job.download) {
+    Download(context, data_set, path);
     return load();
   }
   const std::string absent = path.empty() ? " was not found" : " is not in " + path.string();
@@ -79,7 +79,8 @@ TrainingData Find(const std::string& data_set, const data::LoadOptions& options,
   TrainingData sample = {data::SampleDigits(), "mnist-sample"};
   if (options.class_names.size() == sample.train.class_names.size())
     sample.train.class_names = sample.test.class_names = options.class_names;
-  Say(Cat("tinyrt: MNIST", absent, ", so this is a built-in SAMPLE of it: ", sample.train.size(),
+  context.Say(
+      Cat("tinyrt: MNIST", absent, ", so this is a built-in SAMPLE of it: ", sample.train.size(),
           " training and ", sample.test.size(), " test digits.\n",
           "        For all 60000, and 99% accuracy, add --download (11 MB) or --data PATH."));
   return sample;
@@ -97,16 +98,16 @@ std::string Describe(const data::Loaded& data) {
              ", in ", data.train.class_names.size(), " classes");
 }
 
-TrainingData FindTrainingData(const std::string& data_set, const data::LoadOptions& options,
-                              const Runtime& runtime, const TrainFlags& flags) {
-  if (!flags.download) return Find(data_set, options, runtime, flags);
+TrainingData FindTrainingData(const JobContext& context, const std::string& data_set,
+                              const data::LoadOptions& options, const TrainJob& job) {
+  if (!job.download) return Find(context, data_set, options, job);
   // The other ranks wait for the first to fetch it.
   std::optional<TrainingData> data;
-  if (runtime.rank() == 0) data = Find(data_set, options, runtime, flags);
-  runtime.OnAnyRank(false);
-  TrainFlags fetched = flags;
+  if (context.runtime.rank() == 0) data = Find(context, data_set, options, job);
+  context.runtime.OnAnyRank(false);
+  TrainJob fetched = job;
   fetched.download = false;
-  return data ? *std::move(data) : Find(data_set, options, runtime, fetched);
+  return data ? *std::move(data) : Find(context, data_set, options, fetched);
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

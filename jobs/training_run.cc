@@ -1,14 +1,13 @@
-#include "tools/training_run.h"
+#include "jobs/training_run.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "common/text.h"
-#include "tools/pictures.h"
-#include "tools/system.h"
+#include "jobs/pictures.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 namespace {
 
 // Inside a long epoch.
@@ -40,21 +39,22 @@ class LossSampler {
 
 }  // namespace
 
-TrainingRun::TrainingRun(Runtime runtime, Trainer trainer, const TrainingData& data,
-                         const TrainFlags& flags)
-    : runtime_(std::move(runtime)),
+TrainingRun::TrainingRun(const JobContext& context, Trainer trainer, const TrainingData& data,
+                         const TrainJob& job)
+    : context_(context),
       trainer_(std::move(trainer)),
       data_(data),
-      flags_(flags),
-      page_{Cat(flags.model, " on ", data.name)} {}
+      job_(job),
+      page_{Cat(job.model, " on ", data.name)} {}
 
 const Evaluation& TrainingRun::EvaluateFirst() {
   before_ = Test();
-  Say(absl::StrFormat("before: test accuracy %.2f%%", 100 * *before_));
+  context_.Say(absl::StrFormat("before: test accuracy %.2f%%", 100 * *before_));
   return *page_.evaluation;
 }
 
 Report TrainingRun::Train() {
+  context_.host.CatchInterrupts();
   Json epochs = Json::array();
   std::optional<Progress> last;
   std::optional<double> accuracy;
@@ -75,14 +75,15 @@ Report TrainingRun::Train() {
     if (!accuracy) break;
     epochs.push_back(
         {{"loss", last->loss}, {"test_accuracy", *accuracy}, {"seconds", last->seconds}});
-    Say(absl::StrFormat("%s  loss %.4f  test accuracy %.2f%%  %.1fs  %.0f images/s", Title(*last),
-                        last->loss, 100 * *accuracy, last->seconds, trainer_.images_per_second()));
+    context_.Say(absl::StrFormat("%s  loss %.4f  test accuracy %.2f%%  %.1fs  %.0f images/s",
+                                 Title(*last), last->loss, 100 * *accuracy, last->seconds,
+                                 trainer_.images_per_second()));
   }
 
   const std::string summary = Summary(last, accuracy);
-  Report report = {{{"device", runtime_.device().name},
-                    {"precision", NameOf(runtime_.precision())},
-                    {"ranks", runtime_.ranks()},
+  Report report = {{{"device", context_.runtime.device().name},
+                    {"precision", NameOf(context_.runtime.precision())},
+                    {"ranks", context_.runtime.ranks()},
                     {"dataset", data_.name},
                     {"train_examples", data_.train.size()},
                     {"test_examples", data_.test.size()},
@@ -96,17 +97,17 @@ Report TrainingRun::Train() {
                    interrupted_ ? kInterrupted : kDone};
   if (before_) report.json["accuracy_before"] = *before_;
   if (last) {
-    report.text += flags_.out.empty() ? "not saved; --out FILE.safetensors keeps the model\n"
-                                      : Cat("saved to ", flags_.out,
-                                            accuracy ? "" : "; --resume goes on from there", "\n");
-    if (!flags_.report.empty()) WritePage(summary);
+    report.text += job_.out.empty() ? "not saved; --out FILE.safetensors keeps the model\n"
+                                    : Cat("saved to ", job_.out,
+                                          accuracy ? "" : "; --resume goes on from there", "\n");
+    if (!job_.report.empty()) WritePage(summary);
   }
   return report;
 }
 
 bool TrainingRun::MustStop() {
-  interrupted_ = runtime_.OnAnyRank(Interrupted());
-  return interrupted_ || (flags_.max_steps && trainer_.steps_done() >= *flags_.max_steps);
+  interrupted_ = context_.runtime.OnAnyRank(context_.host.Interrupted());
+  return interrupted_ || (job_.max_steps && trainer_.steps_done() >= *job_.max_steps);
 }
 
 std::string TrainingRun::Title(const Progress& progress) const {
@@ -114,14 +115,14 @@ std::string TrainingRun::Title(const Progress& progress) const {
 }
 
 Progress TrainingRun::TrainEpoch() {
-  ProgressLine line;
+  const auto bar = context_.host.NewProgressBar();
   LossSampler losses;
   const int64_t first_step = trainer_.steps_done();
   const double saving_before = saving_seconds_;
   const Progress done = trainer_.TrainEpoch(data_.train, [&](const Progress& progress) {
     const int64_t steps_run = trainer_.steps_done() - first_step;
-    if (!flags_.report.empty()) losses.Add(progress, steps_run, page_.loss);
-    if (line.Due()) Show(line, progress, steps_run);
+    if (!job_.report.empty()) losses.Add(progress, steps_run, page_.loss);
+    if (bar->Due()) Show(*bar, progress, steps_run);
     if (since_saved_.seconds() > kSecondsPerSave) SaveUntested();
     return !MustStop();
   });
@@ -129,17 +130,17 @@ Progress TrainingRun::TrainEpoch() {
   return done;
 }
 
-void TrainingRun::Show(ProgressLine& line, const Progress& progress, int64_t steps_timed) const {
+void TrainingRun::Show(ProgressBar& bar, const Progress& progress, int64_t steps_timed) const {
   const Recipe& recipe = trainer_.recipe();
   const double step_seconds = progress.seconds / static_cast<double>(steps_timed);
   const int64_t all_steps = progress.steps * recipe.epochs;
   const int64_t left =
-      std::min(all_steps, flags_.max_steps.value_or(all_steps)) - trainer_.steps_done();
-  line.Show(Title(progress),
-            static_cast<double>(progress.step) / static_cast<double>(progress.steps),
-            absl::StrFormat("loss %.4f  %.0f images/s  %s left", progress.loss,
-                            recipe.batch_size / step_seconds,
-                            FormatDuration(step_seconds * static_cast<double>(left))));
+      std::min(all_steps, job_.max_steps.value_or(all_steps)) - trainer_.steps_done();
+  bar.Show(Title(progress),
+           static_cast<double>(progress.step) / static_cast<double>(progress.steps),
+           absl::StrFormat("loss %.4f  %.0f images/s  %s left", progress.loss,
+                           recipe.batch_size / step_seconds,
+                           FormatDuration(step_seconds * static_cast<double>(left))));
 }
 
 double TrainingRun::Test() {
@@ -154,7 +155,7 @@ double TrainingRun::Test() {
 
 void TrainingRun::Save() {
   since_saved_ = {};
-  if (!flags_.out.empty()) trainer_.Save(flags_.out);
+  if (!job_.out.empty()) trainer_.Save(job_.out);
   saving_seconds_ += since_saved_.seconds();
 }
 
@@ -164,8 +165,7 @@ void TrainingRun::SaveUntested() {
   Shape shape = data_.train.picture_shape();
   shape.insert(shape.begin(), 1);
   try {
-    if (!flags_.out.empty())
-      Classifier(trainer_.model()).Probabilities(Tensor(DType::kUint8, shape));
+    if (!job_.out.empty()) Classifier(trainer_.model()).Probabilities(Tensor(DType::kUint8, shape));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kDiverged) throw;  // No other failure is worth losing the run.
   }
@@ -182,7 +182,7 @@ std::string TrainingRun::Summary(const std::optional<Progress>& last,
                                                 trainer_.steps_done(), last->loss);
   if (before_ && accuracy) absl::StrAppendFormat(&text, " (%.2f%% before)", 100 * *before_);
   return absl::StrFormat("%s, at %.0f images/s on %s", text, trainer_.images_per_second(),
-                         runtime_.device().name);
+                         context_.runtime.device().name);
 }
 
 void TrainingRun::WritePage(const std::string& summary) {
@@ -191,14 +191,14 @@ void TrainingRun::WritePage(const std::string& summary) {
                  {"Data", Describe(data_)},
                  {"Recipe", Cat(recipe.epochs, " epochs in batches of ", recipe.batch_size,
                                 ", learning rate ", recipe.learning_rate, ", seed ", recipe.seed)},
-                 {"Device", runtime_.device().description}};
+                 {"Device", context_.runtime.device().description}};
   page_.seconds = {{"Reading the data", data_.seconds},
                    {"Training", training_seconds_},
                    {"Testing", testing_seconds_},
                    {"Saving", saving_seconds_}};
-  if (!flags_.compute.profile.empty()) page_.profile = runtime_.ProfileTable();
-  WriteFile("--report", flags_.report, Render(page_, data_));
-  Say("tinyrt: the report is in " + flags_.report);
+  if (!job_.compute.profile.empty()) page_.profile = context_.runtime.ProfileTable();
+  context_.WriteFile("--report", job_.report, Render(page_, data_));
+  context_.Say("tinyrt: the report is in " + job_.report);
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

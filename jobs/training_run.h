@@ -1,21 +1,22 @@
-// The epochs of `tinyrt train`: their progress, evaluation and checkpoints.
-#ifndef TINYRT_TOOLS_TRAINING_RUN_H_
-#define TINYRT_TOOLS_TRAINING_RUN_H_
+// The epochs of a training job: their progress, evaluation and checkpoints.
+#ifndef TINYRT_JOBS_TRAINING_RUN_H_
+#define TINYRT_JOBS_TRAINING_RUN_H_
 
 #include <optional>
 #include <string>
 
 #include "common/stopwatch.h"
-#include "tools/command.h"
-#include "tools/console.h"
-#include "tools/page.h"
-#include "tools/training_data.h"
+#include "jobs/context.h"
+#include "jobs/page.h"
+#include "jobs/text.h"
+#include "jobs/training_data.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 
 class TrainingRun {
  public:
-  TrainingRun(Runtime runtime, Trainer trainer, const TrainingData& data, const TrainFlags& flags);
+  TrainingRun(const JobContext& context, Trainer trainer, const TrainingData& data,
+              const TrainJob& job);
 
   // For a model that has been trained before.
   const Evaluation& EvaluateFirst();
@@ -26,17 +27,17 @@ class TrainingRun {
   bool MustStop();  // The ranks agree on it.
   std::string Title(const Progress& progress) const;
   Progress TrainEpoch();
-  void Show(ProgressLine& line, const Progress& progress, int64_t steps_timed) const;
+  void Show(ProgressBar& bar, const Progress& progress, int64_t steps_timed) const;
   double Test();
   void Save();
   void SaveUntested();  // Throws instead if the weights have diverged.
   std::string Summary(const std::optional<Progress>& last, std::optional<double> accuracy) const;
   void WritePage(const std::string& summary);
 
-  Runtime runtime_;
+  const JobContext& context_;
   Trainer trainer_;
   const TrainingData& data_;
-  const TrainFlags& flags_;
+  const TrainJob& job_;
   bool interrupted_ = false;
   std::optional<double> before_;
   Page page_;
@@ -46,6 +47,6 @@ class TrainingRun {
   double saving_seconds_ = 0;
 };
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs
 
-#endif  // TINYRT_TOOLS_TRAINING_RUN_H_
+#endif  // TINYRT_JOBS_TRAINING_RUN_H_

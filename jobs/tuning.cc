@@ -1,35 +1,36 @@
-#include "tools/tuning.h"
+#include "jobs/tuning.h"
 
 #include <set>
 #include <span>
 
 #include "common/text.h"
-#include "tools/console.h"
-#include "tools/pictures.h"
+#include "jobs/pictures.h"
+#include "jobs/text.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 
-Recipe TuningRecipe(const TrainFlags& flags) {
-  const Optimizer optimizer = flags.optimizer.value_or(Optimizer::kAdamW);
-  const bool head_only = flags.freeze && flags.freeze->empty();
+Recipe TuningRecipe(const TrainJob& job) {
+  const Optimizer optimizer = job.optimizer.value_or(Optimizer::kAdamW);
+  const bool head_only = job.freeze && job.freeze->empty();
   const float unit = optimizer == Optimizer::kSgd ? 5 : 1;
   const float head_rate = 1e-2F * unit;
-  const float rate = flags.learning_rate.value_or(head_only ? head_rate : 3e-4F * unit);
+  const float rate = job.learning_rate.value_or(head_only ? head_rate : 3e-4F * unit);
   return {.epochs = 5,
           .batch_size = 32,
           .optimizer = optimizer,
           .learning_rate = rate,
-          .schedule = flags.schedule.value_or(Schedule::kOneCycle),
-          .head_boost = flags.new_head && !flags.learning_rate ? head_rate / rate : 1};
+          .schedule = job.schedule.value_or(Schedule::kOneCycle),
+          .head_boost = job.new_head && !job.learning_rate ? head_rate / rate : 1};
 }
 
-Model LoadToTune(const Runtime& runtime, const TrainFlags& flags) {
-  PictureFlags pictures = flags.pictures;
-  if (flags.new_head || flags.resume) pictures.labels.clear();  // They name the new classes.
-  return WithPictureFlags(Model::Load(runtime, flags.model), pictures);
+Model LoadToTune(const JobContext& context, const TrainJob& job) {
+  PictureOptions pictures = job.pictures;
+  if (job.new_head || job.resume) pictures.labels.clear();  // They name the new classes.
+  return WithPictureOptions(context, Model::Load(context.runtime, job.model), pictures);
 }
 
-Model FitToData(const Model& model, const Dataset& data, Metadata seen, const TrainFlags& flags) {
+Model FitToData(const JobContext& context, const Model& model, const Dataset& data, Metadata seen,
+                const TrainJob& job) {
   seen.mean = model.metadata().mean;
   seen.deviation = model.metadata().deviation;
   // Arrays keep their own size, and the graph resizes them to the one that the model has.
@@ -37,14 +38,14 @@ Model FitToData(const Model& model, const Dataset& data, Metadata seen, const Tr
   if (const Shape shape = classifier.picture_shape(); shape[1] > 0 && shape[2] > 0)
     seen.image_size = {shape[1], shape[2]};
   std::vector<std::string>& names = seen.class_names;
-  if (flags.new_head) {
-    if (*flags.new_head != 0 && *flags.new_head < std::ssize(names)) {
-      throw UsageError(Cat("--new-head ", *flags.new_head, " is too few: the data has ",
-                           names.size(), " classes"));
+  if (job.new_head) {
+    if (*job.new_head != 0 && *job.new_head < std::ssize(names)) {
+      throw UsageError(Cat("--new-head ", *job.new_head, " is too few: the data has ", names.size(),
+                           " classes"));
     }
-    while (std::ssize(names) < *flags.new_head) names.push_back(Cat(names.size()));
-    Say(Cat("tinyrt: a new head for ", names.size(), " classes"));
-    return model.WithNewHead(names, flags.seed.value_or(0)).WithMetadata(seen);
+    while (std::ssize(names) < *job.new_head) names.push_back(Cat(names.size()));
+    context.Say(Cat("tinyrt: a new head for ", names.size(), " classes"));
+    return model.WithNewHead(names, job.seed.value_or(0)).WithMetadata(seen);
   }
   const std::vector<TensorInfo> outputs = model.outputs();
   const Shape& scores = outputs[0].shape;
@@ -61,9 +62,9 @@ Model FitToData(const Model& model, const Dataset& data, Metadata seen, const Tr
   const std::string advice = Cat("the model has ", classes, " classes and the data ", used,
                                  "; --new-head fits it to the data");
   if (classes < used) throw Error(ErrorCode::kInvalidArgument, advice);
-  if (classes > used) Say("tinyrt: " + advice);
+  if (classes > used) context.Say("tinyrt: " + advice);
   while (std::ssize(names) < classes) names.push_back(Cat(names.size()));
   return model.WithMetadata(seen);
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs

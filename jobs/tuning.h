@@ -1,21 +1,22 @@
 // What `tinyrt train` does for a model file, and not for a sample.
-#ifndef TINYRT_TOOLS_TUNING_H_
-#define TINYRT_TOOLS_TUNING_H_
+#ifndef TINYRT_JOBS_TUNING_H_
+#define TINYRT_JOBS_TUNING_H_
 
-#include "tools/command.h"
+#include "jobs/context.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 
 // Gentle enough to keep what the model has learnt. A head that is new, or alone, learns faster.
-Recipe TuningRecipe(const TrainFlags& flags);
+Recipe TuningRecipe(const TrainJob& job);
 
 // The file, with what the flags say of its pictures.
-Model LoadToTune(const Runtime& runtime, const TrainFlags& flags);
+Model LoadToTune(const JobContext& context, const TrainJob& job);
 
 // With a new head if that is asked for, with the size and preprocessing of `seen`, and with the
 // data's class names if they are its classes.
-Model FitToData(const Model& model, const Dataset& data, Metadata seen, const TrainFlags& flags);
+Model FitToData(const JobContext& context, const Model& model, const Dataset& data, Metadata seen,
+                const TrainJob& job);
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs
 
-#endif  // TINYRT_TOOLS_TUNING_H_
+#endif  // TINYRT_JOBS_TUNING_H_

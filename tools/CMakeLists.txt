@@ -1,11 +1,8 @@
 add_executable(tinyrt_command
-  bench.cc chart.cc command.cc command_line.cc console.cc devices.cc doctor.cc eval.cc export.cc
-  inspect.cc main.cc page.cc pictures.cc predict.cc resume.cc run.cc saved_inputs.cc train.cc
-  training_data.cc training_run.cc tuning.cc system_${tinyrt_os}.cc)
+  bench.cc command_line.cc console.cc devices.cc doctor.cc export.cc inspect.cc main.cc run.cc
+  system_${tinyrt_os}.cc)
 set_target_properties(tinyrt_command PROPERTIES OUTPUT_NAME tinyrt)
-target_link_libraries(tinyrt_command PRIVATE tinyrt_samples tinyrt::tinyrt tinyrt::data
-                      absl::str_format absl::strings CLI11::CLI11 nlohmann_json::nlohmann_json
-                      tinyrt_utf8proc)
+target_link_libraries(tinyrt_command PRIVATE tinyrt_jobs CLI11::CLI11)
 set_source_files_properties(doctor.cc PROPERTIES COMPILE_DEFINITIONS
   "TINYRT_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"")
 target_precompile_headers(tinyrt_command PRIVATE command.h)

@@ -9,7 +9,6 @@
 #include "common/random.h"
 #include "common/text.h"
 #include "tools/command.h"
-#include "tools/console.h"
 
 namespace tinyrt::tools {
 namespace {
@@ -67,19 +66,19 @@ Tensor Noise(DType dtype, const Shape& shape) {
 
 }  // namespace
 
-Report RunBench(const BenchFlags& flags) {
-  return WithRuntime(flags.compute, [&](const Runtime& runtime) {
+Report RunBench(const BenchFlags& flags, jobs::Host& host) {
+  return WithRuntime(flags.compute, host, [&](const jobs::JobContext& context) {
     std::optional<Model> model;
-    const double load = Milliseconds([&] { model = Model::Load(runtime, flags.model); });
+    const double load = Milliseconds([&] { model = Model::Load(context.runtime, flags.model); });
     const std::vector<TensorInfo> declared = model->inputs();
     const std::vector<Shape> shapes = ChooseShapes(declared, flags);
     const int64_t batch = shapes.empty() || shapes[0].empty() ? 1 : shapes[0][0];
     if (!declared.empty() && !declared[0].shape.empty() && declared[0].shape[0] > 0 &&
         declared[0].shape[0] != batch) {
-      Say(Cat("tinyrt: freeing the batch, which the file fixes at ", declared[0].shape[0]));
+      context.Say(Cat("tinyrt: freeing the batch, which the file fixes at ", declared[0].shape[0]));
       model = model->WithFreeBatch();
     }
-    Report report = {{{"device", runtime.device().name}, {"inputs", Json::array()}}, ""};
+    Report report = {{{"device", context.runtime.device().name}, {"inputs", Json::array()}}, ""};
     std::vector<Tensor> inputs;
     for (size_t i = 0; i < shapes.size(); ++i) {
       inputs.push_back(Noise(declared[i].dtype, shapes[i]));
@@ -108,7 +107,8 @@ Report RunBench(const BenchFlags& flags) {
     absl::StrAppendFormat(&report.text,
                           "load %.1f ms, first run %.1f ms\nmedian %.3f ms, p99 %.3f ms over %d "
                           "runs: %.1f images/s on %s\n",
-                          load, first, median, p99, times.size(), rate, runtime.device().name);
+                          load, first, median, p99, times.size(), rate,
+                          context.runtime.device().name);
     return report;
   });
 }

@@ -9,7 +9,7 @@
 namespace tinyrt::tools {
 namespace {
 
-void AddComputeFlags(CLI::App& app, ComputeFlags& flags) {
+void AddComputeFlags(CLI::App& app, ComputeOptions& flags) {
   AddText(app, "--device", flags.device, "auto|cpu|cuda|cuda:N",
           "auto, the default, takes a GPU that works or says why not");
   AddNumber(app, "--threads", flags.threads, 1, 1024,
@@ -35,7 +35,7 @@ void AddModel(CLI::App& app, std::string& model) {
       ->type_name("");
 }
 
-void AddPictureFlags(CLI::App& app, PictureFlags& flags) {
+void AddPictureFlags(CLI::App& app, jobs::PictureOptions& flags) {
   const auto size = [&](const std::string& text) {
     const size_t cross = text.find_first_of("xX");
     const auto side = [](const std::string& part) {
@@ -66,7 +66,7 @@ void AddPictureFlags(CLI::App& app, PictureFlags& flags) {
           "The names of the classes, in order; in a file, one a line");
 }
 
-void AddDataFlags(CLI::App& app, DataFlags& flags, std::string& report) {
+void AddDataFlags(CLI::App& app, jobs::DataOptions& flags, std::string& report) {
   AddText(app, "--label-column", flags.label_column, "first|last|NAME",
           "In a CSV file that does not make it plain");
   AddNumber(app, "--data-memory", flags.memory_mebibytes, uint64_t{0}, uint64_t{1} << 30,
@@ -75,7 +75,7 @@ void AddDataFlags(CLI::App& app, DataFlags& flags, std::string& report) {
           "Write a page of the results and the worst mistakes", ".html");
 }
 
-void AddTuningFlags(CLI::App& app, TrainFlags& flags) {
+void AddTuningFlags(CLI::App& app, jobs::TrainJob& flags) {
   const auto freeze = [&](const std::vector<std::string>& names) {
     flags.freeze = names;
     std::erase(*flags.freeze, "");
@@ -95,7 +95,7 @@ void AddTuningFlags(CLI::App& app, TrainFlags& flags) {
       ->type_name("[CLASSES]");
 }
 
-void AddTrainFlags(CLI::App& app, TrainFlags& flags) {
+void AddTrainFlags(CLI::App& app, jobs::TrainJob& flags) {
   app.add_option("MODEL", flags.model, "mnist, cifar10, resnet9, or a model file to fine-tune")
       ->required()
       ->type_name("");
@@ -134,7 +134,7 @@ void AddTrainFlags(CLI::App& app, TrainFlags& flags) {
       "  tinyrt train resnet18.onnx --data pets --new-head --freeze --out pets.safetensors");
 }
 
-void AddEvalFlags(CLI::App& app, EvalFlags& flags) {
+void AddEvalFlags(CLI::App& app, jobs::EvalJob& flags) {
   AddModel(app, flags.model);
   AddText(app, "--data", flags.data, "PATH",
           "The data set; its test half if it has one, and else all")
@@ -147,7 +147,7 @@ void AddEvalFlags(CLI::App& app, EvalFlags& flags) {
       "  tinyrt eval keras.onnx --data mnist.npz --scale 1");
 }
 
-void AddPredictFlags(CLI::App& app, PredictFlags& flags) {
+void AddPredictFlags(CLI::App& app, jobs::PredictJob& flags) {
   AddModel(app, flags.model);
   app.add_option("IMAGE", flags.images, "PNG, JPEG or BMP files")
       ->required()
@@ -213,12 +213,12 @@ std::string Explain(const CLI::App& app, const CLI::ParseError& error) {
   for (const CLI::Option* option : chosen.get_options()) names.push_back(option->get_name());
   for (const CLI::App* command : chosen.get_subcommands({})) names.push_back(command->get_name());
   return Cat("there is no ", word.starts_with('-') ? "flag " : "command ", Quote(word),
-             Suggest(word, names), help);
+             jobs::Suggest(word, names), help);
 }
 
 }  // namespace
 
-Report Dispatch(std::span<char*> arguments) {
+Report Dispatch(std::span<char*> arguments, jobs::Host& host) {
   CLI::App app("tinyrt trains and runs convolutional networks, and says where.", "tinyrt");
   app.set_version_flag("--version", Cat("tinyrt ", Version()));
   app.require_subcommand(0, 1)->get_formatter()->column_width(34);
@@ -230,9 +230,9 @@ Report Dispatch(std::span<char*> arguments) {
     added->add_flag("--json", kJsonHelp);
     return *added;
   };
-  TrainFlags train;
-  EvalFlags eval;
-  PredictFlags predict;
+  jobs::TrainJob train;
+  jobs::EvalJob eval;
+  jobs::PredictJob predict;
   RunFlags run;
   BenchFlags bench;
   std::string inspected;
@@ -265,11 +265,11 @@ Report Dispatch(std::span<char*> arguments) {
   }
   if (app.got_subcommand("devices")) return RunDevices();
   if (app.got_subcommand("doctor")) return RunDoctor(doctor);
-  if (app.got_subcommand("train")) return RunTrain(train);
-  if (app.got_subcommand("eval")) return RunEval(eval);
-  if (app.got_subcommand("predict")) return RunPredict(predict);
-  if (app.got_subcommand("run")) return RunRun(run);
-  if (app.got_subcommand("bench")) return RunBench(bench);
+  if (app.got_subcommand("train")) return jobs::Run(train, host);
+  if (app.got_subcommand("eval")) return jobs::Run(eval, host);
+  if (app.got_subcommand("predict")) return jobs::Run(predict, host);
+  if (app.got_subcommand("run")) return RunRun(run, host);
+  if (app.got_subcommand("bench")) return RunBench(bench, host);
   if (app.got_subcommand("inspect")) return RunInspect(inspected);
   if (app.got_subcommand("export")) return RunExport(exported);
   throw UsageError("give a command, such as train, predict or doctor. See: tinyrt --help");

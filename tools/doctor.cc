@@ -85,7 +85,7 @@ Report RunDoctor(const DoctorFlags& flags) {
   }
   report.text += (report.text.empty() ? "" : "\n") + Verdict(diagnosis, other_program);
   AddFindings(diagnosis, !other_program, report);
-  report.exit_code = diagnosis.gpu_usable ? kDone : kNoDevice;
+  report.exit_code = diagnosis.gpu_usable ? jobs::kDone : jobs::kNoDevice;
   return report;
 }
 

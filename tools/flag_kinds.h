@@ -60,7 +60,8 @@ void AddChoice(CLI::App& app, const std::string& flag, std::optional<T>& target,
   const std::string all = absl::StrJoin(names, "|");
   const auto parse = [=, &target](const std::string& text) {
     if (!choices.contains(text))
-      throw UsageError(Cat(flag, " takes ", all, ", but got ", Quote(text), Suggest(text, names)));
+      throw UsageError(
+          Cat(flag, " takes ", all, ", but got ", Quote(text), jobs::Suggest(text, names)));
     target = choices.at(text);
   };
   app.add_option_function<std::string>(flag, parse, help)->type_name(all);

@@ -14,28 +14,32 @@
 namespace tinyrt::tools {
 namespace {
 
-Report Failure(ExitCode code, const std::string& message) {
-  if (Rank() != 0) {
+using jobs::Printable;
+using enum jobs::ExitCode;
+
+Report Failure(Console& console, jobs::ExitCode code, const std::string& message) {
+  if (console.rank() != 0) {
     // If the first rank has failed too, it says so and ends the job meanwhile.
     std::this_thread::sleep_for(std::chrono::seconds(3));
-    Write(Stream::kError, Printable(Cat("tinyrt: error on rank ", Rank(), ": ", message, "\n")));
+    Write(Stream::kError,
+          Printable(Cat("tinyrt: error on rank ", console.rank(), ": ", message, "\n")));
   }
-  Say("tinyrt: error: " + message);
+  console.Say("tinyrt: error: " + message);
   return {{{"error", {{"exit_code", code}, {"message", message}}}}, "", code};
 }
 
-Report Attempt(std::span<char*> arguments) {
+Report Attempt(std::span<char*> arguments, Console& console) {
   try {
-    return Dispatch(arguments);
+    return Dispatch(arguments, console);
   } catch (const UsageError& error) {
-    return Failure(kWrongUsage, error.what());
+    return Failure(console, kWrongUsage, error.what());
   } catch (const Error& error) {
-    return Failure(error.code() == ErrorCode::kDeviceUnavailable ? kNoDevice : kFailed,
+    return Failure(console, error.code() == ErrorCode::kDeviceUnavailable ? kNoDevice : kFailed,
                    error.what());
   } catch (const std::bad_alloc&) {
-    return Failure(kFailed, "out of memory");
+    return Failure(console, kFailed, "out of memory");
   } catch (const std::exception& error) {
-    return Failure(kFailed, error.what());
+    return Failure(console, kFailed, error.what());
   }
 }
 
@@ -57,11 +61,12 @@ int Main(std::span<char*> arguments) {
   // Looked for by hand, so that a command line that does not parse still gets its JSON.
   const bool json =
       std::find(arguments.begin(), arguments.end(), std::string("--json")) != arguments.end();
-  const Report report = Attempt(arguments);
+  Console console;
+  const Report report = Attempt(arguments, console);
   // A rank that exits with another code ends the job, perhaps before the first has saved.
-  if (Rank() != 0) return report.exit_code == kInterrupted ? kDone : report.exit_code;
+  if (console.rank() != 0) return report.exit_code == kInterrupted ? kDone : report.exit_code;
   if (!(json ? WriteJson(report) : Write(Stream::kOut, Printable(report.text)))) {
-    Say("tinyrt: error: cannot write to standard output");
+    console.Say("tinyrt: error: cannot write to standard output");
     return kFailed;
   }
   return report.exit_code;

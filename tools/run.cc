@@ -47,16 +47,16 @@ std::vector<std::string> MatchFiles(const std::vector<TensorInfo>& inputs,
 
 }  // namespace
 
-Report RunRun(const RunFlags& flags) {
-  return WithRuntime(flags.compute, [&](const Runtime& runtime) {
-    const Model model = Model::Load(runtime, flags.model);
+Report RunRun(const RunFlags& flags, jobs::Host& host) {
+  return WithRuntime(flags.compute, host, [&](const jobs::JobContext& context) {
+    const Model model = Model::Load(context.runtime, flags.model);
     std::vector<Tensor> inputs;
     for (const std::string& file : MatchFiles(model.inputs(), flags.inputs))
       inputs.push_back(data::LoadNpy(file));
     const std::vector<Tensor> outputs = Session(model).Run(inputs);
 
-    MakeFolder("--output-dir", flags.output_dir);
-    Report report = {{{"device", runtime.device().name}, {"outputs", Json::array()}}, ""};
+    jobs::MakeFolder("--output-dir", flags.output_dir);
+    Report report = {{{"device", context.runtime.device().name}, {"outputs", Json::array()}}, ""};
     const std::vector<TensorInfo> described = model.outputs();
     for (size_t i = 0; i < outputs.size(); ++i) {
       const std::string file = (fs::path(flags.output_dir) / Cat("output_", i, ".npy")).string();

@@ -1,0 +1,66 @@
+#include "jobs/context.h"
+
+#include <cstdlib>
+
+#include "common/text.h"
+
+namespace tinyrt::jobs {
+namespace {
+
+// A key at the start of every timeline.
+constexpr std::string_view kProfileMark = "\"traceEvents\"";
+
+Runtime Open(const ComputeOptions& options, Host& host) {
+  const char* preset = std::getenv("TINYRT_DEVICE");
+  const std::string device = options.device.empty() && preset != nullptr ? preset : options.device;
+  if (!device.starts_with("cpu")) TryGpuInChildProcess();
+  try {
+    return Runtime({.device = options.device,
+                    .threads = options.threads,
+                    .precision = options.precision.value_or(options.default_precision),
+                    .winograd = !options.no_winograd,
+                    .autotune = options.autotune,
+                    .log_device_placement = options.log_device_placement,
+                    .profile = !options.profile.empty(),
+                    .data_parallel = options.data_parallel,
+                    .log = [&host](std::string_view line) { host.Say(line); }});
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kInvalidArgument) throw UsageError(error.what());
+    throw;
+  }
+}
+
+}  // namespace
+
+Report WithRuntime(const ComputeOptions& options, Host& host,
+                   const std::function<Report(const JobContext&)>& work) {
+  const JobContext context = {Open(options, host), host};
+  const Runtime& runtime = context.runtime;
+  const bool writes_profile = !options.profile.empty() && runtime.rank() == 0;
+  host.SetRank(runtime.rank());
+  if (writes_profile) {
+    CheckOurs("--profile", options.profile, kProfileMark);
+    CheckWritable("--profile", options.profile);
+  }
+  const DeviceInfo& device = runtime.device();
+  const std::string threads =
+      Cat(", ", runtime.threads(), runtime.threads() == 1 ? " thread" : " threads");
+  host.Say(Cat(
+      "tinyrt: using ", device.name, " (", device.description, device.type == "CPU" ? threads : "",
+      ")", runtime.precision() != Precision::kFp32 ? Cat(" in ", NameOf(runtime.precision())) : "",
+      runtime.ranks() > 1 ? Cat(" on each of ", runtime.ranks(), " ranks") : ""));
+  // The library takes tf32 as a permission, and so is silent where there is none.
+  if (options.precision == Precision::kTf32 && runtime.precision() != Precision::kTf32)
+    host.Say(Cat("tinyrt: ", device.name, " has no tf32; using fp32"));
+
+  Report report = work(context);
+  if (writes_profile) {
+    CheckOurs("--profile", options.profile, kProfileMark);  // --out may have the same name.
+    WriteFile("--profile", options.profile, runtime.ProfileTrace());
+    host.Say(Cat(runtime.ProfileTable(), "tinyrt: the timeline is in ", options.profile,
+                 "; open it in Perfetto or chrome://tracing"));
+  }
+  return report;
+}
+
+}  // namespace tinyrt::jobs

@@ -1,0 +1,37 @@
+// What a job asks of the program that runs it.
+#ifndef TINYRT_JOBS_HOST_H_
+#define TINYRT_JOBS_HOST_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace tinyrt::jobs {
+
+// Shows how far a long task has come, for as long as it lives.
+class ProgressBar {
+ public:
+  virtual ~ProgressBar() = default;
+
+  // Whether enough time has passed to show it again.
+  virtual bool Due() const = 0;
+  virtual void Show(const std::string& title, double share, const std::string& details) = 0;
+};
+
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  // Called once this process knows its rank. Only rank 0 should show messages and progress.
+  virtual void SetRank(int rank) = 0;
+  virtual void Say(std::string_view message) = 0;
+  virtual std::unique_ptr<ProgressBar> NewProgressBar() = 0;
+
+  // From now on a request to stop, such as Ctrl-C, must only make Interrupted() true.
+  virtual void CatchInterrupts() = 0;
+  virtual bool Interrupted() = 0;
+};
+
+}  // namespace tinyrt::jobs
+
+#endif  // TINYRT_JOBS_HOST_H_

@@ -1,0 +1,103 @@
+// Training, evaluating and predicting, each from a plain description. They compute through the
+// public API, so that the command and any other front run them alike. docs/command.md explains the
+// fields, under the names of their flags.
+#ifndef TINYRT_JOBS_JOBS_H_
+#define TINYRT_JOBS_JOBS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jobs/host.h"
+#include "jobs/report.h"
+#include "tinyrt/tinyrt.h"
+
+namespace tinyrt::jobs {
+
+// Where and how to compute.
+struct ComputeOptions {
+  std::string device;
+  int threads = 0;
+  std::optional<Precision> precision;
+  bool no_winograd = false;
+  bool autotune = false;
+  bool log_device_placement = false;
+  std::string profile;
+  // No flag sets these two.
+  bool data_parallel = false;
+  Precision default_precision = Precision::kFp32;
+};
+
+inline ComputeOptions OnAllRanks(Precision default_precision = Precision::kFp32) {
+  ComputeOptions job;
+  job.default_precision = default_precision;
+  job.data_parallel = true;
+  return job;
+}
+
+// What a plain ONNX file does not say about its pictures.
+struct PictureOptions {
+  bool operator==(const PictureOptions&) const = default;
+
+  std::optional<float> scale = {};
+  std::vector<float> mean = {};
+  std::vector<float> deviation = {};
+  std::string labels = {};
+  Shape image_size = {};  // [height, width]
+  std::optional<Preprocess> preprocess = {};
+};
+
+// How to read a data set.
+struct DataOptions {
+  std::string label_column;
+  std::optional<uint64_t> memory_mebibytes;
+};
+
+struct TrainJob {
+  ComputeOptions compute = OnAllRanks(Precision::kTf32);
+  PictureOptions pictures;
+  std::string model;
+  std::optional<std::string> data;
+  DataOptions reading;
+  bool download = false;
+  std::optional<int> epochs;
+  std::optional<int> batch_size;
+  std::optional<int64_t> max_steps;
+  std::optional<Optimizer> optimizer;
+  std::optional<float> learning_rate;
+  std::optional<Schedule> schedule;
+  std::optional<uint64_t> seed;
+  std::string out;
+  std::string report;
+  bool resume = false;
+  bool no_augmentation = false;
+  std::optional<std::vector<std::string>> freeze;  // Without names: all but the head.
+  std::optional<int> new_head;                     // Its classes, or 0 for as many as the data has.
+};
+
+struct EvalJob {
+  ComputeOptions compute = OnAllRanks();
+  PictureOptions pictures;
+  std::string model;
+  std::string data;
+  DataOptions reading;
+  std::string report;
+};
+
+struct PredictJob {
+  ComputeOptions compute;
+  PictureOptions pictures;
+  std::string model;
+  std::vector<std::string> images;
+  int top = 3;
+  std::string save_input;
+};
+
+Report Run(const TrainJob& job, Host& host);
+Report Run(const EvalJob& job, Host& host);
+Report Run(const PredictJob& job, Host& host);
+
+}  // namespace tinyrt::jobs
+
+#endif  // TINYRT_JOBS_JOBS_H_

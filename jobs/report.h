@@ -1,0 +1,43 @@
+// How a job ends: with a Report, a UsageError or a tinyrt::Error.
+#ifndef TINYRT_JOBS_REPORT_H_
+#define TINYRT_JOBS_REPORT_H_
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "nlohmann/json.hpp"
+#include "tinyrt/model.h"
+
+namespace tinyrt::jobs {
+
+using Json = nlohmann::ordered_json;
+
+enum ExitCode { kDone = 0, kFailed = 1, kWrongUsage = 2, kNoDevice = 3, kInterrupted = 130 };
+
+// A mistake in the job's description. Its message names the command's flag.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A result, both for programs and for people.
+struct Report {  // NOLINT(bugprone-exception-escape): Json's destructor may allocate.
+  Json json;
+  std::string text;
+  ExitCode exit_code = kDone;
+  // The JSON's "confusion", if it has one. As Json it would take several times the memory.
+  std::vector<std::vector<int64_t>> confusion = {};
+};
+
+// With "name", "dtype" and "shape", in which a free axis is -1. A shape that is unknown is null.
+inline Json ToJson(const TensorInfo& info) {
+  return {{"name", info.name},
+          {"dtype", NameOf(info.dtype)},
+          {"shape", info.shape == Shape{kAnyShape} ? Json() : Json(info.shape)}};
+}
+
+}  // namespace tinyrt::jobs
+
+#endif  // TINYRT_JOBS_REPORT_H_
