@@ -80,9 +80,9 @@ bool IsCifarBatch(const File& file) {
 absl::StatusOr<Parts> CifarParts(const Folder& folder, Reading& /*reading*/) {
   std::vector<std::string> training;
   for (int i = 1; i <= 5; ++i) training.push_back(Cat("data_batch_", i, ".bin"));
-  return Parts{{Half::kTrain, folder.path,
+  return Parts{{Split::kTrain, folder.path,
                 [&, training](Reading&) { return ReadBatches(folder, training); }},
-               {Half::kTest, folder.path,
+               {Split::kTest, folder.path,
                 [&](Reading&) { return ReadBatches(folder, {"test_batch.bin"}); }}};
 }
 

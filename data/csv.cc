@@ -130,7 +130,7 @@ absl::StatusOr<std::string> LabelIn(const Line& line, std::string_view field, si
   return BadCell(line, field, column, "which is no label");
 }
 
-// The labels, and the halves if a column has them.
+// The labels, and the splits if a column has them.
 absl::StatusOr<Examples> LabelsOf(const Table& table, const Columns& columns) {
   Examples examples;
   std::vector<size_t> words;  // The rows whose label is no number.
@@ -139,9 +139,10 @@ absl::StatusOr<Examples> LabelsOf(const Table& table, const Columns& columns) {
     ASSIGN_OR_RETURN(std::string label, LabelIn(line, fields[*columns.label], *columns.label));
     if (!WholeNumber(label)) words.push_back(examples.labels.size());
     examples.labels.push_back(std::move(label));
-    if (columns.half &&
-        examples.halves.emplace_back(HalfOf(fields[*columns.half])) == Half::kUnsaid)
-      return BadCell(line, fields[*columns.half], *columns.half, "which is neither train nor test");
+    if (columns.split &&
+        examples.splits.emplace_back(SplitOf(fields[*columns.split])) == Split::kUnsaid)
+      return BadCell(line, fields[*columns.split], *columns.split,
+                     "which is neither train nor test");
   }
   constexpr size_t kMostStrays = 3;
   if (!words.empty() && words.size() <= kMostStrays && 20 * words.size() <= table.lines.size()) {
@@ -230,8 +231,8 @@ absl::StatusOr<Parts> CsvParts(const Folder& folder, Reading& /*reading*/) {
   for (const File& file : folder.files) {
     // A packed copy may lie beside the file that came out of it.
     if (!IsCsv(file) || (!parts.empty() && file.path.starts_with(parts.back().origin))) continue;
-    parts.push_back(
-        {HalfOf(file.name()), file.path, [&](Reading& reading) { return ReadCsv(file, reading); }});
+    parts.push_back({SplitOf(file.name()), file.path,
+                     [&](Reading& reading) { return ReadCsv(file, reading); }});
   }
   return parts;
 }

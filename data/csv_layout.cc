@@ -197,12 +197,12 @@ absl::StatusOr<Columns> FindColumns(const Fields& header, const std::vector<Fiel
     const bool unused =
         std::ranges::all_of(rows, [&](const Fields& row) { return row[column].empty(); }) ||
         HasWord(heading, {"id", "index", "unnamed", "name", "filename", "path"});
-    const bool half = HasWord(heading, {"usage", "split", "set", "subset"}) &&
-                      HalfOf(rows[0][column]) != Half::kUnsaid;
+    const bool split = HasWord(heading, {"usage", "split", "set", "subset"}) &&
+                       SplitOf(rows[0][column]) != Split::kUnsaid;
     if (label) {
       columns.label = column;
-    } else if (half) {
-      columns.half = column;
+    } else if (split) {
+      columns.split = column;
     } else if (!unused) {
       rest.push_back(column);
     }

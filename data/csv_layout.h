@@ -31,8 +31,8 @@ bool IsHeader(const Fields& fields);
 
 struct Columns {
   std::optional<size_t> label;
-  std::optional<size_t> half;  // The one that says "Training" or "PublicTest".
-  std::vector<size_t> pixels;  // If there is only one, each of its cells is a list of them.
+  std::optional<size_t> split;  // The one that says "Training" or "PublicTest".
+  std::vector<size_t> pixels;   // If there is only one, each of its cells is a list of them.
 };
 
 // `header` may be empty. `rows` are from all over the file, and of one length.

@@ -27,7 +27,7 @@ struct Reading {
   LoadOptions options;
   std::vector<SkippedFile> skipped = {};
   std::vector<std::string> notes = {};
-  // Ranges that depend on the values. The first half to be read sets them for the other too.
+  // Ranges that depend on the values. The first split to be read sets them for the other too.
   std::optional<Range> sixteen_bits = {};
   std::vector<Range> standardised = {};  // One for each channel.
 };
@@ -37,13 +37,13 @@ struct Examples {
   std::vector<std::string> class_names = {};  // In order, if the set says which there are.
   Store store = {};                           // Filled, unless there are `files`.
   std::vector<File> files = {};               // Pictures, still to be decoded.
-  std::vector<Half> halves = {};              // Of each, if a column of their table says so.
+  std::vector<Split> splits = {};             // Of each, if a column of their table says so.
 };
 
 // A part of a data set, which is read only if it is needed. It refers to the Folder that it is
 // from.
 struct Part {
-  Half half;
+  Split split;
   std::string origin;
   std::function<absl::StatusOr<Examples>(Reading&)> read;
 };

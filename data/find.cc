@@ -140,7 +140,7 @@ absl::StatusOr<Parts> PartsOfFile(const File& file, std::list<Folder>& trees, Re
                    ": it is one picture, and a data set is a folder of them for each class");
   }
   return Parts{
-      {Half::kUnsaid, file.path, [file](Reading& context) { return ReadCsv(file, context); }}};
+      {Split::kUnsaid, file.path, [file](Reading& context) { return ReadCsv(file, context); }}};
 }
 
 }  // namespace

@@ -132,19 +132,19 @@ const File* FindText(const Folder& folder, const Predicate& fits) {
   return found == folder.files.end() ? nullptr : &*found;
 }
 
-// The file that labels the unsorted pictures of `half`, or null. Tiny ImageNet has
+// The file that labels the unsorted pictures of `split`, or null. Tiny ImageNet has
 // val/val_annotations.txt, and Places has places365_val.txt beside its folder val_256.
-const File* FindAnnotations(const Folder& half, const Folder& root) {
+const File* FindAnnotations(const Folder& split, const Folder& root) {
   const File* own =
-      FindText(half, [](const std::string& name) { return HasWord(name, {"annotations"}); });
-  if (own != nullptr || HalfOf(half.name()) == Half::kUnsaid) return own;
+      FindText(split, [](const std::string& name) { return HasWord(name, {"annotations"}); });
+  if (own != nullptr || SplitOf(split.name()) == Split::kUnsaid) return own;
   return FindText(root,
-                  [&](const std::string& name) { return HalfOf(name) == HalfOf(half.name()); });
+                  [&](const std::string& name) { return SplitOf(name) == SplitOf(split.name()); });
 }
 
-absl::StatusOr<Examples> ReadUnsorted(const Folder& half, const Folder& root, Reading& reading) {
+absl::StatusOr<Examples> ReadUnsorted(const Folder& split, const Folder& root, Reading& reading) {
   Examples examples;
-  const File* annotations = FindAnnotations(half, root);
+  const File* annotations = FindAnnotations(split, root);
   if (annotations == nullptr) return examples;
   ASSIGN_OR_RETURN(const auto labels, ReadAnnotations(*annotations));
   if (labels.empty()) return examples;
@@ -156,7 +156,7 @@ absl::StatusOr<Examples> ReadUnsorted(const Folder& half, const Folder& root, Re
   }
   std::vector<File> pictures;
   std::vector<std::string> others;
-  Collect(half, pictures, others, reading);
+  Collect(split, pictures, others, reading);
   for (const File& picture : pictures) {
     const auto label = labels.find(picture.name());
     if (label == labels.end()) {
@@ -170,18 +170,19 @@ absl::StatusOr<Examples> ReadUnsorted(const Folder& half, const Folder& root, Re
   return examples;
 }
 
-// Places calls its training half "data_256".
-Half HalfOfFolder(const Folder& folder) {
-  const Half named = HalfOf(folder.name());
-  return named == Half::kUnsaid && IsGroupedByLetter(folder) ? Half::kTrain : named;
+// Places calls its training split "data_256".
+Split SplitOfFolder(const Folder& folder) {
+  const Split named = SplitOf(folder.name());
+  return named == Split::kUnsaid && IsGroupedByLetter(folder) ? Split::kTrain : named;
 }
 
-// A class may well be called "train". It is a half only beside other halves, or with classes in it.
+// A class may well be called "train". It is a split only beside other splits, or with classes in
+// it.
 bool IsDivided(const Folders& inner) {
   const auto named = absl::c_count_if(
-      inner, [](const Folder* folder) { return HalfOfFolder(*folder) != Half::kUnsaid; });
+      inner, [](const Folder* folder) { return SplitOfFolder(*folder) != Split::kUnsaid; });
   const bool classes = absl::c_any_of(inner, [](const Folder* folder) {
-    return HalfOfFolder(*folder) != Half::kUnsaid && !IsUnsorted(Unwrapped(*folder));
+    return SplitOfFolder(*folder) != Split::kUnsaid && !IsUnsorted(Unwrapped(*folder));
   });
   return named > 1 ? classes || named == std::ssize(inner)
                    : named == 1 && classes && inner.size() <= 2;
@@ -208,8 +209,8 @@ absl::StatusOr<Parts> PictureParts(const Folder& folder, Reading& reading) {
   const Folder& root = Unwrapped(folder);
   const Folders inner = WithPictures(root);
   const bool divided = IsDivided(inner);
-  const auto unlabelled = [&](const Folder* half) {
-    return IsUnsorted(Unwrapped(*half)) && FindAnnotations(*half, root) == nullptr;
+  const auto unlabelled = [&](const Folder* split) {
+    return IsUnsorted(Unwrapped(*split)) && FindAnnotations(*split, root) == nullptr;
   };
   if (divided ? absl::c_all_of(inner, unlabelled) : inner.empty() && unlabelled(&root)) {
     return BadFile(root.path,
@@ -218,30 +219,30 @@ absl::StatusOr<Parts> PictureParts(const Folder& folder, Reading& reading) {
   }
   if (!divided) {
     const bool annotated = IsUnsorted(root) && !unlabelled(&root);
-    return Parts{{Half::kUnsaid, root.path, [&root, annotated](Reading& context) {
+    return Parts{{Split::kUnsaid, root.path, [&root, annotated](Reading& context) {
                     return annotated ? ReadUnsorted(root, root, context)
                                      : ReadClasses(root, context);
                   }}};
   }
 
   ReportStrays(root, reading);
-  // The training half says which classes there are, even if only the other one is read.
+  // The training split says which classes there are, even if only the other one is read.
   std::vector<std::string> classes;
   const auto train = absl::c_find_if(
-      inner, [](const Folder* half) { return HalfOfFolder(*half) == Half::kTrain; });
+      inner, [](const Folder* split) { return SplitOfFolder(*split) == Split::kTrain; });
   if (train != inner.end() && reading.options.test_only && !IsUnsorted(Unwrapped(**train))) {
     for (const ClassFolder& each : ClassFoldersIn(Unwrapped(**train))) classes.push_back(each.name);
   }
   Parts parts;
-  for (const Folder* half : inner) {
-    const auto read = [&root, half, classes](Reading& context) {
-      const Folder& sorted = Unwrapped(*half);
+  for (const Folder* split : inner) {
+    const auto read = [&root, split, classes](Reading& context) {
+      const Folder& sorted = Unwrapped(*split);
       absl::StatusOr<Examples> examples =
-          IsUnsorted(sorted) ? ReadUnsorted(*half, root, context) : ReadClasses(sorted, context);
+          IsUnsorted(sorted) ? ReadUnsorted(*split, root, context) : ReadClasses(sorted, context);
       if (examples.ok()) examples->class_names = DistinctLabels(classes);
       return examples;
     };
-    parts.push_back({HalfOfFolder(*half), half->path, read});
+    parts.push_back({SplitOfFolder(*split), split->path, read});
   }
   return parts;
 }

@@ -103,20 +103,20 @@ std::string IdxName(const File& file) {
 }
 
 // `role` is "images" or "labels".
-absl::StatusOr<File> FindFile(const Folder& folder, Half half, const std::string& role) {
+absl::StatusOr<File> FindFile(const Folder& folder, Split split, const std::string& role) {
   std::vector<File> found = folder.files;
   // Some unpackers put each file into a folder of its own name.
   for (const Folder& inner : folder.folders) {
     if (IsIdx({inner.path})) found.insert(found.end(), inner.files.begin(), inner.files.end());
   }
   std::erase_if(found, [&](const File& file) {
-    return !absl::StrContains(IdxName(file), role) || HalfOf(IdxName(file)) != half;
+    return !absl::StrContains(IdxName(file), role) || SplitOf(IdxName(file)) != split;
   });
   if (found.empty()) {
     return BadFile(folder.path, ": it has IDX files, but no ",
-                   half == Half::kTrain  ? "train-"
-                   : half == Half::kTest ? "t10k-"
-                                         : "",
+                   split == Split::kTrain  ? "train-"
+                   : split == Split::kTest ? "t10k-"
+                                           : "",
                    role, role == "images" ? "-idx3-ubyte" : "-idx1-ubyte");
   }
   std::set<std::string> names;
@@ -131,9 +131,9 @@ absl::StatusOr<File> FindFile(const Folder& folder, Half half, const std::string
   return found.front();
 }
 
-absl::StatusOr<Examples> ReadHalf(const Folder& folder, Half half, Reading& reading) {
-  ASSIGN_OR_RETURN(const File images_file, FindFile(folder, half, "images"));
-  ASSIGN_OR_RETURN(const File labels_file, FindFile(folder, half, "labels"));
+absl::StatusOr<Examples> ReadSplit(const Folder& folder, Split split, Reading& reading) {
+  ASSIGN_OR_RETURN(const File images_file, FindFile(folder, split, "images"));
+  ASSIGN_OR_RETURN(const File labels_file, FindFile(folder, split, "labels"));
   ASSIGN_OR_RETURN(const Array images, OpenIdx(images_file, reading.options.memory_bytes));
   ASSIGN_OR_RETURN(Array labels, OpenIdx(labels_file));
   if (images.shape.size() == 1) {
@@ -175,12 +175,12 @@ absl::StatusOr<Array> OpenIdx(const File& file, uint64_t memory_bytes) {
 bool IsIdx(const File& file) { return !IdxName(file).empty(); }
 
 absl::StatusOr<Parts> IdxParts(const Folder& folder, Reading& /*reading*/) {
-  const auto part = [&](Half half) {
-    return Part{half, folder.path,
-                [&folder, half](Reading& reading) { return ReadHalf(folder, half, reading); }};
+  const auto part = [&](Split split) {
+    return Part{split, folder.path,
+                [&folder, split](Reading& reading) { return ReadSplit(folder, split, reading); }};
   };
-  if (FindFile(folder, Half::kUnsaid, "images").ok()) return Parts{part(Half::kUnsaid)};
-  return Parts{part(Half::kTrain), part(Half::kTest)};
+  if (FindFile(folder, Split::kUnsaid, "images").ok()) return Parts{part(Split::kUnsaid)};
+  return Parts{part(Split::kTrain), part(Split::kTest)};
 }
 
 }  // namespace tinyrt::data

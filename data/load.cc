@@ -1,4 +1,4 @@
-// Chooses among the parts of a data set, and makes its two halves of them.
+// Chooses among the parts of a data set, and makes its two splits of them.
 #include <algorithm>
 #include <cmath>
 #include <list>
@@ -49,21 +49,21 @@ absl::Status CheckOptions(const LoadOptions& options) {
   return absl::OkStatus();
 }
 
-// The first of these halves that the set has, and has labels for.
+// The first of these splits that the set has, and has labels for.
 absl::StatusOr<std::optional<Selection>> ReadFirst(const Parts& parts,
-                                                   std::initializer_list<Half> halves,
+                                                   std::initializer_list<Split> splits,
                                                    Reading& reading) {
-  for (const Half half : halves) {
+  for (const Split split : splits) {
     std::vector<std::string> origins;
     for (const Part& part : parts) {
-      if (part.half == half) origins.push_back(part.origin);
+      if (part.split == split) origins.push_back(part.origin);
     }
     if (origins.empty()) continue;
     if (origins.size() > 1) {
       return Invalid("there are several data sets: ", ListSome(origins),
                      R"(. Choose one, or put "train" and "test" into the names of its halves)");
     }
-    const Part& part = *std::ranges::find(parts, half, &Part::half);
+    const Part& part = *std::ranges::find(parts, split, &Part::split);
     ASSIGN_OR_RETURN(Examples examples, part.read(reading));
     std::vector<int64_t> indices(examples.labels.size());
     std::iota(indices.begin(), indices.end(), 0);
@@ -80,18 +80,18 @@ absl::StatusOr<std::optional<Selection>> ReadFirst(const Parts& parts,
   return std::nullopt;
 }
 
-// Where a column of the table names each example's half, leaves those for training in `all` and
+// Where a column of the table names each example's split, leaves those for training in `all` and
 // returns those for testing. Nothing if it does not have both.
 std::optional<Selection> SplitAsMarked(Selection& all, Reading& reading) {
-  const std::vector<Half>& halves = all.examples->halves;
-  std::map<Half, std::vector<int64_t>> members;
-  for (int64_t example = 0; example < std::ssize(halves); ++example)
-    members[halves[static_cast<size_t>(example)]].push_back(example);
-  const Half tested = members.contains(Half::kTest) ? Half::kTest : Half::kValidation;
-  if (!members.contains(Half::kTrain) || !members.contains(tested)) return std::nullopt;
+  const std::vector<Split>& splits = all.examples->splits;
+  std::map<Split, std::vector<int64_t>> members;
+  for (int64_t example = 0; example < std::ssize(splits); ++example)
+    members[splits[static_cast<size_t>(example)]].push_back(example);
+  const Split tested = members.contains(Split::kTest) ? Split::kTest : Split::kValidation;
+  if (!members.contains(Split::kTrain) || !members.contains(tested)) return std::nullopt;
   if (members.size() > 2)
     reading.notes.push_back(Cat(all.part->origin, ": its rows for validation are not used"));
-  all.indices = members[Half::kTrain];
+  all.indices = members[Split::kTrain];
   return Selection{all.part, all.examples, members[tested]};
 }
 
@@ -149,20 +149,20 @@ absl::StatusOr<Dataset> Assemble(const Selection& selection, const Classes& clas
 
 absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& reading) {
   const LoadOptions& options = reading.options;
-  if (parts.size() == 1 && !options.test_only) parts[0].half = Half::kUnsaid;
+  if (parts.size() == 1 && !options.test_only) parts[0].split = Split::kUnsaid;
   std::optional<Selection> train;
   std::optional<Selection> test;
   if (!options.test_only) {
-    ASSIGN_OR_RETURN(train, ReadFirst(parts, {Half::kTrain, Half::kUnsaid}, reading));
+    ASSIGN_OR_RETURN(train, ReadFirst(parts, {Split::kTrain, Split::kUnsaid}, reading));
   }
   if (options.test_only || train) {
-    ASSIGN_OR_RETURN(test, ReadFirst(parts, {Half::kTest, Half::kValidation}, reading));
+    ASSIGN_OR_RETURN(test, ReadFirst(parts, {Split::kTest, Split::kValidation}, reading));
   }
   if (options.test_only && !test) {
-    ASSIGN_OR_RETURN(test, ReadFirst(parts, {Half::kTrain, Half::kUnsaid}, reading));
+    ASSIGN_OR_RETURN(test, ReadFirst(parts, {Split::kTrain, Split::kUnsaid}, reading));
     if (auto marked = test ? SplitAsMarked(*test, reading) : std::nullopt) {
       train = std::exchange(test, std::move(marked));
-    } else if (test && HalfOf(fs::path(path).filename().string()) < Half::kTest) {
+    } else if (test && SplitOf(fs::path(path).filename().string()) < Split::kTest) {
       reading.notes.push_back(
           Cat(path, " has no test half, so all of it counts, even what a model was trained on"));
     }
@@ -188,7 +188,7 @@ absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& 
       return note.starts_with(part.origin + ":");
     });
     const bool used =
-        &part == test->part || (train ? &part == train->part : part.half == Half::kTrain);
+        &part == test->part || (train ? &part == train->part : part.split == Split::kTrain);
     if (!used && !named) reading.notes.push_back(Cat(part.origin, ": it is not used"));
   }
 

@@ -22,24 +22,24 @@ struct Named {
   std::string ToString() const { return Cat(name, " ", array.shape); }
 
   std::string name;
-  Half half;
+  Split split;
   Array array;
 };
 
 absl::StatusOr<std::vector<Named>> OpenArrays(const Folder& folder, Reading& reading) {
   std::vector<Named> arrays;
-  const auto add = [&](const File& file, const std::string& name, Half half) {
+  const auto add = [&](const File& file, const std::string& name, Split split) {
     const absl::StatusOr<Array> array = OpenNpy(file);
-    if (array.ok()) arrays.push_back({name, half, *array});
+    if (array.ok()) arrays.push_back({name, split, *array});
     if (CodeOf(array.status()) != ErrorCode::kUnsupported) return array.status();
     reading.notes.push_back(MessageOf(array.status()));
     return absl::OkStatus();
   };
   for (const File& file : folder.files) {
     if (!IsNumpy(file)) continue;
-    const Half half = HalfOf(file.name());
+    const Split split = SplitOf(file.name());
     if (!IsArchive(file.ReadPart(0, 4))) {
-      RETURN_IF_ERROR(add(file, file.name(), half));
+      RETURN_IF_ERROR(add(file, file.name(), split));
       continue;
     }
     ASSIGN_OR_RETURN(const Folder archive, OpenArchive(file, reading.notes));
@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<Named>> OpenArrays(const Folder& folder, Reading& rea
       // An array that was saved without a name goes by its file's.
       const std::string name =
           entry.name().starts_with("arr_") ? Cat(file.name(), "/", entry.name()) : entry.name();
-      RETURN_IF_ERROR(add(entry, name, HalfOf(name) == Half::kUnsaid ? half : HalfOf(name)));
+      RETURN_IF_ERROR(add(entry, name, SplitOf(name) == Split::kUnsaid ? split : SplitOf(name)));
     }
   }
   return arrays;
@@ -58,7 +58,7 @@ absl::StatusOr<const Named*> LabelsOf(const Named& images, const std::vector<Nam
   std::vector<const Named*> found;
   for (const bool by_name : {true, false}) {
     for (const Named& other : arrays) {
-      if (!other.holds_images() && other.half == images.half &&
+      if (!other.holds_images() && other.split == images.split &&
           (by_name ? other.says_labels() && !HasWord(other.name, {"names"})
                    : other.array.rows() == images.array.rows())) {
         found.push_back(&other);
@@ -105,7 +105,7 @@ absl::StatusOr<Parts> NumpyParts(const Folder& folder, Reading& reading) {
     if (!images.holds_images()) continue;
     ASSIGN_OR_RETURN(const Named* labels, About(folder.path, LabelsOf(images, arrays)));
     labelled = labelled || labels != nullptr;
-    parts.push_back({images.half, images.array.file.path,
+    parts.push_back({images.split, images.array.file.path,
                      [pixels = images.array,
                       classes = labels != nullptr ? std::optional(labels->array) : std::nullopt,
                       class_names](Reading& context) -> absl::StatusOr<Examples> {

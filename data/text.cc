@@ -77,17 +77,17 @@ std::string ListSome(const std::vector<std::string>& names) {
   return names.size() <= kMost ? list : Cat(list, " and ", names.size() - kMost, " more");
 }
 
-Half HalfOf(std::string_view name) {
-  if (name.find("t10k") != std::string_view::npos) return Half::kTest;
+Split SplitOf(std::string_view name) {
+  if (name.find("t10k") != std::string_view::npos) return Split::kTest;
   if (HasWord(name,
               {"train", "training", "trainset", "trainingset", "traindata", "xtrain", "ytrain"}))
-    return Half::kTrain;
+    return Split::kTrain;
   if (HasWord(name, {"test", "testing", "testset", "testdata", "xtest", "ytest"}))
-    return Half::kTest;
+    return Split::kTest;
   if (HasWord(name,
               {"val", "valid", "validation", "validate", "valset", "xval", "yval", "dev", "eval"}))
-    return Half::kValidation;
-  return Half::kUnsaid;
+    return Split::kValidation;
+  return Split::kUnsaid;
 }
 
 }  // namespace tinyrt::data

@@ -23,10 +23,10 @@ std::optional<int64_t> WholeNumber(std::string_view text);
 // "a, b, c and 12 more"
 std::string ListSome(const std::vector<std::string>& names);
 
-enum class Half { kUnsaid, kTrain, kTest, kValidation };
+enum class Split { kUnsaid, kTrain, kTest, kValidation };
 
 // What the name of a file, a folder or an array says of the examples in it.
-Half HalfOf(std::string_view name);
+Split SplitOf(std::string_view name);
 
 }  // namespace tinyrt::data
 

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class Walk {
+class TreeLister {
  public:
   absl::Status List(Folder& folder, bool with_subfolders) {
     if (std::ssize(ancestors_) > kMaxFolderDepth) {
@@ -103,7 +103,7 @@ bool IsLitter(std::string_view name) {
 
 absl::StatusOr<Folder> ListTree(const std::string& path, bool with_subfolders) {
   Folder root = {path};
-  RETURN_IF_ERROR(Walk().List(root, with_subfolders));
+  RETURN_IF_ERROR(TreeLister().List(root, with_subfolders));
   if (!root.failure.empty()) return Fail(ErrorCode::kIo, path, ": ", root.failure);
   root.Sort();
   return root;

@@ -40,20 +40,20 @@ bool IsApiSet(const std::string& name) {
   return absl::StartsWithIgnoreCase(name, "api-ms-") || absl::StartsWithIgnoreCase(name, "ext-ms-");
 }
 
-struct Walk {
+struct Imports {
   std::vector<fs::path> files;  // Each comes after one that needs it.
   std::optional<Gap> gap = {};
 };
 
-Walk WalkImports(const fs::path& path, const std::vector<Place>& more) {
+Imports FollowImports(const fs::path& path, const std::vector<Place>& more) {
   const auto key = [](const std::string& name) {
     return kWindows ? absl::AsciiStrToLower(name) : name;
   };
   std::set<std::string> seen;
   for (const fs::path& loaded : LoadedLibraries()) seen.insert(key(loaded.filename().string()));
-  Walk walk = {{path}};
-  for (size_t i = 0; i < walk.files.size(); ++i) {
-    const fs::path file = walk.files[i];
+  Imports imports = {{path}};
+  for (size_t i = 0; i < imports.files.size(); ++i) {
+    const fs::path file = imports.files[i];
     const Binary binary = ReadBinary(file).value_or(Binary());
     for (const std::string& name : binary.needed) {
       if (IsApiSet(name) || !seen.insert(key(name)).second) continue;
@@ -66,10 +66,10 @@ Walk WalkImports(const fs::path& path, const std::vector<Place>& more) {
           gap.unfit = Cat("there is ", copy.path.string(), ", but ", MessageOf(header));
       }
       if (!found) return {{}, gap};
-      walk.files.push_back(found->path);
+      imports.files.push_back(found->path);
     }
   }
-  return walk;
+  return imports;
 }
 
 }  // namespace
@@ -108,10 +108,12 @@ std::optional<Place> LoaderFinds(const std::string& name, const Binary& binary,
   return std::nullopt;
 }
 
-std::optional<Gap> FindMissingDependency(const fs::path& path) { return WalkImports(path, {}).gap; }
+std::optional<Gap> FindMissingDependency(const fs::path& path) {
+  return FollowImports(path, {}).gap;
+}
 
 void PreloadDependencies(const fs::path& path, const std::vector<Place>& folders) {
-  const std::vector<fs::path> files = WalkImports(path, folders).files;
+  const std::vector<fs::path> files = FollowImports(path, folders).files;
   for (size_t i = files.size(); i-- > 1;) SharedLibrary::Open(files[i]).IgnoreError();
 }
 

@@ -216,7 +216,7 @@ absl::StatusOr<Progress> TrainingLoop::TrainEpoch(
     if (std::cmp_not_equal(batch.size(), count)) batch = Tensor(DType::kInt64, {count});
     const std::span<int64_t> indices = batch.mutable_values<int64_t>();
     std::copy_n(std::exchange(next, next + count), count, indices.begin());
-    if (streamed) data_->Stage(streamed->Next(), indices);
+    if (streamed) data_->SetBatch(streamed->Next(), indices);
     RETURN_IF_ERROR(
         RunStep(inputs, LearningRate(recipe, training_.step, steps * recipe.epochs), share, rows));
     ++progress.step;

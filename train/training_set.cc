@@ -26,9 +26,9 @@ bool TrainingSet::Holds(const Dataset& data) const {
   const auto same = [](const Tensor& ours, const Tensor& theirs) {
     return ours.data() == theirs.data() && TensorType::Of(ours).Matches(theirs);
   };
-  const bool staged = labels_->host().data() != data_.labels.data();
+  const bool streamed = labels_->host().data() != data_.labels.data();
   return same(data_.images, data.images) && same(data_.labels, data.labels) &&
-         staged == (data.read != nullptr);
+         streamed == (data.read != nullptr);
 }
 
 absl::StatusOr<ValueIds> TrainingSet::AddBatch(Graph& graph, ValueId indices,
@@ -40,7 +40,7 @@ absl::StatusOr<ValueIds> TrainingSet::AddBatch(Graph& graph, ValueId indices,
       recipe);
 }
 
-void TrainingSet::Stage(const Tensor& images, std::span<int64_t> indices) {
+void TrainingSet::SetBatch(const Tensor& images, std::span<int64_t> indices) {
   images_->Overwrite([&](Tensor& window) {
     std::ranges::copy(images.values<uint8_t>(), window.mutable_values<uint8_t>().begin());
   });

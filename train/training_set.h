@@ -28,7 +28,7 @@ class TrainingSet {
 
   // For a set that is not in memory. Takes `images`, which are its examples at `indices`, and
   // changes those to the rows that now hold them.
-  void Stage(const Tensor& images, std::span<int64_t> indices);
+  void SetBatch(const Tensor& images, std::span<int64_t> indices);
 
  private:
   PictureFit fit_;

@@ -51,21 +51,21 @@ class Blocks {
 Program::Program(StepList list, const tinyrt_compiler& compiler, int threads, DerivedStore& store)
     : store_(store), list_(std::move(list)), places_(list_.buffers.size()) {
   for (std::vector<size_t>& steps : Schedule(list_)) {
-    Stage& stage = stages_.emplace_back();
-    stage.rows = list_.steps[steps[0]].rows;
-    stage.steps = std::move(steps);
+    StepGroup& group = groups_.emplace_back();
+    group.rows = list_.steps[steps[0]].rows;
+    group.steps = std::move(steps);
   }
   FindLocalBuffers();
-  for (Stage& stage : stages_) PlanTiles(stage, compiler, threads);
+  for (StepGroup& group : groups_) PlanTiles(group, compiler, threads);
   PlanWorkspace(compiler);
 
   for (BufferId id = 0; id < places_.size(); ++id) {
     const Buffer& buffer = list_.buffers[id];
     places_[id].recipe = MixKey(std::hash<std::string>()(buffer.recipe), buffer.bytes);
   }
-  team_.emplace(2 * stages_.size(), threads);
-  rounds_.reserve(2 * stages_.size());
-  round_shares_.reserve(2 * stages_.size());
+  team_.emplace(2 * groups_.size(), threads);
+  rounds_.reserve(2 * groups_.size());
+  round_shares_.reserve(2 * groups_.size());
   size_t most = 0;
   for (const Step& step : list_.steps) most = std::max(most, Accesses(step).size());
   // The slack keeps two threads' pointers off one cache line.
@@ -73,41 +73,41 @@ Program::Program(StepList list, const tinyrt_compiler& compiler, int threads, De
 }
 
 void Program::FindLocalBuffers() {
-  std::vector<const Stage*> first_stage(list_.buffers.size());
-  for (const Stage& stage : stages_) {
-    for (const size_t step : stage.steps) {
+  std::vector<const StepGroup*> first_group(list_.buffers.size());
+  for (const StepGroup& group : groups_) {
+    for (const size_t step : group.steps) {
       for (const Access& access : Accesses(list_.steps[step])) {
-        const Stage*& first = first_stage[access.buffer];
+        const StepGroup*& first = first_group[access.buffer];
         bool& local = places_[access.buffer].local;
         if (first == nullptr) {
-          first = &stage;
+          first = &group;
           local = list_.buffers[access.buffer].kind == Buffer::Kind::kTemporary;
         }
-        local = local && first == &stage && access.mode == Access::Mode::kRows;
+        local = local && first == &group && access.mode == Access::Mode::kRows;
       }
     }
   }
 }
 
-size_t Program::PlanLocals(const Stage& stage, const tinyrt_compiler& compiler) {
+size_t Program::PlanLocals(const StepGroup& group, const tinyrt_compiler& compiler) {
   Blocks blocks;
-  for (size_t i = 0; i < stage.steps.size(); ++i) {
-    for (const Access& access : Accesses(list_.steps[stage.steps[i]])) {
+  for (size_t i = 0; i < group.steps.size(); ++i) {
+    for (const Access& access : Accesses(list_.steps[group.steps[i]])) {
       if (!places_[access.buffer].local) continue;
-      const size_t row_bytes = list_.buffers[access.buffer].bytes / static_cast<size_t>(stage.rows);
-      blocks.Use(&places_[access.buffer].offset, row_bytes * static_cast<size_t>(stage.tile_rows),
+      const size_t row_bytes = list_.buffers[access.buffer].bytes / static_cast<size_t>(group.rows);
+      blocks.Use(&places_[access.buffer].offset, row_bytes * static_cast<size_t>(group.tile_rows),
                  i);
     }
   }
   return blocks.Plan(compiler);
 }
 
-void Program::PlanTiles(Stage& stage, const tinyrt_compiler& compiler, int threads) {
+void Program::PlanTiles(StepGroup& group, const tinyrt_compiler& compiler, int threads) {
   size_t scratch_bytes = 0;
   size_t written_bytes = 0;
   int64_t multiplications = 0;
   int64_t least_rows = 1;
-  for (const size_t index : stage.steps) {
+  for (const size_t index : group.steps) {
     const Step& step = list_.steps[index];
     scratch_bytes = std::max(scratch_bytes, step.scratch_bytes);
     multiplications += step.multiplications;
@@ -116,32 +116,32 @@ void Program::PlanTiles(Stage& stage, const tinyrt_compiler& compiler, int threa
       const size_t bytes = list_.buffers[write.buffer].bytes;
       if (write.mode != Access::Mode::kSum) written_bytes += bytes;
       if (write.mode == Access::Mode::kSum) {
-        stage.sums.push_back(write.buffer);
+        group.sums.push_back(write.buffer);
         places_[write.buffer].share_stride = RoundUp(bytes);
       }
     }
   }
   const int64_t cost =
       static_cast<int64_t>(written_bytes) + multiplications / kMultiplicationsPerByte;
-  const int64_t most_shares = stage.rows > 0 ? stage.rows : list_.steps[stage.steps[0]].most_shares;
-  stage.shares = static_cast<int>(
+  const int64_t most_shares = group.rows > 0 ? group.rows : list_.steps[group.steps[0]].most_shares;
+  group.shares = static_cast<int>(
       std::clamp<int64_t>(cost / kBytesPerShare, 1, std::min<int64_t>(threads, most_shares)));
-  if (stage.rows > 0) {
-    const size_t row_bytes = written_bytes / static_cast<size_t>(stage.rows) + 1;
+  if (group.rows > 0) {
+    const size_t row_bytes = written_bytes / static_cast<size_t>(group.rows) + 1;
     const int64_t fitting = std::max(static_cast<int64_t>(kTileBytes / row_bytes), least_rows);
-    stage.tile_rows = std::min(fitting, (stage.rows + stage.shares - 1) / stage.shares);
-    stage.scratch_offset = PlanLocals(stage, compiler);
+    group.tile_rows = std::min(fitting, (group.rows + group.shares - 1) / group.shares);
+    group.scratch_offset = PlanLocals(group, compiler);
   }
-  stage.share_bytes = stage.scratch_offset + RoundUp(scratch_bytes);
+  group.share_bytes = group.scratch_offset + RoundUp(scratch_bytes);
 }
 
 void Program::PlanWorkspace(const tinyrt_compiler& compiler) {
   Blocks blocks;
-  for (size_t i = 0; i < stages_.size(); ++i) {
-    Stage& stage = stages_[i];
-    const auto shares = static_cast<size_t>(stage.shares);
-    blocks.Use(&stage.offset, shares * stage.share_bytes, i);
-    for (const size_t step : stage.steps) {
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    StepGroup& group = groups_[i];
+    const auto shares = static_cast<size_t>(group.shares);
+    blocks.Use(&group.offset, shares * group.share_bytes, i);
+    for (const size_t step : group.steps) {
       for (const Access& access : Accesses(list_.steps[step])) {
         const Buffer& buffer = list_.buffers[access.buffer];
         Place& place = places_[access.buffer];

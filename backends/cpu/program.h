@@ -1,4 +1,4 @@
-// A compiled subgraph: its steps in stages, with a place for every buffer.
+// A compiled subgraph: its steps in groups, with a place for every buffer.
 #ifndef TINYRT_BACKENDS_CPU_PROGRAM_H_
 #define TINYRT_BACKENDS_CPU_PROGRAM_H_
 
@@ -25,14 +25,14 @@ class Program {
  private:
   struct Place {
     // A local buffer lives and dies within one tile, so it holds only that tile's rows, in its
-    // thread's part of the stage's memory.
+    // thread's part of the group's memory.
     bool local = false;
     size_t offset = 0;        // In the workspace, or in that part.
     size_t share_stride = 0;  // Between the threads' copies of a sum.
     Derived cache;
     uint64_t recipe = 0;  // Hashed.
   };
-  struct Stage {
+  struct StepGroup {
     std::vector<size_t> steps;
     int64_t rows = 0;
     int64_t tile_rows = 0;
@@ -45,29 +45,29 @@ class Program {
   };
   // What the threads do between two meetings.
   struct Round {
-    const Stage* stage;
+    const StepGroup* group;
     bool adds_sums;
   };
 
   void FindLocalBuffers();
-  void PlanTiles(Stage& stage, const tinyrt_compiler& compiler, int threads);
-  size_t PlanLocals(const Stage& stage, const tinyrt_compiler& compiler);
+  void PlanTiles(StepGroup& group, const tinyrt_compiler& compiler, int threads);
+  size_t PlanLocals(const StepGroup& group, const tinyrt_compiler& compiler);
   void PlanWorkspace(const tinyrt_compiler& compiler);
 
   std::byte* Address(BufferId id, const tinyrt_call& call) const;
-  void RunStep(const Step& step, const Stage& stage, int share, int64_t first_row, int64_t rows,
+  void RunStep(const Step& step, const StepGroup& group, int share, int64_t first_row, int64_t rows,
                const tinyrt_call& call);
-  void RunShare(const Stage& stage, int share, const tinyrt_call& call);
-  void AddUpSums(const Stage& stage, int share, const tinyrt_call& call) const;
-  // Null unless the stage fills a cache.
-  Place* CacheOf(const Stage& stage);
-  uint64_t CacheKey(const Stage& stage, const tinyrt_call& call) const;
+  void RunShare(const StepGroup& group, int share, const tinyrt_call& call);
+  void AddUpSums(const StepGroup& group, int share, const tinyrt_call& call) const;
+  // Null unless the group fills a cache.
+  Place* CacheOf(const StepGroup& group);
+  uint64_t CacheKey(const StepGroup& group, const tinyrt_call& call) const;
   void RunRounds(const tinyrt_call& call);
 
   DerivedStore& store_;
   StepList list_;
   std::vector<Place> places_;
-  std::vector<Stage> stages_;
+  std::vector<StepGroup> groups_;
   size_t workspace_bytes_ = 0;
   std::vector<std::vector<void*>> pointers_;  // Room for a frame's, per share.
   std::optional<Team> team_;

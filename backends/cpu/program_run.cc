@@ -23,11 +23,11 @@ std::byte* Program::Address(BufferId id, const tinyrt_call& call) const {
   return static_cast<std::byte*>(call.workspace) + places_[id].offset;
 }
 
-void Program::RunStep(const Step& step, const Stage& stage, int share, int64_t first_row,
+void Program::RunStep(const Step& step, const StepGroup& group, int share, int64_t first_row,
                       int64_t rows, const tinyrt_call& call) {
   const auto lane = static_cast<size_t>(share);
   std::byte* own =
-      static_cast<std::byte*>(call.workspace) + stage.offset + lane * stage.share_bytes;
+      static_cast<std::byte*>(call.workspace) + group.offset + lane * group.share_bytes;
   const auto resolve = [&](const Access& access) -> void* {
     const Place& place = places_[access.buffer];
     if (place.local) return own + place.offset;
@@ -35,13 +35,13 @@ void Program::RunStep(const Step& step, const Stage& stage, int share, int64_t f
     if (access.mode == Access::Mode::kSum) return whole + lane * place.share_stride;
     if (access.mode == Access::Mode::kWhole) return whole;
     return whole +
-           static_cast<int64_t>(list_.buffers[access.buffer].bytes) / stage.rows * first_row;
+           static_cast<int64_t>(list_.buffers[access.buffer].bytes) / group.rows * first_row;
   };
   void** reads = pointers_[lane].data();
   void** writes = std::transform(step.reads.begin(), step.reads.end(), reads, resolve);
   std::transform(step.writes.begin(), step.writes.end(), writes, resolve);
-  const Frame frame = {reads, writes,      own + stage.scratch_offset, first_row, rows,
-                       share, stage.shares};
+  const Frame frame = {reads, writes,      own + group.scratch_offset, first_row, rows,
+                       share, group.shares};
 
   if (call.trace == nullptr) {
     step.run(frame);
@@ -55,39 +55,39 @@ void Program::RunStep(const Step& step, const Stage& stage, int share, int64_t f
   call.trace(call.trace_context, step.node, share, start, now() - start);
 }
 
-void Program::RunShare(const Stage& stage, int share, const tinyrt_call& call) {
-  for (const BufferId sum : stage.sums) {
+void Program::RunShare(const StepGroup& group, int share, const tinyrt_call& call) {
+  for (const BufferId sum : group.sums) {
     std::memset(Address(sum, call) + static_cast<size_t>(share) * places_[sum].share_stride, 0,
                 list_.buffers[sum].bytes);
   }
-  if (stage.rows == 0) RunStep(list_.steps[stage.steps[0]], stage, share, 0, 0, call);
-  const Range range(stage.rows, share, stage.shares);
-  for (int64_t first = range.begin; first < range.end; first += stage.tile_rows) {
-    for (const size_t step : stage.steps) {
-      RunStep(list_.steps[step], stage, share, first, std::min(stage.tile_rows, range.end - first),
+  if (group.rows == 0) RunStep(list_.steps[group.steps[0]], group, share, 0, 0, call);
+  const Range range(group.rows, share, group.shares);
+  for (int64_t first = range.begin; first < range.end; first += group.tile_rows) {
+    for (const size_t step : group.steps) {
+      RunStep(list_.steps[step], group, share, first, std::min(group.tile_rows, range.end - first),
               call);
     }
   }
 }
 
 // Leaves each total in the first thread's copy.
-void Program::AddUpSums(const Stage& stage, int share, const tinyrt_call& call) const {
-  for (const BufferId sum : stage.sums) {
+void Program::AddUpSums(const StepGroup& group, int share, const tinyrt_call& call) const {
+  for (const BufferId sum : group.sums) {
     const Range range(static_cast<int64_t>(list_.buffers[sum].bytes / sizeof(float)), share,
-                      stage.shares);
+                      group.shares);
     const auto stride = static_cast<int64_t>(places_[sum].share_stride / sizeof(float));
     float* total = reinterpret_cast<float*>(Address(sum, call)) + range.begin;
-    Pointwise().add_rows(total + stride, stage.shares - 1, stride, range.end - range.begin, total);
+    Pointwise().add_rows(total + stride, group.shares - 1, stride, range.end - range.begin, total);
   }
 }
 
-Program::Place* Program::CacheOf(const Stage& stage) {
-  const BufferId written = list_.steps[stage.steps[0]].writes[0].buffer;
+Program::Place* Program::CacheOf(const StepGroup& group) {
+  const BufferId written = list_.steps[group.steps[0]].writes[0].buffer;
   return list_.buffers[written].kind == Buffer::Kind::kCache ? &places_[written] : nullptr;
 }
 
-uint64_t Program::CacheKey(const Stage& stage, const tinyrt_call& call) const {
-  const Step& step = list_.steps[stage.steps[0]];
+uint64_t Program::CacheKey(const StepGroup& group, const tinyrt_call& call) const {
+  const Step& step = list_.steps[group.steps[0]];
   uint64_t key = places_[step.writes[0].buffer].recipe;
   for (const Access& read : step.reads) {
     const uint64_t version = call.inputs[list_.buffers[read.buffer].index].version;
@@ -99,12 +99,12 @@ uint64_t Program::CacheKey(const Stage& stage, const tinyrt_call& call) const {
 
 void Program::RunRounds(const tinyrt_call& call) {
   team_->Run(round_shares_, [&](size_t index, int share) {
-    const auto& [stage, adds_sums] = rounds_[index];
-    adds_sums ? AddUpSums(*stage, share, call) : RunShare(*stage, share, call);
+    const auto& [group, adds_sums] = rounds_[index];
+    adds_sums ? AddUpSums(*group, share, call) : RunShare(*group, share, call);
   });
   for (const Round& round : rounds_) {
-    if (Place* place = CacheOf(*round.stage))
-      place->cache.Filled(store_, CacheKey(*round.stage, call));
+    if (Place* place = CacheOf(*round.group))
+      place->cache.Filled(store_, CacheKey(*round.group, call));
   }
   rounds_.clear();
   round_shares_.clear();
@@ -114,17 +114,17 @@ void Program::Run(const tinyrt_call& call) {
   if (call.trace != nullptr) started_ = std::chrono::steady_clock::now();
   rounds_.clear();
   round_shares_.clear();
-  for (const Stage& stage : stages_) {
-    const Step& step = list_.steps[stage.steps[0]];
-    if (Place* place = CacheOf(stage)) {
+  for (const StepGroup& group : groups_) {
+    const Step& step = list_.steps[group.steps[0]];
+    if (Place* place = CacheOf(group)) {
       const size_t bytes = list_.buffers[step.writes[0].buffer].bytes;
-      if (!place->cache.NeedsFilling(store_, CacheKey(stage, call), bytes)) continue;
+      if (!place->cache.NeedsFilling(store_, CacheKey(group, call), bytes)) continue;
     }
     // A round of one share, on its own, runs outside any parallel region.
     if (step.own_threads) RunRounds(call);
-    rounds_.push_back({&stage, false});
-    if (stage.shares > 1 && !stage.sums.empty()) rounds_.push_back({&stage, true});
-    round_shares_.resize(rounds_.size(), stage.shares);
+    rounds_.push_back({&group, false});
+    if (group.shares > 1 && !group.sums.empty()) rounds_.push_back({&group, true});
+    round_shares_.resize(rounds_.size(), group.shares);
     if (step.own_threads) RunRounds(call);
   }
   RunRounds(call);

@@ -13,10 +13,10 @@ class ReadySteps {
     for (size_t step = 0; step < links_.size(); ++step) Add(step);
   }
 
-  // `step` has joined a stage. Those that read its results row by row may join that too.
+  // `step` has joined a group. Those that read its results row by row may join that too.
   void Joined(size_t step) { Release(links_[step].row_by_row); }
-  // The stage of `step` is complete.
-  void Finished(size_t step) { Release(links_[step].after_stage); }
+  // The group of `step` is complete.
+  void Finished(size_t step) { Release(links_[step].after_group); }
 
   std::set<size_t> untiled;
   std::set<size_t> tiled;
@@ -26,7 +26,7 @@ class ReadySteps {
     size_t unmet = 0;  // Of its own dependencies.
     // The steps that depend on it, in either way.
     std::vector<size_t> row_by_row;
-    std::vector<size_t> after_stage;
+    std::vector<size_t> after_group;
   };
 
   void FindDependencies() {
@@ -38,7 +38,7 @@ class ReadySteps {
     std::vector<Users> users(list_.buffers.size());
     for (size_t step = 0; step < links_.size(); ++step) {
       const auto depend = [&](Links& on, bool row_by_row) {
-        (row_by_row ? on.row_by_row : on.after_stage).push_back(step);
+        (row_by_row ? on.row_by_row : on.after_group).push_back(step);
         ++links_[step].unmet;
       };
       for (const Access& write : list_.steps[step].writes) {
@@ -75,23 +75,23 @@ class ReadySteps {
 
 std::vector<std::vector<size_t>> Schedule(const StepList& list) {
   ReadySteps ready(list);
-  std::vector<std::vector<size_t>> stages;
+  std::vector<std::vector<size_t>> groups;
   while (!ready.untiled.empty() || !ready.tiled.empty()) {
-    std::vector<size_t>& stage = stages.emplace_back();
-    // Untiled steps go first: each one that is done can only lengthen the tiled stage that follows.
+    std::vector<size_t>& group = groups.emplace_back();
+    // Untiled steps go first: each one that is done can only lengthen the tiled group that follows.
     if (!ready.untiled.empty()) {
-      ready.Joined(stage.emplace_back(ready.untiled.extract(ready.untiled.begin()).value()));
+      ready.Joined(group.emplace_back(ready.untiled.extract(ready.untiled.begin()).value()));
     } else {
       // Steps are in dependency order, so those that become ready lie ahead in the set.
       const int64_t rows = list.steps[*ready.tiled.begin()].rows;
       for (const size_t step : ready.tiled) {
-        if (list.steps[step].rows == rows) ready.Joined(stage.emplace_back(step));
+        if (list.steps[step].rows == rows) ready.Joined(group.emplace_back(step));
       }
-      for (const size_t step : stage) ready.tiled.erase(step);
+      for (const size_t step : group) ready.tiled.erase(step);
     }
-    for (const size_t step : stage) ready.Finished(step);
+    for (const size_t step : group) ready.Finished(step);
   }
-  return stages;
+  return groups;
 }
 
 }  // namespace tinyrt::cpu

@@ -9,7 +9,7 @@
 
 namespace tinyrt::cpu {
 
-// Groups the steps' indices into stages, which run one after another. A stage is one untiled step,
+// Groups the steps' indices into groups, which run one after another. A group is one untiled step,
 // or tiled steps over the same rows.
 std::vector<std::vector<size_t>> Schedule(const StepList& list);
 
