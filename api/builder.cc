@@ -1,5 +1,6 @@
 #include "tinyrt/builder.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -29,6 +30,7 @@ Attributes Convert(const Op& op, const OpAttributes& given) {
     if (const auto* real = std::get_if<float>(&entry)) attributes.SetFloat(name, *real);
     if (const auto* text = std::get_if<std::string>(&entry)) attributes.Set(name, *text);
     if (const auto* list = std::get_if<Ints>(&entry)) attributes.Set(name, *list);
+    if (const auto* list = std::get_if<Floats>(&entry)) attributes.Set(name, *list);
   }
   return attributes;
 }
@@ -109,18 +111,30 @@ Value GraphBuilder::RandomWeight(const std::string& name, const Shape& shape, fl
 
 Value GraphBuilder::Op(const std::string& op, const std::vector<Value>& inputs,
                        const OpAttributes& attributes, const std::string& name) {
+  return OpOutputs(op, inputs, 1, attributes, name)[0];
+}
+
+std::vector<Value> GraphBuilder::OpOutputs(const std::string& op, const std::vector<Value>& inputs,
+                                           size_t outputs, const OpAttributes& attributes,
+                                           const std::string& name) {
+  constexpr size_t kMaxOutputs = 1 << 16;
   Value::Draft& draft = *NotMoved(draft_, "GraphBuilder");
+  if (outputs < 1 || outputs > kMaxOutputs)
+    OrThrow(Invalid("an op has from 1 to ", kMaxOutputs, " outputs, not ", outputs));
   const tinyrt::Op* found = FindOp(op);
   if (found == nullptr || found->opset == 0) {
     throw Error(ErrorCode::kUnsupported, Cat("there is no op ", Quote(op), "; see docs/ops.md"));
   }
-  const Node node = {name.empty() ? NextName(op) : name, found, Convert(*found, attributes),
-                     Ids(inputs)};
-  // A TopK is not valid ONNX without both of its outputs.
-  const ValueIds outputs =
-      OrThrow(draft.graph.Record(node, std::vector<std::string>(op == "TopK" ? 2 : 1)));
+  Node node = {name.empty() ? NextName(op) : name, found, Convert(*found, attributes), Ids(inputs)};
+  // ONNX wants both outputs of a TopK, and the number of parts of an even Split.
+  const size_t recorded = std::max<size_t>(outputs, op == "TopK" ? 2 : 1);
+  if (op == "Split" && inputs.size() == 1 && outputs > 1 && !attributes.contains("num_outputs"))
+    node.attributes.SetInt("num_outputs", static_cast<int64_t>(outputs));
+  const ValueIds ids = OrThrow(draft.graph.Record(node, std::vector<std::string>(recorded)));
   OrThrow(draft.inliner.Specialise(draft.graph.nodes().back()));
-  return {draft_, outputs[0]};
+  std::vector<Value> values;
+  for (size_t i = 0; i < outputs; ++i) values.push_back({draft_, ids[i]});
+  return values;
 }
 
 std::string GraphBuilder::NextName(const std::string& stem) const {

@@ -3,6 +3,7 @@
 
 #include "api/internals.h"
 #include "tinyrt/dataset.h"
+#include "train/batches.h"
 #include "train/picture_fit.h"
 #include "train/scorer.h"
 
@@ -33,14 +34,15 @@ int64_t Classifier::classes() const {
 
 Tensor Classifier::Probabilities(const Tensor& images) {
   const Exclusive in_use(impl_.get(), "Classifier");
-  if (images.dtype() != DType::kUint8 || images.shape().size() != 4 || images.size() == 0) {
-    OrThrow(Invalid("a classifier takes uint8 [examples, channels, height, width], but got ",
-                    TensorType::Of(images).ToString()));
+  if (!IsPixelType(images.dtype()) || images.shape().size() != 4 || images.size() == 0) {
+    OrThrow(
+        Invalid("a classifier takes uint8 or float32 [examples, channels, height, width], but got ",
+                TensorType::Of(images).ToString()));
   }
   return OrThrow(impl_->Probabilities(images));
 }
 
-Evaluation Evaluate(const Model& model, const Dataset& data) {
+Evaluation TINYRT_CXX_ABI::Evaluate(const Model& model, const Dataset& data) {
   return Scorer(Internals::StateOf(model)).Evaluate(data);
 }
 

@@ -5,7 +5,7 @@
 #include "doctor/probe.h"
 #include "doctor/trial.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 Diagnosis Diagnose() {
   Diagnosis diagnosis = DiagnoseCuda();
@@ -19,4 +19,4 @@ Diagnosis DiagnoseProgram(const std::filesystem::path& path) {
 
 void TryGpuInChildProcess() { TryCudaInChild(); }
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI

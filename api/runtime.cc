@@ -40,9 +40,9 @@ const Profiler& ProfilerOf(const Runtime& runtime) {
 
 }  // namespace
 
-DeviceList ListDevices() { return BuiltInRegistry().Survey(); }
+DeviceList TINYRT_CXX_ABI::ListDevices() { return BuiltInRegistry().Survey(); }
 
-std::string_view Version() { return TINYRT_VERSION; }
+std::string_view TINYRT_CXX_ABI::Version() { return TINYRT_VERSION; }
 
 Runtime::Runtime(RuntimeOptions options)
     : context_(

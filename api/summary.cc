@@ -98,7 +98,7 @@ absl::StatusOr<Summary> Summarise(std::string_view bytes, const std::filesystem:
 
 }  // namespace
 
-Summary Inspect(const std::filesystem::path& path) {
+Summary TINYRT_CXX_ABI::Inspect(const std::filesystem::path& path) {
   return OrThrow(About(path.string(), Summarise(OrThrow(ReadFile(path, kMaxModelBytes)), path)));
 }
 

@@ -39,7 +39,7 @@ absl::StatusOr<Names> ReadClassNames(const File& file) {
   return About(file.path, ParseFile(*bytes));
 }
 
-Names LoadClassNames(const std::filesystem::path& path) {
+Names TINYRT_CXX_ABI::LoadClassNames(const std::filesystem::path& path) {
   return OrThrow(ReadClassNames({path.string()}));
 }
 

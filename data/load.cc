@@ -206,7 +206,7 @@ absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& 
 
 }  // namespace
 
-Loaded Load(const fs::path& path, const LoadOptions& options) {
+Loaded TINYRT_CXX_ABI::Load(const fs::path& path, const LoadOptions& options) {
   OrThrow(CheckOptions(options));
   Reading reading = {options};
   std::list<Folder> trees;
@@ -221,7 +221,7 @@ Loaded Load(const fs::path& path, const LoadOptions& options) {
   return loaded;
 }
 
-fs::path CachePath(const std::string& name) {
+fs::path TINYRT_CXX_ABI::CachePath(const std::string& name) {
   const fs::path chosen = GetEnv("TINYRT_DATA_DIR").value_or("");
   if (!chosen.empty()) return chosen / name;
   if (const fs::path cache = UserCacheFolder(); !cache.empty()) return cache / "tinyrt" / name;

@@ -108,9 +108,11 @@ absl::StatusOr<Tensor> ReadNpy(File file) {
   return About(file.path, ToTensor(array));
 }
 
-Tensor LoadNpy(const std::filesystem::path& path) { return OrThrow(ReadNpy({path.string()})); }
+Tensor TINYRT_CXX_ABI::LoadNpy(const std::filesystem::path& path) {
+  return OrThrow(ReadNpy({path.string()}));
+}
 
-void SaveNpy(const std::filesystem::path& path, const Tensor& tensor) {
+void TINYRT_CXX_ABI::SaveNpy(const std::filesystem::path& path, const Tensor& tensor) {
   const ElementType type = ElementTypeOf(tensor.dtype());
   std::string header = Cat("{'descr': '", type.bytes == 1 ? "|" : "<", NumpyCode(type));
   header += "', 'fortran_order': False, 'shape': (";

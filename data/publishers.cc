@@ -46,8 +46,8 @@ Publication Cifar10() {
 
 }  // namespace
 
-void Download(const std::string& name, const std::filesystem::path& folder,
-              const DownloadProgress& on_progress) {
+void TINYRT_CXX_ABI::Download(const std::string& name, const std::filesystem::path& folder,
+                              const DownloadProgress& on_progress) {
   if (name != "mnist" && name != "cifar10") {
     OrThrow(Invalid("cannot download ", Quote(name), "; there are mnist and cifar10"));
   }

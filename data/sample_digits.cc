@@ -31,7 +31,7 @@ Dataset Digits(std::string_view images, std::string_view labels) {
 
 }  // namespace
 
-Loaded SampleDigits() {
+Loaded TINYRT_CXX_ABI::SampleDigits() {
   return {Digits(embedded::kTrainImages, embedded::kTrainLabels),
           Digits(embedded::kTestImages, embedded::kTestLabels)};
 }

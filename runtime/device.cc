@@ -13,7 +13,7 @@ static_assert(static_cast<int>(Precision::kTf32) == TINYRT_PRECISION_TF32 &&
               static_cast<int>(Precision::kBf16) == TINYRT_PRECISION_BF16 &&
               static_cast<int>(Precision::kFp16) == TINYRT_PRECISION_FP16);
 
-std::string_view NameOf(Precision precision) {
+std::string_view TINYRT_CXX_ABI::NameOf(Precision precision) {
   constexpr std::array<std::string_view, 4> kNames = {"fp32", "tf32", "bf16", "fp16"};
   return kNames.at(static_cast<size_t>(precision));
 }

@@ -31,6 +31,12 @@ Tensor Tensor::View(const void* data, DType dtype, Shape shape) {
   return view;
 }
 
+Tensor Tensor::View(const void* data, DType dtype, Shape shape, std::shared_ptr<const void> owner) {
+  Tensor view = View(data, dtype, std::move(shape));
+  view.owned_ = std::const_pointer_cast<void>(std::move(owner));
+  return view;
+}
+
 Tensor Tensor::Wrap(void* data, DType dtype, Shape shape) {
   Tensor view = View(data, dtype, std::move(shape));
   view.writable_ = true;

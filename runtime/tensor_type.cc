@@ -4,7 +4,7 @@
 
 namespace tinyrt {
 
-std::string_view NameOf(DType dtype) { return ElementTypeOf(dtype).name; }
+std::string_view TINYRT_CXX_ABI::NameOf(DType dtype) { return ElementTypeOf(dtype).name; }
 
 int64_t Product(const Shape& shape, size_t begin, size_t end) {
   int64_t product = 1;

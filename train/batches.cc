@@ -6,12 +6,15 @@
 
 namespace tinyrt {
 
+bool IsPixelType(DType dtype) { return dtype == DType::kUint8 || dtype == DType::kFloat32; }
+
 absl::Status CheckDataset(const Dataset& data) {
   const TensorType images = TensorType::Of(data.images);
-  if (images.dtype != DType::kUint8 || images.shape.size() != 4 || Product(images.shape, 1) == 0 ||
+  if (!IsPixelType(images.dtype) || images.shape.size() != 4 || Product(images.shape, 1) == 0 ||
       (data.read ? data.size() : images.shape[0]) == 0) {
     return Invalid(
-        "a data set's images are uint8 [examples, channels, height, width], and not empty, but "
+        "a data set's images are uint8 or float32 [examples, channels, height, width], and not "
+        "empty, but "
         "these are ",
         images.ToString());
   }
@@ -42,8 +45,8 @@ Shape Dataset::picture_shape() const {
 }
 
 Tensor Dataset::Gather(std::span<const int64_t> indices) const {
-  TensorType type = {DType::kUint8, picture_shape()};
-  const int64_t each = type.size();
+  TensorType type = {images.dtype(), picture_shape()};
+  const auto each = static_cast<int64_t>(type.bytes());
   type.shape.insert(type.shape.begin(), std::ssize(indices));
   for (const int64_t index : indices) {
     if (index < 0 || index >= size())
@@ -57,7 +60,7 @@ Tensor Dataset::Gather(std::span<const int64_t> indices) const {
   if (read) return batch.Clone();  // read() may use the same buffer for its next batch.
   auto* target = static_cast<uint8_t*>(batch.mutable_data());
   for (const int64_t index : indices)
-    target = std::copy_n(images.values<uint8_t>().begin() + index * each, each, target);
+    target = std::copy_n(static_cast<const uint8_t*>(images.data()) + index * each, each, target);
   return batch;
 }
 

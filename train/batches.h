@@ -12,6 +12,8 @@
 
 namespace tinyrt {
 
+bool IsPixelType(DType dtype);
+
 // Its types and shapes.
 absl::Status CheckDataset(const Dataset& data);
 

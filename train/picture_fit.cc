@@ -99,11 +99,14 @@ absl::StatusOr<PictureFit> PictureFit::Create(const Network& network, const Shap
 absl::StatusOr<ValueIds> PictureFit::AddBatch(Graph& graph, const BatchSource& source,
                                               const Recipe& recipe) const {
   const auto key = static_cast<int64_t>(KeyFor(recipe.seed, RandomUse::kAugmentation));
+  const bool floats = graph.value(source.images).type->dtype == DType::kFloat32;
+  Floats scale = scale_;
+  for (float& factor : scale) factor *= floats ? 255 : 1;
   // Grey that is copied to each colour is scaled afterwards.
   Node load = {"batch",
-               &GetOp("LoadBatch"),
+               &GetOp(floats ? "LoadFloatBatch" : "LoadBatch"),
                Attributes()
-                   .Set("scale", widens_ ? Floats{1} : scale_)
+                   .Set("scale", widens_ ? Floats{1} : scale)
                    .Set("offset", widens_ ? Floats{0} : offset_)
                    .SetInt("flip", recipe.flip ? 1 : 0)
                    .SetInt("max_shift", recipe.max_shift)
@@ -121,7 +124,7 @@ absl::StatusOr<ValueIds> PictureFit::AddBatch(Graph& graph, const BatchSource& s
       const auto per_channel = [&](const Floats& list) {
         return e.Constant(Tensor::Of(list, {picture_[0], 1, 1}));
       };
-      x = e.Emit("Add", {e.Emit("Mul", {x, per_channel(scale_)}), per_channel(offset_)});
+      x = e.Emit("Add", {e.Emit("Mul", {x, per_channel(scale)}), per_channel(offset_)});
     }
     if (blue_first_) x = e.Emit("Gather", {x, e.List({2, 1, 0})}, Attributes().SetInt("axis", 1));
     if (channels_last_) x = e.Emit("Transpose", {x}, Attributes().Set("perm", Ints{0, 2, 3, 1}));

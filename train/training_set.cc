@@ -1,6 +1,7 @@
 #include "train/training_set.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "train/batches.h"
@@ -16,7 +17,8 @@ absl::StatusOr<TrainingSet> TrainingSet::Create(const Dataset& data, const Netwo
   set.data_ = {data.images, data.labels};
   Shape window = data.images.shape();
   window[0] = std::min(batch_size, data.size());
-  set.images_ = std::make_shared<Variable>(data.read ? Tensor(DType::kUint8, window) : data.images);
+  set.images_ =
+      std::make_shared<Variable>(data.read ? Tensor(data.images.dtype(), window) : data.images);
   set.labels_ =
       std::make_shared<Variable>(data.read ? Tensor(DType::kInt64, {window[0]}) : data.labels);
   return set;
@@ -41,9 +43,8 @@ absl::StatusOr<ValueIds> TrainingSet::AddBatch(Graph& graph, ValueId indices,
 }
 
 void TrainingSet::SetBatch(const Tensor& images, std::span<int64_t> indices) {
-  images_->Overwrite([&](Tensor& window) {
-    std::ranges::copy(images.values<uint8_t>(), window.mutable_values<uint8_t>().begin());
-  });
+  images_->Overwrite(
+      [&](Tensor& window) { std::memcpy(window.mutable_data(), images.data(), images.bytes()); });
   labels_->Overwrite([&](Tensor& window) {
     for (size_t row = 0; row < indices.size(); ++row) {
       const int64_t example = std::exchange(indices[row], static_cast<int64_t>(row));

@@ -91,7 +91,7 @@ class PngReader {
 
 absl::StatusOr<Decoded> DecodePng(std::string_view bytes) { return PngReader(bytes).Read(); }
 
-std::string EncodePng(const Tensor& picture) {
+std::string TINYRT_CXX_ABI::EncodePng(const Tensor& picture) {
   const Shape& shape = picture.shape();
   if (picture.dtype() != DType::kUint8 || shape.size() != 3 || (shape[0] != 1 && shape[0] != 3) ||
       picture.size() == 0 || picture.size() > kMaxPixels) {

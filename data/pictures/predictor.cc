@@ -61,7 +61,7 @@ void CheckNotMoved(const LoadOptions& options) {
 
 }  // namespace
 
-LoadOptions OptionsFor(const Model& model) {
+LoadOptions TINYRT_CXX_ABI::OptionsFor(const Model& model) {
   const Classifier classifier(model);
   LoadOptions options = {.picture_shape = classifier.picture_shape(),
                          .usual_side = kUsualSide,
@@ -75,7 +75,7 @@ LoadOptions OptionsFor(const Model& model) {
   return options;
 }
 
-Metadata Describe(const Dataset& data, Preprocess preprocess) {
+Metadata TINYRT_CXX_ABI::Describe(const Dataset& data, Preprocess preprocess) {
   if (preprocess == Preprocess::kAuto)
     preprocess = LooksLikeMnist(data) ? Preprocess::kDigit : Preprocess::kResize;
   const Shape shape = data.picture_shape();

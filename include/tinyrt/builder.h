@@ -2,6 +2,7 @@
 #ifndef TINYRT_BUILDER_H_
 #define TINYRT_BUILDER_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -14,7 +15,7 @@
 #include "tinyrt/runtime.h"
 #include "tinyrt/tensor.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 // A tensor of a graph under construction. A handle, which keeps that graph alive.
 class TINYRT_API Value {
@@ -33,7 +34,8 @@ class TINYRT_API Value {
 
 // An op's attributes, by their ONNX names.
 using OpAttributes =
-    std::map<std::string, std::variant<int64_t, float, std::string, std::vector<int64_t>>>;
+    std::map<std::string,
+             std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>>>;
 
 // A handle: copies build the same graph. Shapes are checked as each op is added, so a mistake is
 // thrown from the call that makes it. A name that is taken gets a suffix.
@@ -57,6 +59,10 @@ class TINYRT_API GraphBuilder {
   // called as by NextName(op). A constant of Tensor() stands for an input that is left out.
   Value Op(const std::string& op, const std::vector<Value>& inputs,
            const OpAttributes& attributes = {}, const std::string& name = {});
+  // The same for an op with several outputs, such as Split or TopK. It returns the first `outputs`.
+  std::vector<Value> OpOutputs(const std::string& op, const std::vector<Value>& inputs,
+                               size_t outputs, const OpAttributes& attributes = {},
+                               const std::string& name = {});
 
   // The first of "<stem>1", "<stem>2"... that is not taken, in lower case.
   std::string NextName(const std::string& stem) const;
@@ -72,6 +78,6 @@ class TINYRT_API GraphBuilder {
   std::shared_ptr<Value::Draft> draft_;
 };
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_BUILDER_H_

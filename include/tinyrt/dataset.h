@@ -13,10 +13,12 @@
 #include "tinyrt/model.h"
 #include "tinyrt/tensor.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 struct TINYRT_API Dataset {
-  Tensor images;  // uint8 [examples, channels, height, width]
+  // [examples, channels, height, width] of uint8 or float32. A float stands for pixel / 255 and may
+  // be any number, so a model with the default Metadata gets it as it is.
+  Tensor images;
   Tensor labels;  // int64 [examples], counted from 0
   std::vector<std::string> class_names = {};
   std::vector<std::string> files = {};  // Each example's, if they came from picture files.
@@ -47,7 +49,7 @@ class TINYRT_API Classifier {
   // A model with one score has two classes, and the score is the second's.
   int64_t classes() const;
 
-  // uint8 [examples, channels, height, width] -> float32 [examples, classes]
+  // Images as a Dataset has them -> float32 [examples, classes]
   Tensor Probabilities(const Tensor& images);
 
  private:
@@ -73,6 +75,6 @@ struct Evaluation {
 // part.
 TINYRT_API Evaluation Evaluate(const Model& model, const Dataset& data);
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_DATASET_H_

@@ -9,7 +9,7 @@
 #include "tinyrt/export.h"
 #include "tinyrt/runtime.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 // One link of the chain from the card to a convolution.
 struct Check {
@@ -44,6 +44,6 @@ TINYRT_API Diagnosis DiagnoseProgram(const std::filesystem::path& path);
 // process.
 TINYRT_API void TryGpuInChildProcess();
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_DIAGNOSIS_H_

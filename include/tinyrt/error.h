@@ -7,7 +7,7 @@
 
 #include "tinyrt/export.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 enum class ErrorCode {
   kInvalidArgument = 1,  // The caller asked for something that makes no sense.
@@ -32,6 +32,6 @@ class TINYRT_API Error : public std::runtime_error {
   ErrorCode code_;
 };
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_ERROR_H_

@@ -15,7 +15,7 @@
 #include "tinyrt/builder.h"
 #include "tinyrt/export.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 struct ConvOptions {
   int64_t stride = 1;
@@ -62,6 +62,6 @@ TINYRT_API Value operator*(const Value& a, const Value& b);
 TINYRT_API Value operator/(const Value& a, const Value& b);
 TINYRT_API Value operator*(const Value& a, float b);
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_LAYERS_H_

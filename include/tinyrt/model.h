@@ -14,8 +14,11 @@
 #include "tinyrt/tensor.h"
 
 namespace tinyrt {
-
 class ModelState;
+struct Internals;
+}  // namespace tinyrt
+
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 // How a picture from outside is brought to a classifier's size.
 enum class Preprocess {
@@ -75,11 +78,11 @@ class TINYRT_API Model {
   Model WithFreeBatch() const;
 
  private:
-  friend struct Internals;
+  friend struct tinyrt::Internals;
   explicit Model(std::shared_ptr<ModelState> state);
   std::shared_ptr<ModelState> state_;
 };
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_MODEL_H_

@@ -13,8 +13,11 @@
 #include "tinyrt/export.h"
 
 namespace tinyrt {
-
 class Context;
+struct Internals;
+}  // namespace tinyrt
+
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 struct DeviceInfo {
   std::string name;     // "/device:GPU:0"
@@ -130,10 +133,10 @@ class TINYRT_API Runtime {
   std::string ProfileTrace() const;
 
  private:
-  friend struct Internals;
+  friend struct tinyrt::Internals;
   std::shared_ptr<Context> context_;
 };
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_RUNTIME_H_

@@ -13,7 +13,7 @@
 #include "tinyrt/runtime.h"
 #include "tinyrt/tensor.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 // Use one session per thread: a call while another thread is in one throws.
 //
@@ -49,6 +49,6 @@ class TINYRT_API Session {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_SESSION_H_

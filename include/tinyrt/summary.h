@@ -10,7 +10,7 @@
 #include "tinyrt/export.h"
 #include "tinyrt/model.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 struct LayerInfo {
   std::string name;
@@ -36,6 +36,6 @@ struct Summary {
 // Throws only if the file is missing or damaged.
 TINYRT_API Summary Inspect(const std::filesystem::path& path);
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_SUMMARY_H_

@@ -13,7 +13,7 @@
 
 #include "tinyrt/export.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 // The numbers are ONNX's. kFloat16 is only stored: Tensor::As() converts it.
 enum class DType : int32_t {
@@ -86,7 +86,10 @@ class TINYRT_API Tensor {
     return View(data, DTypeOf<T>(), std::move(shape));
   }
 
-  // The same, but writable: for outputs in a buffer of your own.
+  // The same, but the view and its copies keep `owner` alive, and with it `data`.
+  static Tensor View(const void* data, DType dtype, Shape shape, std::shared_ptr<const void> owner);
+
+  // A writable view, for outputs in a buffer of your own.
   static Tensor Wrap(void* data, DType dtype, Shape shape);
   template <typename T>
   static Tensor Wrap(T* data, Shape shape) {
@@ -143,6 +146,6 @@ class TINYRT_API Tensor {
   std::shared_ptr<void> owned_;  // Null if the elements are borrowed.
 };
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_TENSOR_H_

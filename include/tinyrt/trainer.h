@@ -16,7 +16,7 @@
 #include "tinyrt/runtime.h"
 #include "tinyrt/tensor.h"
 
-namespace tinyrt {
+namespace tinyrt::inline TINYRT_CXX_ABI {
 
 // Each follows PyTorch's optimizer of the same name.
 enum class Optimizer { kSgd, kAdam, kAdamW };
@@ -120,6 +120,6 @@ class TINYRT_API Trainer {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace tinyrt
+}  // namespace tinyrt::inline TINYRT_CXX_ABI
 
 #endif  // TINYRT_TRAINER_H_
