@@ -5,7 +5,8 @@
 #include "doctor/probe.h"
 #include "doctor/trial.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 Diagnosis Diagnose() {
   Diagnosis diagnosis = DiagnoseCuda();
@@ -19,4 +20,5 @@ Diagnosis DiagnoseProgram(const std::filesystem::path& path) {
 
 void TryGpuInChildProcess() { TryCudaInChild(); }
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt

@@ -1,10 +1,14 @@
-"""The sample networks and their optimizers in PyTorch, as the peer of a benchmark on a GPU.
+"""The sample networks and their optimizers in PyTorch, as the peer of the benchmarks.
 
-The data set is on the device as floats, the optimizer is the fused one, cuDNN times its
+The data set is noise, on the device as floats. The optimizer is the fused one, cuDNN times its
 algorithms, and no step waits for its loss. Unlike tinyrt, it neither flips nor shifts pictures.
+As a script it trains on the CPU, and prints JSON with the batch over the median step's time.
 """
 
+import argparse
 import copy
+import json
+import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -86,27 +90,31 @@ def captured(work: Callable[[], object]) -> Callable[[], object]:
     return lambda: (graph.replay(), work)
 
 
-def training_step(sample: str, mode: str, precision: str, batch_size: int) -> Callable[[], object]:
-    """Each mode adds to the one before: "compile" is channels-last, compiled and captured."""
+def training_step(
+    sample: str, mode: str, precision: str, batch_size: int, device: str = "cuda"
+) -> Callable[[], object]:
+    """Each mode adds to the one before: "compile" is channels-last, compiled and, on a GPU,
+    captured.
+    """
     use_precision(precision)
     layout = torch.contiguous_format if mode == "eager" else torch.channels_last
-    capture = mode in ("graph", "compile")
+    capture = device == "cuda" and mode in ("graph", "compile")
     shape = (1, 28, 28) if sample == "mnist" else (3, 32, 32)
-    images = torch.randn(EXAMPLES, *shape, device="cuda").to(memory_format=layout)
-    labels = torch.randint(10, (EXAMPLES,), device="cuda")
-    rows = torch.randint(EXAMPLES, (batch_size,), device="cuda")
+    images = torch.randn(EXAMPLES, *shape, device=device).to(memory_format=layout)
+    labels = torch.randint(10, (EXAMPLES,), device=device)
+    rows = torch.randint(EXAMPLES, (batch_size,), device=device)
     network = {"mnist": mnist, "cifar10": cifar10, "resnet9": resnet9}[sample]()
-    weights = network.to("cuda", memory_format=layout).parameters()
+    weights = network.to(device, memory_format=layout).parameters()
     if sample == "resnet9":
         optimizer = torch.optim.SGD(weights, 0.01, 0.9, 0, 5e-4, nesterov=True, fused=True)
     else:
         kind = torch.optim.Adam if sample == "mnist" else torch.optim.AdamW
         optimizer = kind(weights, fused=True, capturable=capture)
-    scaler = torch.amp.GradScaler(enabled=precision == "fp16")
+    scaler = torch.amp.GradScaler(device, enabled=precision == "fp16")
     smoothing = 0 if sample == "mnist" else 0.1
 
     def loss() -> Any:
-        with torch.autocast("cuda", AUTOCAST.get(precision), enabled=precision in AUTOCAST):
+        with torch.autocast(device, AUTOCAST.get(precision), enabled=precision in AUTOCAST):
             scores = network(images[rows])
             return nn.functional.cross_entropy(scores, labels[rows], label_smoothing=smoothing)
 
@@ -161,3 +169,26 @@ def seconds_each(work: Callable[[], object], seconds: float = 0.25) -> float:
 
     timed(5)
     return timed(max(10, int(seconds / timed(5))))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sample", choices=["mnist", "cifar10", "resnet9"])
+    parser.add_argument("--mode", choices=["eager", "channels_last", "compile"], default="eager")
+    parser.add_argument("--max-steps", type=int, default=100)
+    parser.add_argument("--batch-size", type=int, default=128)
+    parser.add_argument("--threads", type=int, default=2)
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+    step = training_step(options.sample, options.mode, "fp32", options.batch_size, "cpu")
+    step()  # The first one compiles and allocates.
+    seconds = []
+    for _ in range(options.max_steps):
+        start = time.perf_counter()
+        step()
+        seconds.append(time.perf_counter() - start)
+    print(json.dumps({"images_per_second": options.batch_size / statistics.median(seconds)}))
+
+
+if __name__ == "__main__":
+    main()

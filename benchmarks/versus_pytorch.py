@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
 """Times training beside PyTorch, in turns, with the same threads and batch size.
 
-The peer is a script that takes MODEL --data DIR --mode MODE --max-steps N --batch-size N
---threads N --device NAME --epochs N, and prints JSON with "images_per_second". Each round runs
-tinyrt and every mode once; its ratio is tinyrt's speed over that of the round's fastest mode.
+The peer is pytorch_samples.py. Each round runs tinyrt and every mode once on the CPU, and its
+ratio is tinyrt's speed over that of the round's fastest mode.
 """
 
 import argparse
@@ -13,7 +12,8 @@ from pathlib import Path
 
 from measure import TINYRT, run, verdict
 
-# The data set, the steps to time on a CPU, and the least ratio there.
+PEER = Path(__file__).with_name("pytorch_samples.py")
+# The data set, the steps to time, and the least ratio.
 MODELS = {
     "mnist": ("mnist", 100, 6.0),
     "cifar10": ("cifar10", 20, 2.5),
@@ -23,14 +23,12 @@ MODELS = {
 
 def compare(model: str, options: argparse.Namespace) -> bool:
     data_set, steps, least = MODELS[model]
-    flags = [
-        *(model, "--data", options.data / data_set, "--max-steps", options.steps or steps),
-        *("--batch-size", options.batch_size, "--threads", options.threads),
-        *("--device", options.device),
-    ]
-    commands = {"tinyrt": [options.tinyrt, "train", *flags, "--json"]}
+    flags = [model, "--max-steps", options.steps or steps]
+    flags += ["--batch-size", options.batch_size, "--threads", options.threads]
+    own = ["--data", options.data / data_set, "--device", "cpu", "--json"]
+    commands = {"tinyrt": [options.tinyrt, "train", *flags, *own]}
     for mode in options.modes:
-        commands[mode] = [options.python, options.peer, *flags, "--mode", mode]
+        commands[mode] = [options.python, PEER, *flags, "--mode", mode]
     speeds: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(options.rounds):
         for name, command in commands.items():
@@ -40,16 +38,18 @@ def compare(model: str, options: argparse.Namespace) -> bool:
     medians = ", ".join(f"{name} {statistics.median(row):.0f}" for name, row in speeds.items())
     ratio = statistics.median(ratios)
     return verdict(
-        options.device != "cpu" or ratio >= least,
+        ratio >= least,
         f"{model}: {ratio:.2f} times ({min(ratios):.2f} to {max(ratios):.2f}); images/s: {medians}",
     )
 
 
 def compare_whole_process(options: argparse.Namespace) -> bool:
-    flags = ["mnist", "--data", options.data / "mnist", "--threads", options.threads]
-    flags += ["--epochs", options.whole_epochs]
-    ours = run(options.tinyrt, "train", *flags, "--device", "cpu", "--json")
-    theirs = run(options.python, options.peer, *flags, "--mode", "channels_last")
+    """The peer takes as many steps, but reads no data and does not evaluate."""
+    flags = ["mnist", "--threads", options.threads]
+    own = ["--data", options.data / "mnist", "--epochs", options.whole_epochs]
+    ours = run(options.tinyrt, "train", *flags, *own, "--device", "cpu", "--json")
+    steps = ours.result["steps"]
+    theirs = run(options.python, PEER, *flags, "--max-steps", steps, "--mode", "channels_last")
     accuracy = ours.result["epochs"][-1]["test_accuracy"]
     return verdict(
         accuracy >= 0.99 and theirs.seconds >= 6 * ours.seconds,
@@ -59,13 +59,11 @@ def compare_whole_process(options: argparse.Namespace) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", type=Path, required=True)
     parser.add_argument("--python", default=sys.executable, help="one that has PyTorch")
     parser.add_argument("--tinyrt", type=Path, default=TINYRT)
     parser.add_argument("--data", type=Path, required=True, help="holds mnist/ and cifar10/")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--modes", nargs="+", default=["eager", "channels_last", "compile"])
-    parser.add_argument("--device", default="cpu")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--threads", type=int, default=2)

@@ -61,7 +61,7 @@ absl::StatusOr<std::optional<Selection>> ReadFirst(const Parts& parts,
     if (origins.empty()) continue;
     if (origins.size() > 1) {
       return Invalid("there are several data sets: ", ListSome(origins),
-                     R"(. Choose one, or put "train" and "test" into the names of its halves)");
+                     R"(. Choose one, or put "train" and "test" into the names of its splits)");
     }
     const Part& part = *std::ranges::find(parts, split, &Part::split);
     ASSIGN_OR_RETURN(Examples examples, part.read(reading));
@@ -164,7 +164,7 @@ absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& 
       train = std::exchange(test, std::move(marked));
     } else if (test && SplitOf(fs::path(path).filename().string()) < Split::kTest) {
       reading.notes.push_back(
-          Cat(path, " has no test half, so all of it counts, even what a model was trained on"));
+          Cat(path, " has no test split, so all of it counts, even what a model was trained on"));
     }
   }
   if (!train && !test)
@@ -179,7 +179,7 @@ absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& 
     test = HoldOut(*train, options);
     if (test->indices.empty())
       return BadFile(path, ": no class has two examples, so none is left to test on");
-    reading.notes.push_back(Cat(path, " has no test half, so ",
+    reading.notes.push_back(Cat(path, " has no test split, so ",
                                 std::lround(100 * options.test_share),
                                 "% of each class is held out, by seed ", options.seed));
   }

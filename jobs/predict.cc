@@ -38,7 +38,8 @@ void Add(const std::string& file, const data::Prediction& prediction, Report& re
 Report Run(const PredictJob& job, Host& host) {
   const std::vector<std::string> inputs = SavedInputFiles(job);
   return WithRuntime(job.compute, host, [&](const JobContext& context) {
-    const Model model = WithPictureOptions(context, Model::Load(context.runtime, job.model), job.pictures);
+    const Model model =
+        WithPictureOptions(context, Model::Load(context.runtime, job.model), job.pictures);
     data::Predictor predictor(model, job.top);
     NoteScaling(context, model, job.pictures);
     Report report = {{{"device", context.runtime.device().name}, {"predictions", Json::array()}},

@@ -7,7 +7,8 @@
 #include "base/status.h"
 #include "runtime/tensor_type.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 namespace {
 
 // The size of axis 1 of a layer's input, which must have from `least` to `most` axes.
@@ -128,4 +129,5 @@ Value operator*(const Value& a, float b) {
   return ApplyWith("Mul", a, "factor", Tensor::Of({b}, {}));
 }
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt

@@ -141,8 +141,8 @@ ValueIds ExpandSplit(Emitter& e) {
   e.Require(sizes.empty() || left == 0, "cannot split into ", sizes, ": ", e.HasShape(x));
   ValueIds results;
   for (int64_t first = 0; results.size() < e.output_count();) {
-    const int64_t even = size / parts + (size % parts != 0 ? 1 : 0);
-    const int64_t count = sizes.empty() ? std::min(even, size - first) : sizes[results.size()];
+    const int64_t count =
+        sizes.empty() ? std::min((size - 1) / parts + 1, size - first) : sizes[results.size()];
     results.push_back(Window(e, x, axis, first, count));
     first += count;
   }

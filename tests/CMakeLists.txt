@@ -64,7 +64,11 @@ if(NOT TINYRT_SANITIZE AND NOT WIN32)
   add_test(NAME Package.Archive
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test.sh archive ${PROJECT_BINARY_DIR})
   add_test(NAME Package.FetchContent COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test.sh fetch)
-  set_tests_properties(Package.Archive Package.FetchContent PROPERTIES
+  add_test(NAME FirstRelease COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/release/test.sh ${PROJECT_BINARY_DIR})
+  # That script compiles these itself. Here they get warnings and clang-tidy.
+  add_library(tinyrt_release_sources OBJECT release/strict_plugin.c release/train.cc)
+  target_link_libraries(tinyrt_release_sources PRIVATE tinyrt_headers)
+  set_tests_properties(Package.Archive Package.FetchContent FirstRelease PROPERTIES SKIP_RETURN_CODE 77
                        COST 1000 TIMEOUT 1200 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endif()
 

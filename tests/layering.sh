@@ -4,30 +4,49 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-failed=0
-forbid() { # FOLDER PATTERN
-  if grep -rnE "#include [\"<]($2)" "$1"; then
-    echo "$1 must not include that" >&2
-    failed=1
-  fi
-}
-vendors='oneapi|hwy|omp\.h|cuda_|cuda\.h|cudnn|cublas|mpi\.h|nccl'
-forbid include "plugin/|runtime/|ops/|backends/|models/|absl|nlohmann|$vendors"
-forbid plugin "runtime/|ops/|backends/|models/|tools/|absl|$vendors"
-forbid runtime "ops/|backends/|models/|tools/|$vendors"
-forbid ops "backends/|models/|tools/|$vendors"
-forbid backends "models/|tools/"
-forbid backends/cuda "runtime/|ops/|backends/cpu|absl"
-forbid backends/cluster "runtime/|ops/|backends/|absl"
-forbid models "tools/|$vendors"
-forbid tools "runtime/|ops/|backends/|models/(internals|formats|data)"
+# No folder includes one that comes after it. docs/architecture.md says what each holds.
+folders=(include common base runtime doctor ops compiler backends formats train api models data jobs tools)
+vendors='oneapi|hwy|omp\.h|cuda_|cuda\.h|cudnn|cublas|mpi\.h|nccl\.h'
 
-if nm -D --defined-only --demangle "$1" | grep -vE ' (tinyrt::|tinyrt_|(typeinfo|vtable).* for tinyrt::)'; then
-  echo "libtinyrt must export only its own API" >&2
+failed=0
+complain() {
+  echo "$1" >&2
   failed=1
+}
+any_of() { (IFS='|' && echo "($*)/"); }
+forbid() { # FOLDER PATTERN
+  grep -rq '#include' "$1" || complain "$1 has no code"
+  if grep -rnE "#include [\"<]($2)" "$1"; then complain "$1 must not include that"; fi
+}
+
+for i in "${!folders[@]}"; do
+  forbid "${folders[i]}" "$(any_of "${folders[@]:i+1}" tests)"
+  [[ ${folders[i]} == backends ]] || forbid "${folders[i]}" "$vendors"
+done
+for folder in */; do
+  if grep -qs '^tinyrt_layer' "$folder/CMakeLists.txt" && [[ ! $folder =~ ^$(any_of "${folders[@]}" tests) ]]; then
+    complain "$folder is missing from this script's list"
+  fi
+done
+# Plugins see only the first two folders.
+for folder in include common; do forbid "$folder" 'absl|nlohmann'; done
+for folder in backends/cuda backends/cluster; do
+  forbid "$folder" "$(any_of base runtime doctor ops compiler backends/cpu absl)"
+done
+# These compute through the public API.
+for folder in models/samples.cc jobs tools; do
+  forbid "$folder" "$(any_of base runtime doctor ops compiler backends formats train api data)"
+done
+if grep -rni cuda runtime; then complain "runtime/ must not name a vendor"; fi
+
+symbols=$(nm -D --defined-only --demangle "$1")
+grep -q ' tinyrt_runtime_create$' <<<"$symbols" || complain "$1 does not export the API"
+abi=$(sed -n 's/^#define TINYRT_CXX_ABI //p' include/tinyrt/export.h)
+if grep -vE " (tinyrt_|((typeinfo|vtable).* for )?tinyrt::$abi::)" <<<"$symbols"; then
+  complain "libtinyrt must export only its own API"
 fi
-if readelf -d "$1" | grep -E 'NEEDED.*lib(cu|nv|mpi|nccl|archive|z\.|crypto)'; then
-  echo "libtinyrt must not need that" >&2
-  failed=1
+needed=$(readelf -d "$1" | grep NEEDED)
+if grep -E 'lib(cu|nv|mpi|nccl|archive|z\.|crypto)' <<<"$needed"; then
+  complain "libtinyrt must not need that"
 fi
 exit "$failed"

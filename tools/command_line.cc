@@ -137,7 +137,7 @@ void AddTrainFlags(CLI::App& app, jobs::TrainJob& flags) {
 void AddEvalFlags(CLI::App& app, jobs::EvalJob& flags) {
   AddModel(app, flags.model);
   AddText(app, "--data", flags.data, "PATH",
-          "The data set; its test half if it has one, and else all")
+          "The data set; its test split if it has one, and else all")
       ->required();
   AddDataFlags(app, flags.reading, flags.report);
   AddPictureFlags(app, flags.pictures);

@@ -16,7 +16,7 @@ constexpr int64_t kUsualSide = 224;
 
 bool LooksLikeMnist(const Dataset& data) {
   const Shape shape = data.picture_shape();
-  if (shape[0] != 1) return false;
+  if (shape[0] != 1 || data.images.dtype() != DType::kUint8) return false;
   constexpr int64_t kLooks = 50;
   int64_t alike = 0;
   for (int64_t i = 0; i < kLooks; ++i) {

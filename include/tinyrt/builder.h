@@ -15,7 +15,8 @@
 #include "tinyrt/runtime.h"
 #include "tinyrt/tensor.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 // A tensor of a graph under construction. A handle, which keeps that graph alive.
 class TINYRT_API Value {
@@ -78,6 +79,7 @@ class TINYRT_API GraphBuilder {
   std::shared_ptr<Value::Draft> draft_;
 };
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_BUILDER_H_

@@ -15,7 +15,8 @@
 #include "tinyrt/model.h"
 #include "tinyrt/tensor.h"
 
-namespace tinyrt::data::inline TINYRT_CXX_ABI {
+namespace tinyrt::data {
+inline namespace TINYRT_CXX_ABI {
 
 struct LoadOptions {
   // Reads only the test half, or everything if the set is not divided.
@@ -123,6 +124,7 @@ TINYRT_DATA_API std::string EncodePng(const Tensor& picture);
 TINYRT_DATA_API Tensor LoadNpy(const std::filesystem::path& path);
 TINYRT_DATA_API void SaveNpy(const std::filesystem::path& path, const Tensor& tensor);
 
-}  // namespace tinyrt::data::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt::data
 
 #endif  // TINYRT_DATA_H_

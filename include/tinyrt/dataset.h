@@ -13,7 +13,8 @@
 #include "tinyrt/model.h"
 #include "tinyrt/tensor.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 struct TINYRT_API Dataset {
   // [examples, channels, height, width] of uint8 or float32. A float stands for pixel / 255 and may
@@ -75,6 +76,7 @@ struct Evaluation {
 // part.
 TINYRT_API Evaluation Evaluate(const Model& model, const Dataset& data);
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_DATASET_H_

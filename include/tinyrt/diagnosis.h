@@ -9,7 +9,8 @@
 #include "tinyrt/export.h"
 #include "tinyrt/runtime.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 // One link of the chain from the card to a convolution.
 struct Check {
@@ -44,6 +45,7 @@ TINYRT_API Diagnosis DiagnoseProgram(const std::filesystem::path& path);
 // process.
 TINYRT_API void TryGpuInChildProcess();
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_DIAGNOSIS_H_

@@ -7,7 +7,8 @@
 
 #include "tinyrt/export.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 enum class ErrorCode {
   kInvalidArgument = 1,  // The caller asked for something that makes no sense.
@@ -32,6 +33,7 @@ class TINYRT_API Error : public std::runtime_error {
   ErrorCode code_;
 };
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_ERROR_H_

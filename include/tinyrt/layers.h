@@ -15,7 +15,8 @@
 #include "tinyrt/builder.h"
 #include "tinyrt/export.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 struct ConvOptions {
   int64_t stride = 1;
@@ -62,6 +63,7 @@ TINYRT_API Value operator*(const Value& a, const Value& b);
 TINYRT_API Value operator/(const Value& a, const Value& b);
 TINYRT_API Value operator*(const Value& a, float b);
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_LAYERS_H_

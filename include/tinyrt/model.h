@@ -14,11 +14,11 @@
 #include "tinyrt/tensor.h"
 
 namespace tinyrt {
+
 class ModelState;
 struct Internals;
-}  // namespace tinyrt
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+inline namespace TINYRT_CXX_ABI {
 
 // How a picture from outside is brought to a classifier's size.
 enum class Preprocess {
@@ -83,6 +83,7 @@ class TINYRT_API Model {
   std::shared_ptr<ModelState> state_;
 };
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_MODEL_H_

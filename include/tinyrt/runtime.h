@@ -13,11 +13,11 @@
 #include "tinyrt/export.h"
 
 namespace tinyrt {
+
 class Context;
 struct Internals;
-}  // namespace tinyrt
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+inline namespace TINYRT_CXX_ABI {
 
 struct DeviceInfo {
   std::string name;     // "/device:GPU:0"
@@ -137,6 +137,7 @@ class TINYRT_API Runtime {
   std::shared_ptr<Context> context_;
 };
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_RUNTIME_H_

@@ -13,7 +13,8 @@
 #include "tinyrt/runtime.h"
 #include "tinyrt/tensor.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 // Use one session per thread: a call while another thread is in one throws.
 //
@@ -49,6 +50,7 @@ class TINYRT_API Session {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_SESSION_H_

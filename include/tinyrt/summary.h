@@ -10,7 +10,8 @@
 #include "tinyrt/export.h"
 #include "tinyrt/model.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 struct LayerInfo {
   std::string name;
@@ -36,6 +37,7 @@ struct Summary {
 // Throws only if the file is missing or damaged.
 TINYRT_API Summary Inspect(const std::filesystem::path& path);
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_SUMMARY_H_

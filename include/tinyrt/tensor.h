@@ -13,7 +13,8 @@
 
 #include "tinyrt/export.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 // The numbers are ONNX's. kFloat16 is only stored: Tensor::As() converts it.
 enum class DType : int32_t {
@@ -146,6 +147,7 @@ class TINYRT_API Tensor {
   std::shared_ptr<void> owned_;  // Null if the elements are borrowed.
 };
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_TENSOR_H_

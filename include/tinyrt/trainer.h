@@ -16,7 +16,8 @@
 #include "tinyrt/runtime.h"
 #include "tinyrt/tensor.h"
 
-namespace tinyrt::inline TINYRT_CXX_ABI {
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
 
 // Each follows PyTorch's optimizer of the same name.
 enum class Optimizer { kSgd, kAdam, kAdamW };
@@ -120,6 +121,7 @@ class TINYRT_API Trainer {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace tinyrt::inline TINYRT_CXX_ABI
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
 
 #endif  // TINYRT_TRAINER_H_

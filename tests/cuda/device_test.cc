@@ -1,4 +1,5 @@
 // What any GPU must pass. It is built twice: on the simulator, and for scripts/test-gpu.
+#include <map>
 #include <numeric>
 #include <thread>
 
@@ -25,7 +26,8 @@ TEST_P(GpuCase, MatchesTheReference) {
   // Or the CPU would be passing the case in the GPU's place.
   const bool declined = log().find("declined") != std::string::npos;
   const std::set<std::string> left_to_the_cpu = {
-      "conv_no_images", "matmul_empty_inner", "matmul_stacks", "mul_empty", "pixels", "winners"};
+      "conv_no_images", "load_float_batch", "matmul_empty_inner", "matmul_stacks", "mul_empty",
+      "pixels",         "winners"};
   EXPECT_EQ(declined, left_to_the_cpu.contains(GetParam().name)) << log();
   EXPECT_THAT(log(), Not(HasSubstr("without a CUDA graph")));
 }
@@ -93,6 +95,47 @@ TEST_P(GpuCase, StaysCloseAtEachPrecision) {
 INSTANTIATE_TEST_SUITE_P(Cases, GpuCase, ::testing::ValuesIn(OpCases()), CaseName);
 
 TEST_F(GpuTest, HasTheOpsThatTheDocsSay) { ExpectAsDocumented(Open("cuda"), 3); }
+
+// For each node, the one whose kernel runs it.
+std::map<std::string, std::string> FusionsOf(const OpCase& c, const Runtime& runtime) {
+  Arena arena;
+  const auto plan = OrThrow(Plan::Create(*Internals::ContextOf(runtime), c.Make().graph, arena));
+  std::map<std::string, std::string> fusions;
+  for (const Placement& entry : plan->placement()) {
+    if (!entry.notes.empty() && entry.notes.back().starts_with("fused into"))
+      fusions[entry.node] = entry.notes.back();
+  }
+  return fusions;
+}
+
+TEST_F(GpuTest, FusesTheSameEpiloguesAsTheCpu) {
+  for (const auto& [name, count] :
+       {std::pair("conv_with_every_epilogue", 8), std::pair("dense_with_every_epilogue", 6)}) {
+    const OpCase& c = *std::ranges::find(OpCases(), name, &OpCase::name);
+    const auto on_cpu = FusionsOf(c, Open("cpu"));
+    EXPECT_EQ(on_cpu.size(), count) << name;
+    EXPECT_EQ(FusionsOf(c, Open("cuda")), on_cpu) << name;
+  }
+}
+
+TEST_F(GpuTest, FoldsBatchNormAgainWhenAnyOfItsWeightsChanges) {
+  const auto build = [](const Runtime& runtime) {
+    GraphBuilder graph;
+    return graph.Build(runtime, {Relu(BatchNorm(Conv(graph.Input("x", {2, 8, 6, 6}), 8, 3)))});
+  };
+  Model on_cpu = build(Open("cpu"));
+  Model on_gpu = build(Open("cuda"));
+  Session session(on_gpu);
+  const Tensor x = Random({2, 8, 6, 6}, 0);
+  for (uint64_t key = 1; const std::string& name : on_cpu.weight_names()) {
+    session.Run({x});
+    const Tensor changed = Random(on_cpu.GetWeight(name).shape(), key++, 0.5F, 1);
+    on_cpu.SetWeight(name, changed);
+    on_gpu.SetWeight(name, changed);
+    EXPECT_TRUE(Close(session.Run({x})[0], Session(on_cpu).Run({x})[0], 1e-5)) << name;
+  }
+  EXPECT_THAT(log(), HasSubstr("(BatchNormalization): /device:GPU:0  [fused into conv1]"));
+}
 
 class GpuSample : public GpuTest, public ::testing::WithParamInterface<std::string> {};
 

@@ -370,7 +370,7 @@ TEST_F(LinuxMachine, ResolvesTheRealLibraries) {
 TEST(Docs, ExplainEveryCode) {
   const std::string page = OrThrow(ReadFile(TINYRT_SOURCE_DIR "/docs/troubleshooting.md", 1 << 20));
   int codes = 0;
-  for (const fs::path& file : ListFolder(TINYRT_SOURCE_DIR "/runtime/cuda")) {
+  for (const fs::path& file : ListFolder(TINYRT_SOURCE_DIR "/doctor")) {
     const std::string source = ReadSetting(file);
     for (const std::string call : {"Found(\"", "Fault(\""}) {
       for (size_t at = 0; (at = source.find(call, at)) != std::string::npos; ++codes) {

@@ -1,9 +1,12 @@
-// ONNX's own test cases: each must pass or be refused as unsupported. They come from Debian's
-// libonnx-testdata, or from the folder that TINYRT_ONNX_CASES names.
+// ONNX's own test cases. Those that conformance_cases.txt lists must pass, and any other must pass
+// or be refused as unsupported. They come from Debian's libonnx-testdata, or from the folder that
+// TINYRT_ONNX_CASES names.
 #include <cmath>
 #include <iostream>
+#include <set>
 
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/platform.h"
 #include "formats/onnx/fields.h"
@@ -68,21 +71,20 @@ bool Check(const Runtime& runtime, const fs::path& folder, const TempFolder& scr
   }
 }
 
-struct Suite {
-  const char* name;
-  int least;  // Of Debian's cases that must pass.
-};
+class Conformance : public ::testing::TestWithParam<std::string> {};
 
-class Conformance : public ::testing::TestWithParam<Suite> {};
-
-TEST_P(Conformance, EachCasePassesOrIsRefused) {
+TEST_P(Conformance, TheListedCasesPassAndNoOtherIsWrong) {
   const std::optional<std::string> given = GetEnv("TINYRT_ONNX_CASES");
   const std::vector<fs::path> folders =
-      ListFolder(fs::path(given.value_or("/usr/share/libonnx-testdata/data")) / GetParam().name);
+      ListFolder(fs::path(given.value_or("/usr/share/libonnx-testdata/data")) / GetParam());
   if (folders.empty()) GTEST_SKIP() << "ONNX's test data is not installed";
   const Runtime runtime({.device = "cpu", .threads = 2});
   const TempFolder scratch;
+  const std::set<std::string> listed = absl::StrSplit(
+      OrThrow(ReadFile(TINYRT_SOURCE_DIR "/tests/models/conformance_cases.txt", 1 << 20)),
+      absl::ByAnyChar(" \n"));
   int passed = 0;
+  int required = 0;
   for (const fs::path& folder : folders) {
     const std::string name = folder.filename().string();
     // Older releases expect these two to line up the corners of the size before it is rounded down.
@@ -90,19 +92,22 @@ TEST_P(Conformance, EachCasePassesOrIsRefused) {
     if (!given && name.starts_with("test_resize_downsample_scales") &&
         name.ends_with("align_corners"))
       continue;
-    // The two losses have so many cases that they would swamp the count.
-    const bool counts = !name.starts_with("test_sce") && !name.starts_with("test_nllloss");
-    passed += Check(runtime, folder, scratch) && counts ? 1 : 0;
+    const bool passes = Check(runtime, folder, scratch);
+    const bool must = listed.contains(name.substr(name.find('_') + 1));
+    EXPECT_TRUE(passes || !must) << name << " is refused";
+    if (passes && !must) std::cout << "passes, and is not listed: " << name << "\n";
+    passed += passes ? 1 : 0;
+    required += must ? 1 : 0;
   }
-  std::cout << GetParam().name << ": " << passed << " of " << folders.size() << " pass\n";
-  EXPECT_GE(passed, GetParam().least);
+  std::cout << GetParam() << ": " << passed << " of " << folders.size() << " pass\n";
+  EXPECT_GT(2 * required, passed) << "the list does not suit these cases";
 }
 
 INSTANTIATE_TEST_SUITE_P(Onnx, Conformance,
-                         ::testing::Values(Suite{"node", 480}, Suite{"pytorch-converted", 60},
-                                           Suite{"pytorch-operator", 20}, Suite{"simple", 5}),
+                         ::testing::Values("node", "pytorch-converted", "pytorch-operator",
+                                           "simple"),
                          [](const auto& info) {
-                           return absl::StrReplaceAll(info.param.name, {{"-", "_"}});
+                           return absl::StrReplaceAll(info.param, {{"-", "_"}});
                          });
 
 }  // namespace

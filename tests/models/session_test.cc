@@ -210,5 +210,46 @@ TEST_F(Embedding, WorksFromC) {
   tinyrt_session_destroy(session);
 }
 
+TEST_F(Embedding, BuildsAnOpWithSeveralOutputs) {
+  GraphBuilder graph;
+  const Value x = graph.Input("x", {6});
+  const std::vector<Value> parts = graph.OpOutputs("Split", {x}, 3);
+  const std::vector<Value> top =
+      graph.OpOutputs("TopK", {x, graph.Constant("k", Tensor::Of<int64_t>({1}, {1}))}, 2);
+  const TempFolder folder;
+  graph.Build(runtime, {parts[2], top[1]}).Save(folder / "parts.onnx");
+  const std::vector<Tensor> outputs = Session(Model::Load(runtime, folder / "parts.onnx"))
+                                          .Run({Tensor::Of<float>({1, 9, 3, 4, 5, 6}, {6})});
+  EXPECT_THAT(FloatsOf(outputs[0]), ElementsAre(5, 6));
+  EXPECT_EQ(outputs[1].values<int64_t>()[0], 1);
+  EXPECT_THAT(ErrorOf(ErrorCode::kUnsupported, [&] { graph.OpOutputs("Relu", {x}, 2); }),
+              HasSubstr("only its first 1 output"));
+  ErrorOf(ErrorCode::kInvalidArgument, [&] { graph.OpOutputs("Relu", {x}, 0); });
+}
+
+TEST_F(Embedding, TakesAListOfFloatsAsAnAttribute) {
+  GraphBuilder graph;
+  const Value x = graph.Input("x", {1});
+  const Value y = graph.Op("LeakyRelu", {x}, {{"alpha", std::vector{0.5F}}});
+  EXPECT_THAT(FloatsOf(Session(graph.Build(runtime, {y})).Run({Tensor::Of({-4.0F}, {1})})[0]),
+              ElementsAre(-2));
+  EXPECT_THAT(ErrorOf(ErrorCode::kInvalidArgument,
+                      [&] {
+                        graph.Op("LeakyRelu", {x}, {{"alpha", std::vector{1.0F, 2.0F}}});
+                      }),
+              HasSubstr("must be a float"));
+}
+
+TEST(View, KeepsItsOwnerAliveThroughEveryCopy) {
+  auto owner = std::make_shared<const std::vector<float>>(4, 7.0F);
+  const std::weak_ptr watch = owner;
+  Tensor square = Tensor::View(owner->data(), DType::kFloat32, {4}, owner).Reshaped({2, 2});
+  owner.reset();
+  ASSERT_FALSE(watch.expired());
+  EXPECT_THAT(FloatsOf(square), ElementsAre(7, 7, 7, 7));
+  square = Tensor();
+  EXPECT_TRUE(watch.expired());
+}
+
 }  // namespace
 }  // namespace tinyrt::test

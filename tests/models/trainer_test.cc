@@ -267,5 +267,31 @@ TEST(Layers, NameTheirMistakes) {
               HasSubstr("no op"));
 }
 
+TEST(FloatData, TrainsAsTheBytesThatItStandsFor) {
+  const Dataset bytes = ToyDataset(70);
+  Dataset floats = {bytes.images.As(DType::kFloat32), bytes.labels};
+  for (float& pixel : floats.images.mutable_values<float>()) pixel /= 255;
+  const Dataset streamed = {
+      .images = Tensor(DType::kFloat32, {0, 1, 12, 12}),
+      .labels = bytes.labels,
+      .read = [&](std::span<const int64_t> indices) { return floats.Gather(indices); }};
+  Trainer expected(ToyModel(Cpu()), kRecipe);
+  const double loss = expected.TrainEpoch(bytes).loss;
+  for (const Dataset& data : {floats, streamed}) {
+    Trainer trainer(ToyModel(Cpu()), kRecipe);
+    EXPECT_NEAR(trainer.TrainEpoch(data).loss, loss, 1e-4);
+    EXPECT_EQ(Evaluate(expected.model(), data).confusion,
+              Evaluate(expected.model(), bytes).confusion);
+  }
+}
+
+TEST(FloatData, ReachesTheModelUnclipped) {
+  GraphBuilder graph;
+  const Model model = graph.Build(Cpu(), {Flatten(graph.Input("x", {kFreeAxis, 1, 1, 2}))});
+  const Tensor probabilities =
+      Classifier(model).Probabilities(Tensor::Of({-300.0F, -299.0F}, {1, 1, 1, 2}));
+  EXPECT_NEAR(FloatsOf(probabilities)[1], 1 / (1 + std::exp(-1.0)), 1e-6);
+}
+
 }  // namespace
 }  // namespace tinyrt::test

@@ -193,11 +193,12 @@ OpCase Scaling(const std::string& name, float clean_steps, float last) {
           }};
 }
 
-OpCase Batch(const std::string& name, int64_t channels, int64_t flip, int64_t shift) {
+OpCase Batch(const std::string& name, int64_t channels, int64_t flip, int64_t shift,
+             DType pixel = DType::kUint8) {
   return {name, [=](CaseGraph& g) {
             const Dataset data = ToyDataset(9, {channels, 6, 7});
-            return g.ApplyAll("LoadBatch",
-                              {g.Fixed(data.images), g.Fixed(data.labels),
+            return g.ApplyAll(IsFloat(pixel) ? "LoadFloatBatch" : "LoadBatch",
+                              {g.Fixed(data.images.As(pixel)), g.Fixed(data.labels),
                                g.Fixed(Longs({8, 0, 3, 3, 5})), Step(g)},
                               {{"scale", FloatsOf(Random({channels}, 1, 0, 0.01F))},
                                {"offset", FloatsOf(Random({channels}, 2))},
@@ -238,6 +239,7 @@ Cases Training() {
        }},
       Batch("load_batch", 1, 0, 0),
       Batch("load_batch_augmented", 3, 1, 2),
+      Batch("load_float_batch", 3, 1, 2, DType::kFloat32),
       {"all_reduce_alone",
        [](CaseGraph& g) {
          return g.ApplyAll("AllReduce", {g.Fixed(Random({2, 3, 4, 5}, 0)), g.Fixed(Random({}, 1))});
@@ -374,7 +376,7 @@ Cases FastConvolutions() {
           "depthwise_wide_window", "Conv", {{3, 3, 4, 9}, {3, 1, 7, 5}},
           each(3,
                {{"pads", Ints{9, 4, 3, 2}}, {"dilations", Ints{1, 2}}, {"strides", Ints{2, 1}}})),
-      {"conv_with_every_ending",
+      {"conv_with_every_epilogue",
        [=](CaseGraph& g) {
          const ValueId x = g.In({2, 24, 16, 12});
          ValueId y = Norm(g, "BatchNormalization", Conv(g, x, {24, 24, 3, 3}, same))[0];
@@ -383,6 +385,24 @@ Cases FastConvolutions() {
          y = Relu(g, g.Apply("Add", {Conv(g, y, {24, 1, 3, 3}, each(24, same)), x}));
          y = g.Apply("Add", {Conv(g, y, {24, 24, 1, 1}), y});
          g.sources.clear();  // With gradients, nothing would be fused.
+         return ValueIds{y};
+       }},
+      {"first_layer_with_batch_norm",
+       [=](CaseGraph& g) {
+         const ValueId y =
+             Norm(g, "BatchNormalization", Conv(g, g.In({2, 3, 9, 8}), {16, 3, 3, 3}, same))[0];
+         g.sources.clear();
+         return ValueIds{Halve(g, Relu(g, y))};
+       }},
+      {"dense_with_every_epilogue",
+       [=](CaseGraph& g) {
+         const ValueId x = g.In({3, 16});
+         ValueId y = g.Apply("Gemm", {x, g.In({16, 16}), g.In({16})}, {{"transB", Ints{1}}});
+         y = Relu(g, g.Apply("Add", {Norm(g, "BatchNormalization", y)[0], x}));
+         y = g.Apply("Mul", {g.Apply("MatMul", {y, g.In({16, 5})}), g.In({5})});
+         y = g.Apply("Clamp", {g.Apply("Add", {y, g.In({5})})},
+                     {{"min", Floats{0}}, {"max", Floats{6}}});
+         g.sources.clear();
          return ValueIds{y};
        }},
   };

@@ -60,6 +60,8 @@ inline std::string CaseName(const ::testing::TestParamInfo<OpCase>& info) {
 const std::vector<OpCase>& OpCases();
 std::vector<OpCase> EachOp();  // Part of those.
 
+// A cell of the op's row in docs/ops.md. Its name is column 1.
+std::string DocumentedCell(std::string_view op, size_t column);
 // Checks one column of the table of ops in docs/ops.md against where the runtime puts each.
 void ExpectAsDocumented(const Runtime& runtime, size_t column);
 

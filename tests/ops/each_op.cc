@@ -147,9 +147,18 @@ std::vector<OpCase> EachOp() {
   return cases;
 }
 
-void ExpectAsDocumented(const Runtime& runtime, size_t column) {
+std::string DocumentedCell(std::string_view op, size_t column) {
   const std::string page = OrThrow(ReadFile(TINYRT_SOURCE_DIR "/docs/ops.md", 1 << 20));
-  const std::vector<std::string> lines = absl::StrSplit(page, '\n');
+  for (const auto line : absl::StrSplit(page, '\n')) {
+    const std::vector<std::string> cells = absl::StrSplit(line, '|');
+    if (cells.size() > 5 && cells[1].find(Cat("`", op, "`")) != std::string::npos)
+      return std::string(absl::StripAsciiWhitespace(cells[column]));
+  }
+  ADD_FAILURE() << "docs/ops.md has no row for " << op;
+  return "";
+}
+
+void ExpectAsDocumented(const Runtime& runtime, size_t column) {
   for (const OpCase& c : EachOp()) {
     if (GetOp(c.name).opset == 0) continue;
     Arena arena;
@@ -161,15 +170,7 @@ void ExpectAsDocumented(const Runtime& runtime, size_t column) {
                        std::count(notes.begin(), notes.end(), "reference kernel") == 0;
       found = own ? "yes" : "no";
     }
-    std::string documented;
-    for (const std::string& line : lines) {
-      const std::vector<std::string> cells = absl::StrSplit(line, '|');
-      if (cells.size() > 4 && cells[1].find(Cat("`", c.name, "`")) != std::string::npos) {
-        documented = std::string(absl::StripAsciiWhitespace(cells[column]));
-        break;
-      }
-    }
-    EXPECT_EQ(documented, found) << c.name;
+    EXPECT_EQ(DocumentedCell(c.name, column), found) << c.name;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/files.h"
+#include "common/op_attributes.h"
 #include "compiler/training.h"
 #include "ops/registry.h"
 #include "tests/ops/cases.h"
@@ -140,6 +141,13 @@ TEST(Reference, AugmentationGivesEveryFlipAndShift) {
             (std::set<Floats>{{1, 1, 2}, {1, 2, 3}, {2, 3, 3}, {2, 1, 1}, {3, 2, 1}, {3, 3, 2}}));
 }
 
+TEST(Reference, SplitGoesByItsSizesWhateverNumOutputsSays) {
+  CaseGraph g;
+  const ValueIds inputs = {g.Fixed(Counting({3})), g.Constant(Tensor::Of<int64_t>({2, 1}, {2}))};
+  g.graph.AddOutput(g.Apply("Split", inputs, {{"num_outputs", Ints{0}}}));
+  EXPECT_THAT(FloatsOf(g.RunReference()[0]), ElementsAre(1, 2));
+}
+
 TEST(Schedule, OneCycleRisesThenFalls) {
   const Recipe recipe = {.learning_rate = 1, .schedule = Schedule::kOneCycle};
   EXPECT_FLOAT_EQ(LearningRate(recipe, 0, 100), 0.04F);
@@ -172,13 +180,32 @@ TEST(ShapeRules, NameTheNodeAndTheBadValue) {
 
 TEST(Docs, SayWhichOpsHaveFastCpuKernels) { ExpectAsDocumented(Runtime({.device = "cpu"}), 2); }
 
-TEST(Docs, ListEveryOpAndItsAttributes) {
-  const std::string page = OrThrow(ReadFile(TINYRT_SOURCE_DIR "/docs/ops.md", 1 << 20));
+TEST(Docs, ListEachOpsAttributesInItsOwnRow) {
   for (const Op& op : AllOps()) {
-    EXPECT_THAT(page, HasSubstr(Cat("`", op.name, "`")));
-    for (const AttributeSpec& spec : op.attributes)
-      EXPECT_THAT(page, HasSubstr(Cat("`", spec.name, "`")));
+    const std::string attributes = DocumentedCell(op.name, 4);
+    for (const AttributeSpec& spec : op.attributes) {
+      const bool window =
+          attributes.starts_with("window") &&
+          std::ranges::count(Declare<attr::Window>(), spec.name, &AttributeSpec::name) > 0;
+      // It has those of the activation that it names.
+      const bool borrowed = op.name == "ActivationGrad" && spec.name != "of";
+      EXPECT_TRUE(window || borrowed ||
+                  attributes.find(Cat("`", spec.name, "`")) != std::string::npos)
+          << op.name << " lacks " << spec.name;
+    }
   }
+}
+
+TEST(Schema, GivesDefaultsAndListsWhatItReads) {
+  const auto gemm = Attributes().SetInt("transB", 1).SetFloat("beta", 2).As<attr::Gemm>();
+  EXPECT_EQ(std::tie(gemm.alpha, gemm.beta, gemm.trans_a, gemm.trans_b),
+            std::tuple(1, 2, false, true));
+  std::vector<std::string_view> names;
+  for (const AttributeSpec& spec : Declare<attr::Norm, attr::Gemm>()) names.push_back(spec.name);
+  EXPECT_THAT(names, ElementsAre("epsilon", "alpha", "beta", "transA", "transB"));
+  EXPECT_THAT(
+      Refusal("MaxPool", {{1, 1, 4, 4}}, {{"kernel_shape", Ints{2, 2}}, {"auto_pad", "SAME"}}),
+      HasSubstr(R"(auto_pad must be one of NOTSET, VALID, SAME_UPPER, SAME_LOWER, not "SAME")"));
 }
 
 }  // namespace

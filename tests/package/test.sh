@@ -11,11 +11,8 @@ cp -r "$source/tests/package" host
 export TINYRT_DATA_DIR=$work/no-data TINYRT_DEVICE=cpu
 unset LD_LIBRARY_PATH
 
-quietly() { "$@" >"$work/log" 2>&1 || { cat "$work/log" && return 1; }; }
-says() { # PATTERN COMMAND...
-  quietly "${@:2}"
-  grep -E "$1" "$work/log" || { cat "$work/log" && echo "expected: $1" && return 1; }
-}
+# shellcheck source=tests/checks.sh
+source "$source/tests/checks.sh"
 build() { # PROJECT [CMAKE ARGUMENT...]; leaves what it installs in PROJECT-shipped, after a move
   quietly cmake -S "$1" -B "$1-build" -G Ninja "${@:2}"
   quietly cmake --build "$1-build" --parallel "$(nproc)"

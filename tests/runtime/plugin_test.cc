@@ -75,6 +75,46 @@ TEST_F(Plugin, KeepsVariablesInStepAcrossDevices) {
   EXPECT_EQ(train(Open("toy")), train(Open("cpu")));
 }
 
+Model MeanOf(const Runtime& runtime, size_t terms) {
+  GraphBuilder graph;
+  const Value x = graph.Input("x", {2});
+  std::vector<Value> inputs(terms, x);
+  inputs[0] = Relu(x);
+  return graph.Build(runtime, {graph.Op("Mean", inputs)});
+}
+
+TEST_F(Plugin, GetsACompositeOpWholeIfItHasAKernel) {
+  EXPECT_THAT(FloatsOf(Session(MeanOf(Open("toy"), 2)).Run({Tensor::Of({-4.0F, 6.0F}, {2})})[0]),
+              ElementsAre(-2, 6));
+  EXPECT_THAT(log(), ElementsAre(HasSubstr("x: (Input)"), HasSubstr("relu1"),
+                                 "mean1: (Mean): /device:TOY:0"));
+}
+
+TEST_F(Plugin, GetsThePartsOfACompositeOpThatItDeclines) {
+  EXPECT_THAT(FloatsOf(Session(MeanOf(Open("toy"), 4)).Run({Tensor::Of({-4.0F, 6.0F}, {2})})[0]),
+              ElementsAre(-3, 6));
+  EXPECT_THAT(log(), ::testing::Contains("mean1: (Mean): /device:TOY:0  [as Add]"));
+}
+
+TEST_F(Plugin, OfTheFirstReleaseGetsOnlyTheParts) {
+  const ScopedEnv fault("TOY_FAULT", "old");
+  Session(MeanOf(Open("toy"), 2)).Run({Tensor::Of({-4.0F, 6.0F}, {2})});
+  EXPECT_THAT(log(), ::testing::Contains("mean1: (Mean): /device:TOY:0  [as Add]"));
+}
+
+TEST_F(Plugin, TrainsThroughACompositeOp) {
+  const auto train = [](const Runtime& runtime) {
+    GraphBuilder graph;
+    const Value x = graph.Input("x", {4, 3});
+    const Model model = graph.Build(runtime, {graph.Op("Mean", {x, Dense(x, 3)})});
+    Trainer(model, {.learning_rate = 0.1F})
+        .Step(Random({4, 3}, 0), Tensor::Of<int64_t>({0, 1, 2, 0}, {4}));
+    return WeightsOf(model);
+  };
+  EXPECT_EQ(train(Open("toy")), train(Open("cpu")));
+  EXPECT_THAT(log(), ::testing::Contains("mean1: (Mean): /device:TOY:0"));
+}
+
 TEST_F(Plugin, PassesEveryOpCase) {
   const Runtime runtime = Open("toy");
   for (const OpCase& c : OpCases()) {

@@ -1,5 +1,5 @@
-/* A backend with two ops, Add and Relu, and memory that the host cannot read: a device address is
- * the real one plus kFar. The variable TOY_FAULT plants a fault. */
+/* A backend with Add, Relu and the composite op Mean, and memory that the host cannot read: a
+ * device address is the real one plus kFar. The variable TOY_FAULT plants a fault. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
   size_t node_count;
   struct {
-    int is_add;
+    float factor; /* Of the sum of a and b, or 0 for a Relu. */
     size_t count;
     Operand a, b, y;
   } nodes[kMaxNodes];
@@ -46,7 +46,7 @@ static size_t Count(const tinyrt_value* value) {
 static int Supports(void* device, const tinyrt_node* node, tinyrt_message* why) {
   (void)device;
   if (strcmp(node->op, "Relu") == 0) return TINYRT_OK;
-  if (strcmp(node->op, "Add") != 0) {
+  if (strcmp(node->op, "Add") != 0 && !(strcmp(node->op, "Mean") == 0 && node->input_count == 2)) {
     snprintf(why->text, sizeof why->text, "no %s kernel", node->op);
     return TINYRT_UNSUPPORTED;
   }
@@ -83,7 +83,7 @@ static int Compile(void* device, const tinyrt_graph* graph, const tinyrt_compile
   made->node_count = graph->node_count;
   for (size_t i = 0; i < graph->node_count; ++i) {
     const tinyrt_node* node = graph->nodes[i];
-    made->nodes[i].is_add = node->input_count == 2;
+    if (node->input_count == 2) made->nodes[i].factor = strcmp(node->op, "Mean") == 0 ? 0.5F : 1;
     made->nodes[i].count = Count(node->outputs[0]);
     made->nodes[i].a = Locate(graph, blocks, node->inputs[0]);
     made->nodes[i].b = Locate(graph, blocks, node->inputs[node->input_count - 1]);
@@ -107,7 +107,7 @@ static int Run(void* program, const tinyrt_call* call, tinyrt_message* why) {
     float* y = Floats(call, made->nodes[n].y);
     for (size_t i = 0; i < made->nodes[n].count; ++i) {
       const float rectified = a[i] < 0 ? 0 : a[i];
-      y[i] = made->nodes[n].is_add ? a[i] + b[i] : rectified;
+      y[i] = made->nodes[n].factor != 0 ? (a[i] + b[i]) * made->nodes[n].factor : rectified;
     }
   }
   return TINYRT_OK;
@@ -161,7 +161,9 @@ const tinyrt_backend* tinyrt_get_backend(void) {
                            .allocate = Allocate,
                            .deallocate = Deallocate,
                            .upload = Upload,
-                           .download = Download};
+                           .download = Download,
+                           .features = TINYRT_FEATURE_COMPOSITE_OPS};
+  if (Planted("old")) table.size = offsetof(tinyrt_backend, features);
   if (Planted("short")) table.size = offsetof(tinyrt_backend, download);
   return &table;
 }
