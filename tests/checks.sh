@@ -5,5 +5,5 @@
 quietly() { "$@" >"$work/log" 2>&1 || { cat "$work/log" && return 1; }; }
 says() { # PATTERN COMMAND...
   quietly "${@:2}"
-  grep -E "$1" "$work/log" || { cat "$work/log" && echo "expected: $1" && return 1; }
+  grep -aE "$1" "$work/log" || { cat "$work/log" && echo "expected: $1" && return 1; }
 }

@@ -149,7 +149,7 @@ void AddEvalFlags(CLI::App& app, jobs::EvalJob& flags) {
 
 void AddPredictFlags(CLI::App& app, jobs::PredictJob& flags) {
   AddModel(app, flags.model);
-  app.add_option("IMAGE", flags.images, "PNG, JPEG or BMP files")
+  app.add_option("IMAGE", flags.images, "PNG, JPEG, BMP, WebP, GIF, TIFF or Netpbm files")
       ->required()
       ->take_all()
       ->type_name("");

@@ -87,8 +87,10 @@ TEST(CpuBackend, LogsWhatItFuses) {
 TEST(CpuBackend, UsesWinogradForItsCasesUnlessToldNotTo) {
   for (const bool allowed : {true, false}) {
     const Runtime runtime({.device = "cpu", .threads = 3, .winograd = allowed});
+    int checked = 0;
     for (const OpCase& c : OpCases()) {
       if (!c.name.starts_with("winograd")) continue;
+      ++checked;
       Arena arena;
       const auto plan =
           OrThrow(Plan::Create(*Internals::ContextOf(runtime), c.Make().graph, arena));
@@ -96,6 +98,7 @@ TEST(CpuBackend, UsesWinogradForItsCasesUnlessToldNotTo) {
       for (const Placement& entry : plan->placement()) log += entry.ToString();
       EXPECT_EQ(log.find("[Winograd]") != std::string::npos, allowed) << c.name;
     }
+    EXPECT_GT(checked, 0);
   }
 }
 

@@ -122,7 +122,9 @@ TEST_F(Ranks, SpeakOnceAndResumeInAnyNumber) {
   EXPECT_EQ(Process(On(2, Train({"--resume"}))).Wait().json()["steps"], 8);
   ExpectClose(Model::Load(runtime, out), alone);
   const Words eval = {kCommand, "eval", out, "--data", folder / "digits", "--json"};
-  EXPECT_EQ(Process(On(3, eval)).Wait().json(), Process(eval).Wait().json());
+  const Outcome by_one = Process(eval).Wait();
+  ASSERT_EQ(by_one.exit_code, 0) << by_one.err;
+  EXPECT_EQ(Process(On(3, eval)).Wait().json(), by_one.json());
 }
 
 TEST_F(Ranks, EndWhenOneIsKilledOrInterrupted) {

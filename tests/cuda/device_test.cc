@@ -86,8 +86,10 @@ TEST_P(GpuCase, StaysCloseAtEachPrecision) {
       // flip is more than that share, but it leaves most elements as close as those of the forward
       // pass.
       const bool backward = i >= forward_outputs;
-      if (backward && ShareWithin(actual, wanted, 4 * roundoff) >= 0.85) continue;
-      EXPECT_LE(RelativeError(actual, wanted), backward ? 3 * std::sqrt(roundoff) : 4 * roundoff);
+      const double error = RelativeError(actual, wanted);
+      if (backward && std::isfinite(error) && ShareWithin(actual, wanted, 4 * roundoff) >= 0.85)
+        continue;
+      EXPECT_LE(error, backward ? 3 * std::sqrt(roundoff) : 4 * roundoff);
     }
   }
 }

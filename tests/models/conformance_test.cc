@@ -77,6 +77,7 @@ TEST_P(Conformance, TheListedCasesPassAndNoOtherIsWrong) {
   const std::optional<std::string> given = GetEnv("TINYRT_ONNX_CASES");
   const std::vector<fs::path> folders =
       ListFolder(fs::path(given.value_or("/usr/share/libonnx-testdata/data")) / GetParam());
+  ASSERT_FALSE(given && folders.empty() && GetParam() == "node") << *given << " has no cases";
   if (folders.empty()) GTEST_SKIP() << "ONNX's test data is not installed";
   const Runtime runtime({.device = "cpu", .threads = 2});
   const TempFolder scratch;

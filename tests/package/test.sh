@@ -21,7 +21,8 @@ build() { # PROJECT [CMAKE ARGUMENT...]; leaves what it installs in PROJECT-ship
   test -s "$1-shipped/share/doc/tinyrt/LICENSE"
 }
 self_contained() { # PROGRAM
-  if ldd "$1" | grep '=>' | grep -vF "=> $work/" | grep -vE 'lib(c|m|resolv|stdc\+\+|gcc_s)\.so'; then
+  says 'libtinyrt.so.* => /' ldd "$1"
+  if grep '=>' "$work/log" | grep -vF "=> $work/" | grep -vE 'lib(c|m|resolv|stdc\+\+|gcc_s)\.so'; then
     echo "$1 needs those from the system" && return 1
   fi
 }

@@ -8,17 +8,16 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 unset TINYRT_DATA_DIR
 
-says() { # PATTERN COMMAND...
-  "${@:2}" >log 2>&1 || true
-  grep -aE "$1" log || { cat log && echo "expected: $1" && return 1; }
-}
+# shellcheck source=tests/checks.sh
+source "$source/tests/checks.sh"
+fails() { ! "$@"; }
 
 cmake -E tar xf "$archive"
 mv tinyrt-*/ "Téléchargé 下载"
 prefix="$work/Téléchargé 下载"
-says 'no_gpu' wine "$prefix/bin/tinyrt.exe" doctor
+says 'no_gpu' fails wine "$prefix/bin/tinyrt.exe" doctor
 says 'test accuracy 9[5-9]' wine "$prefix/bin/tinyrt.exe" train mnist --out 数字.safetensors
-says 'saved|wrote|onnx' wine "$prefix/bin/tinyrt.exe" export 数字.safetensors --out digits.onnx
+says '^wrote digits.onnx' wine "$prefix/bin/tinyrt.exe" export 数字.safetensors --out digits.onnx
 cp "$source"/tests/models/pictures/grey-plain.* .
 says 'grey-plain.png: ' wine "$prefix/bin/tinyrt.exe" predict 数字.safetensors 'grey-*'
 
@@ -28,4 +27,4 @@ cmake --build examples >/dev/null
 cmake --install examples --prefix shipped >/dev/null
 rm -rf "$prefix"
 says '^class 1,' wine shipped/bin/example_inference.exe digits.onnx
-says 'none.onnx: no such file' wine shipped/bin/example_inference.exe none.onnx
+says 'none.onnx: no such file' fails wine shipped/bin/example_inference.exe none.onnx

@@ -25,8 +25,9 @@ def open_session(path):
 def worst_error(ours, theirs):
     assert [(a.shape, a.dtype) for a in ours] == [(b.shape, b.dtype) for b in theirs]
     pairs = zip(ours, theirs, strict=True)
-    return max(
-        np.linalg.norm(a - b.astype(float)) / np.linalg.norm(b.astype(float)) for a, b in pairs
+    # Python's own max() would pass over a NaN.
+    return np.max(
+        [np.linalg.norm(a - b.astype(float)) / np.linalg.norm(b.astype(float)) for a, b in pairs]
     )
 
 
@@ -61,12 +62,14 @@ def check(tinyrt, model, scratch):
     exported = scratch / "exported.onnx"
     subprocess.run([tinyrt, "export", model, "--out", exported], capture_output=True, check=True)
     onnx.checker.check_model(exported, full_check=True)
-    return max(errors), worst_error(open_session(exported).run(None, feeds), theirs), slow
+    return np.max(errors), worst_error(open_session(exported).run(None, feeds), theirs), slow
 
 
 def main():
     failed = False
-    for model in sorted(path for folder in sys.argv[2:] for path in Path(folder).glob("*.onnx")):
+    folders = [sorted(Path(folder).glob("*.onnx")) for folder in sys.argv[2:]]
+    assert folders and all(folders), "a folder has no model"
+    for model in (path for folder in folders for path in folder):
         with tempfile.TemporaryDirectory() as scratch:
             ours, exported, slow = check(sys.argv[1], model, Path(scratch))
         passed = ours <= TOLERANCE and exported <= TOLERANCE

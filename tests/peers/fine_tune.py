@@ -68,7 +68,7 @@ def gradient_errors(model, work, rows, *flags):
     exact = pytorch_gradients(model, rows, torch.float64)
     ours = {name: saved[f"tinyrt.optimizer/{name}/velocity"] for name in exact}
     return [
-        max(float((given[name] - exact[name]).norm() / exact[name].norm()) for name in exact)
+        float(torch.stack([(given[n] - exact[n]).norm() / exact[n].norm() for n in exact]).max())
         for given in (ours, pytorch_gradients(model, rows, torch.float32))
     ]
 

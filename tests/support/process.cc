@@ -14,6 +14,7 @@ std::string FailureOf(int exit_code, const std::vector<std::string>& arguments) 
   EXPECT_EQ(outcome.exit_code, exit_code) << outcome.err;
   EXPECT_EQ(outcome.out, "");
   const size_t at = outcome.err.find("tinyrt: error: ");
+  EXPECT_NE(at, std::string::npos) << outcome.err;
   EXPECT_EQ(at, outcome.err.rfind("tinyrt: error: "));
   return at == std::string::npos ? "" : outcome.err.substr(at);
 }

@@ -79,7 +79,7 @@ TEST_F(ModelCommand, ExportsInspectsAndFineTunes) {
   const Outcome tuned = Tinyrt({"train", onnx, "--data", digits, "--new-head", "--freeze",
                                 "--batch-size", "8", "--out", second, "--json"});
   ASSERT_EQ(tuned.exit_code, 0) << tuned.err;
-  EXPECT_GT(tuned.json()["epochs"].back()["test_accuracy"], tuned.json()["accuracy_before"]);
+  EXPECT_GT(tuned.json()["epochs"].back()["test_accuracy"], tuned.json().at("accuracy_before"));
   const Runtime runtime;
   EXPECT_EQ(FloatsOf(Model::Load(runtime, second).GetWeight("conv2.weight")),
             FloatsOf(Model::Load(runtime, onnx).GetWeight("conv2.weight")));
