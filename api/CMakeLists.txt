@@ -1,4 +1,5 @@
-# The layers of models/ were released in this library, and so are built into it.
+# models/layers.cc is built into this library, because its functions are part of libtinyrt's
+# released API.
 tinyrt_layer(tinyrt_api
   SOURCES builder.cc c_api.cc classifier.cc diagnosis.cc model.cc runtime.cc session.cc summary.cc trainer.cc
           ${PROJECT_SOURCE_DIR}/models/layers.cc

@@ -42,7 +42,8 @@ const std::string& CheckName(const std::string& name) {
 
 }  // namespace
 
-// The source graph, and beside it a typed one for example inputs, which finds the mistakes.
+// The graph under construction. `graph` is the source graph. `example` is a typed copy for example
+// input shapes, which catches shape errors as each op is added.
 struct Value::Draft {
   Graph graph;
   Graph example;
@@ -126,7 +127,7 @@ std::vector<Value> GraphBuilder::OpOutputs(const std::string& op, const std::vec
     throw Error(ErrorCode::kUnsupported, Cat("there is no op ", Quote(op), "; see docs/ops.md"));
   }
   Node node = {name.empty() ? NextName(op) : name, found, Convert(*found, attributes), Ids(inputs)};
-  // ONNX wants both outputs of a TopK, and the number of parts of an even Split.
+  // ONNX requires a TopK to have both outputs, and an even Split to state its number of parts.
   const size_t recorded = std::max<size_t>(outputs, op == "TopK" ? 2 : 1);
   if (op == "Split" && inputs.size() == 1 && outputs > 1 && !attributes.contains("num_outputs"))
     node.attributes.SetInt("num_outputs", static_cast<int64_t>(outputs));

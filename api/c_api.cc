@@ -55,7 +55,8 @@ static_assert(TINYRT_ERROR_OUT_OF_MEMORY == static_cast<int>(ErrorCode::kOutOfMe
 
 thread_local char last_error[2048];  // NOLINT(modernize-avoid-c-arrays): needs no destructor.
 
-// Runs `work` unless one of `required` is null.
+// Runs `work`, and turns what it throws into an error code and `last_error`. Fails without running
+// it if a pointer in `required` is null.
 template <typename Work>
 int Guard(std::initializer_list<const void*> required, const Work& work) noexcept {
   try {

@@ -8,7 +8,7 @@
 
 namespace tinyrt {
 
-// Returns the pointer to a handle's state, unless a move has taken it.
+// Returns the pointer to a handle's state, or throws if the handle was moved from.
 template <typename Pointer>
 const Pointer& NotMoved(const Pointer& state, const char* type) {
   if (state == nullptr)
@@ -16,9 +16,9 @@ const Pointer& NotMoved(const Pointer& state, const char* type) {
   return state;
 }
 
-// Gives the state of a handle that is for one thread at a time, and refuses it to other threads for
-// as long as it lives. The state has a std::recursive_mutex named `in_use`, so callbacks may use
-// the handle too.
+// Locks the state of a handle that only one thread may use at a time, and throws if another thread
+// holds the lock. `State` must have a std::recursive_mutex named `in_use`; it is recursive so that
+// callbacks on the same thread may use the handle too.
 template <typename State>
 class Exclusive {
  public:

@@ -1,4 +1,4 @@
-// What stands behind the public handles, for the code of this folder.
+// Gives the code in api/ access to the private state of the public handles.
 #ifndef TINYRT_API_INTERNALS_H_
 #define TINYRT_API_INTERNALS_H_
 

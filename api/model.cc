@@ -38,7 +38,8 @@ Model Open(const Runtime& runtime, const std::string& title, std::string_view by
   return Internals::MakeModel(context, std::move(network));
 }
 
-// A model with a copy of the weights of `graph`, which is the old one's or was made from it.
+// A new model with its own copy of the weights of `graph`, which is the graph of `old` or was
+// derived from it.
 Model Variant(const ModelState& old, const Graph& graph, Metadata metadata) {
   Network network = {OrThrow(graph.Fork()), std::move(metadata), {}, old.network.opset};
   if (&graph == &old.network.graph) network.declared_outputs = old.network.declared_outputs;

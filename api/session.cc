@@ -40,7 +40,7 @@ struct Session::Impl {
     return outputs;
   }
 
-  // Runs every stage but the last, and gives that one's plan and inputs to `finish`.
+  // Runs every stage but the last, and passes the last stage's plan and inputs to `finish`.
   template <typename Finish>
   auto RunStages(std::span<const Tensor> inputs, const Finish& finish) {
     const auto lock = model->weights.Read();
@@ -71,7 +71,7 @@ struct Session::Impl {
         return Invalid("the buffer for ", Quote(output_name(i)),
                        " overlaps another tensor of the run");
       }
-      outputs[i].mutable_data();  // Throws for a view.
+      outputs[i].mutable_data();  // Throws for a read-only view.
     }
     return absl::OkStatus();
   }
@@ -128,7 +128,7 @@ std::vector<TensorInfo> Session::WarmUp(const std::vector<Shape>& shapes) {
     zeros.emplace_back(i < declared.size() ? declared[i].declared.dtype : DType::kFloat32,
                        shapes[i]);
   }
-  // A GPU records its work during the second run.
+  // A GPU needs two warm-up runs, because it records its work for replay during the second.
   if (impl->model->context->device().has_memory()) Run(zeros);
   std::vector<TensorInfo> outputs;
   for (const Tensor& output : Run(zeros)) {

@@ -57,7 +57,8 @@ void Describe(const Network& network, Summary& summary) {
   summary.activation_bytes = ActivationBytes(typed);
 }
 
-// As far as the file alone says.
+// For an ONNX file that tinyrt cannot import: fills in what the file itself states, with no shape
+// inference.
 void Describe(const onnx::File& file, Summary& summary) {
   summary.inputs = file.inputs;
   summary.outputs = file.outputs;

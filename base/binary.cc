@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Far above any real library's.
+// Limits that guard against damaged files. They are far above what any real library needs.
 constexpr uint64_t kMaxEntries = 4096;
 constexpr uint64_t kMaxNameBytes = 16384;
 
@@ -26,7 +26,8 @@ constexpr uint64_t kElfMachine = 62;
 constexpr uint64_t kPeMachine = 0x8664;
 #endif
 
-// Reads of what is not in the file give zeros, and set failed().
+// Bounds-checked reads from a library file. A number or a name that lies outside the file reads as
+// zero or empty, and sets failed().
 class Image {
  public:
   explicit Image(std::istream& file)
@@ -167,7 +168,7 @@ absl::StatusOr<Binary> ParsePe(Image& image) {
   if (const std::optional<uint64_t> exports = directory(kExports))
     binary.soname = name(*exports + 12);
   if (const std::optional<uint64_t> resources = directory(kResources)) {
-    // The signature of VS_FIXEDFILEINFO, and its own version.
+    // Finds the VS_FIXEDFILEINFO struct by its first two fields: its signature and struct version.
     const size_t at =
         image.UpTo(*resources, 1 << 16).find(std::string_view("\xbd\x04\xef\xfe\0\0\1\0", 8));
     const auto part = [&](uint64_t offset) { return image.Number(*resources + at + offset, 2); };

@@ -17,18 +17,20 @@ struct Binary {
   bool windows = false;
   std::string soname = {};  // For a DLL, the name that it was built under.
   std::vector<std::string> needed = {};
-  std::string rpath = {};  // Lists of folders, as they are written.
+  // `rpath` and `runpath` are lists of folders, exactly as the ELF file has them.
+  std::string rpath = {};
   std::string runpath = {};
   std::vector<std::string> delayed = {};  // DLLs that are loaded at their first use.
-  std::string version = {};               // As a DLL's properties show it, in three parts.
+  std::string version = {};               // A DLL's file version, in three parts.
 };
 
-// The error says what the file is instead, as "it is empty". A good library for another kind of CPU
-// is kUnsupported; the system's loader passes over those.
+// On failure, the message says what is wrong with the file, such as "it is empty". A valid library
+// for another kind of CPU gives kUnsupported, since the system's loader just skips such files.
 absl::StatusOr<Binary> ParseBinary(std::istream& file);
 absl::StatusOr<Binary> ReadBinary(const std::filesystem::path& path);
 
-// The few bytes after the first `text` in the first 256 MiB of a file.
+// Searches the first 256 MiB of a file for `text`, and returns up to 8 bytes that follow the first
+// match. Nothing if there is no match.
 std::optional<std::string> FindInFile(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace tinyrt

@@ -26,7 +26,8 @@ std::string RunInChild(const std::string& /*name*/, std::chrono::seconds limit,
     dup2(nowhere, STDERR_FILENO);
     const rlimit no_core = {0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
-    alarm(static_cast<unsigned>(2 * limit.count()));  // In case the parent goes first.
+    // Ends a hung child even if the parent has already exited.
+    alarm(static_cast<unsigned>(2 * limit.count()));
     [&]() noexcept { work(); }();
     _exit(write(ends[1], "!", 1) == 1 ? 0 : 1);
   }

@@ -24,7 +24,7 @@ absl::StatusOr<std::string> ReadFile(const fs::path& path, uint64_t max_bytes) {
   const auto too_large = [&] {
     return BadFile(path.string(), ": it is larger than the limit of ", FormatBytes(max_bytes));
   };
-  // Pipes and the files of /proc have no size, so it is only a first guess.
+  // Pipes and the files of /proc report no size, so `size` is only a first guess.
   const uintmax_t size = fs::file_size(path, error);
   if (!error && size > max_bytes) return too_large();
   std::string contents;
@@ -61,7 +61,7 @@ std::string VersionInName(const fs::path& library) {
   if (const size_t at = name.find(".so."); at != std::string::npos) return name.substr(at + 4);
   const size_t at = name.find("64_");
   if (at == std::string::npos) return "";
-  // Up to CUDA 11 the minor follows the major, with no point between them.
+  // In DLL names up to CUDA 11, the minor version follows the major with no dot: 101 means 10.1.
   std::string digits = name.substr(at + 3, name.find_first_not_of("0123456789", at + 3) - at - 3);
   const bool with_minor = digits.size() == 3 || (digits.size() == 2 && digits[0] >= '5');
   return with_minor ? digits.insert(digits.size() - 1, ".") : digits;

@@ -22,13 +22,13 @@ std::string ReadSetting(const std::filesystem::path& path);
 // always holds either the old contents or all of the new.
 absl::Status ReplaceContents(const std::filesystem::path& path, std::string_view contents);
 
-// False also if it cannot be told.
+// Also false if the check itself fails, for example for lack of permission.
 bool Exists(const std::filesystem::path& path);
 
-// Absolute and with its links followed, as far as it exists.
+// Makes `path` absolute, and resolves the links in the part of it that exists.
 std::filesystem::path RealPath(const std::filesystem::path& path);
 
-// On Windows, in any case.
+// Whether the file's name, without its folder, begins with `start`. Ignores case on Windows.
 bool NameStartsWith(const std::filesystem::path& file, const std::string& start);
 
 // "9.10.2" for "libcudnn.so.9.10.2", and "10.1" for "cudart64_101.dll". Empty if the name has none.
@@ -37,8 +37,8 @@ std::string VersionInName(const std::filesystem::path& library);
 // Sorted. Empty if the folder cannot be read.
 std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder);
 
-// What a file that is not of the expected format looks like instead, as "it is empty" or "it is a
-// web page...". Empty if it is nothing that people commonly end up with.
+// For a file that is not of the expected format, describes what it seems to be, such as "it is
+// empty" or "it is a web page...". Returns an empty string if it is none of the common mistakes.
 std::string RecogniseWrongFile(std::string_view contents);
 
 }  // namespace tinyrt

@@ -23,14 +23,14 @@ bool WriteAll(int file, std::string_view rest) {
   return true;
 }
 
-// Takes the mode of the file that it will replace. Returns an errno, or 0.
+// Gives `file` the permissions of `replaced`, writes `contents` and syncs. Returns an errno, or 0.
 int Fill(int file, std::string_view contents, const fs::path& replaced) {
   if (struct stat old = {}; stat(replaced.c_str(), &old) == 0) fchmod(file, old.st_mode & 0777);
   return WriteAll(file, contents) && fsync(file) == 0 ? 0 : errno;
 }
 
-// The file has no name until it is whole, so a process that is killed leaves nothing behind. Not
-// every file system can do that.
+// Writes an O_TMPFILE and names it `draft` only when it is complete, so that a process killed while
+// writing leaves nothing behind. Returns false on failure; not every file system supports this.
 bool WriteUnnamed(const std::string& draft, std::string_view contents, const fs::path& replaced) {
   const int file = open(replaced.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
   if (file < 0) return false;
@@ -51,7 +51,8 @@ int WriteNamed(const std::string& draft, std::string_view contents, const fs::pa
 
 absl::Status ReplaceContents(const fs::path& path, std::string_view contents) {
   static std::atomic<int> counter = 0;
-  const fs::path real = RealPath(path);  // A link stays one.
+  // If `path` is a link, replace its target and keep the link.
+  const fs::path real = RealPath(path);
   const std::string draft = Cat(real.string(), ".", getpid(), "-", counter++, ".part");
   int error = WriteUnnamed(draft, contents, real) ? 0 : WriteNamed(draft, contents, real);
   if (error == 0 && std::rename(draft.c_str(), real.c_str()) != 0) error = errno;

@@ -21,7 +21,8 @@ DWORD Fill(const fs::path& draft, std::string_view rest) {
   return FlushFileBuffers(file.get()) != 0 ? 0 : GetLastError();
 }
 
-// A virus scanner, an indexer or a reader may have either file open for a moment.
+// Retries for a few seconds, because a virus scanner, an indexer or a reader may briefly have
+// either file open.
 DWORD Rename(const fs::path& draft, const fs::path& path) {
   for (DWORD wait = 5;; wait *= 2) {
     if (MoveFileExW(draft.c_str(), path.c_str(),
@@ -38,7 +39,8 @@ DWORD Rename(const fs::path& draft, const fs::path& path) {
 
 absl::Status ReplaceContents(const fs::path& path, std::string_view contents) {
   static std::atomic<int> counter = 0;
-  const fs::path real = RealPath(path);  // A link stays one.
+  // If `path` is a link, replace its target and keep the link.
+  const fs::path real = RealPath(path);
   const fs::path draft = fs::path(real) += Cat(".", GetCurrentProcessId(), "-", counter++, ".part");
   DWORD error = Fill(draft, contents);
   if (error == 0) error = Rename(draft, real);
@@ -47,7 +49,7 @@ absl::Status ReplaceContents(const fs::path& path, std::string_view contents) {
   return Fail(ErrorCode::kIo, path.string(), ": cannot write it: ", win32::ErrorText(error));
 }
 
-// MinGW's own library does not follow links.
+// Uses Windows calls, because MinGW's std::filesystem does not follow links.
 fs::path RealPath(const fs::path& path) {
   fs::path full = win32::Fetch([&](wchar_t* text, DWORD size) {
     return GetFullPathNameW(path.c_str(), size, text, nullptr);

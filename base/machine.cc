@@ -16,8 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Every folder whose limits on `controller` may bind this process. A container sees its own group
-// at the top of the mount whatever /proc says, so the top is always among them.
+// Every cgroup folder whose limits on `controller` may apply to this process. The root of the
+// cgroup mount is always included, because a container sees its own group there, whatever /proc
+// says.
 std::vector<fs::path> CgroupFolders(const fs::path& root, const std::string& controller) {
   std::vector<fs::path> folders;
   const std::string memberships = ReadSetting(root / "proc/self/cgroup");
@@ -63,7 +64,7 @@ std::optional<double> CgroupCpuQuota(const fs::path& root) {
 
 int DefaultThreadCount(const fs::path& root, const plugin::Ranks& ranks,
                        std::optional<int> bound_cpus) {
-  // The variable may list a count for each level of nesting.
+  // OMP_NUM_THREADS may list a count for each level of nesting. The first is the outermost.
   const std::string asked = GetEnv("OMP_NUM_THREADS").value_or("");
   if (const std::optional<int64_t> count = Limit(asked.substr(0, asked.find(',')))) {
     return static_cast<int>(std::min<int64_t>(*count, 1024));

@@ -13,9 +13,9 @@ namespace tinyrt {
 // The tightest CPU quota of this process's cgroup and its parents, in CPUs. Reads v1 and v2.
 std::optional<double> CgroupCpuQuota(const std::filesystem::path& root = "/");
 
-// OMP_NUM_THREADS if it is set. Otherwise the CPUs of the affinity mask, but no more than the
-// quota pays for in full: threads that wait for each other stall when one is throttled.
-// Ranks divide the CPUs, and the quota, that they share. `bound_cpus` stands in for the mask.
+// OMP_NUM_THREADS if it is set. Otherwise the number of CPUs in the affinity mask, capped by the
+// cgroup's quota rounded down: threads that wait for each other stall when one is throttled. Ranks
+// that share CPUs or a quota divide them. `bound_cpus`, if given, replaces the mask's count.
 int DefaultThreadCount(const std::filesystem::path& root = "/", const plugin::Ranks& ranks = {},
                        std::optional<int> bound_cpus = {});
 

@@ -1,5 +1,5 @@
-// What the runtime asks of the operating system. The files named *_posix.cc and *_windows.cc
-// answer.
+// The runtime's interface to the operating system, implemented in the files named *_posix.cc and
+// *_windows.cc.
 #ifndef TINYRT_BASE_PLATFORM_H_
 #define TINYRT_BASE_PLATFORM_H_
 
@@ -22,7 +22,7 @@ inline constexpr bool kWindows = true;
 inline constexpr bool kWindows = false;
 #endif
 
-// Nothing when the variable is unset; an empty string when it is set to that.
+// Nothing if the variable is unset. A variable that is set but empty gives an empty string.
 std::optional<std::string> GetEnv(const char* name);
 
 // The entries of a variable like PATH. Empty ones, which a shell takes for ".", are left out.
@@ -31,10 +31,10 @@ inline std::vector<std::filesystem::path> GetEnvPaths(const char* name) {
   return SplitPaths(GetEnv(name).value_or(""));
 }
 
-// Where the user's programs keep what they can fetch again. Empty if there is no such place.
+// The user's cache folder, for files that can be fetched again. Empty if there is none.
 std::filesystem::path UserCacheFolder();
 
-// While it lives, the C library takes this thread's text for UTF-8.
+// While this object lives, the C library treats text on the calling thread as UTF-8.
 class Utf8Locale {
  public:
   Utf8Locale();
@@ -46,7 +46,7 @@ class Utf8Locale {
   [[maybe_unused]] void* before_ = nullptr;
 };
 
-// The CPUs in this thread's affinity mask.
+// The number of CPUs in this thread's affinity mask.
 int AffinityCpuCount();
 uint64_t PhysicalMemory();
 int64_t ProcessId();
@@ -61,7 +61,7 @@ class SharedLibrary {
   // is the loader's own text.
   static absl::StatusOr<SharedLibrary> Open(const std::filesystem::path& path);
 
-  // The same, but a function that it needs and that is missing fails only if it is called.
+  // Like Open(), but an unresolved function that the library imports fails only when it is called.
   static absl::StatusOr<SharedLibrary> OpenLazily(const std::filesystem::path& path);
 
   // Null when the library has no such function.
@@ -70,7 +70,7 @@ class SharedLibrary {
     return reinterpret_cast<Function*>(FindSymbol(name));
   }
 
-  // The file that the loader took, by the name under which it found it.
+  // The path under which the loader found the library. Links in it are not resolved.
   std::filesystem::path opened_path() const;
 
  private:
@@ -81,15 +81,17 @@ class SharedLibrary {
   void* handle_;
 };
 
-// Those of this process, by the names under which they were found.
+// The shared libraries loaded in this process, by the paths under which the loader found them.
 std::vector<std::filesystem::path> LoadedLibraries();
 
-// Runs `work` in a child with no output. Returns how that went wrong, as "crashed with signal 11",
-// or nothing if it did not or no child could be had. Windows cannot fork, so there the program is
-// started again, and is the child when it gets to the call with this `name`.
+// Runs `work` in a child process whose output is discarded. Returns how the child failed, such as
+// "crashed with signal 11", or an empty string if it succeeded or could not be started. Windows
+// cannot fork, so there the program is restarted, and the new process runs `work` when it reaches
+// the RunInChild() call with the same `name`.
 std::string RunInChild(const std::string& name, std::chrono::seconds limit,
                        const std::function<void()>& work);
-// Whether this process was started again like that, and is on its way to the call.
+// Whether this process is a child that RunInChild() restarted on Windows, and so has yet to reach
+// its RunInChild() call.
 bool IsRestartedChild();
 
 // The folder of the library or program that holds this code.

@@ -24,8 +24,8 @@ std::optional<std::string> GetEnv(const char* name) {
   }));
 }
 
-// An entry may be in quotes, have spaces around it, or name another variable. A quote that is never
-// closed does not cost the entries after it.
+// An entry may be in quotes, have spaces around it, or refer to another variable. An unclosed quote
+// does not swallow the entries after it.
 std::vector<fs::path> SplitPaths(const std::string& list) {
   const std::wstring wide = win32::Wide(list);
   std::string rest = win32::Narrow(win32::Fetch([&](wchar_t* text, DWORD size) {
@@ -47,7 +47,7 @@ std::vector<fs::path> SplitPaths(const std::string& list) {
 
 fs::path UserCacheFolder() { return win32::Wide(GetEnv("LOCALAPPDATA").value_or("")); }
 
-// Windows' own calls take wide text, whatever the locale.
+// There is nothing to set, because Windows calls take UTF-16 whatever the locale.
 Utf8Locale::Utf8Locale() = default;
 Utf8Locale::~Utf8Locale() = default;
 
@@ -55,7 +55,7 @@ int AffinityCpuCount() {
   DWORD_PTR own = 0;
   DWORD_PTR all = 0;
   GetProcessAffinityMask(GetCurrentProcess(), &own, &all);
-  // The masks are empty for a process that spans several groups of 64.
+  // The masks are empty for a process that spans several processor groups (64 CPUs each).
   return own != 0 ? std::popcount(own)
                   : static_cast<int>(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
 }
@@ -69,7 +69,7 @@ uint64_t PhysicalMemory() {
 
 int64_t ProcessId() { return GetCurrentProcessId(); }
 
-// Large pages take a privilege that users do not have.
+// Does nothing: on Windows, large pages need a privilege that ordinary users do not have.
 void AdviseHugePages(void* /*data*/, size_t /*bytes*/) {}
 
 absl::StatusOr<SharedLibrary> SharedLibrary::Open(const fs::path& path) {

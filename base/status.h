@@ -79,7 +79,7 @@ absl::StatusOr<T> About(const std::string& subject, absl::StatusOr<T> result) {
   return result;
 }
 
-// The way back from OrThrow(): what `work` returns, or the Error that it throws.
+// The inverse of OrThrow(): returns the result of `work`, or the Error that it throws as a status.
 template <typename Work>
 auto Catching(const Work& work) -> absl::StatusOr<decltype(work())> {
   try {

@@ -37,7 +37,7 @@ class Attributes {
     return *this;
   }
 
-  // `Declared` is one of the structs that derive from Schema, below.
+  // Reads the attributes into `Declared`, a struct that derives from Schema, below.
   template <typename Declared>
   Declared As() const;
 
@@ -73,7 +73,8 @@ struct AttributeSpec {
 
   std::string_view name;
   Kind kind;
-  std::vector<std::string> choices = {};  // For a string: the values that it may have, if few.
+  // The allowed values of a string attribute. Empty allows any.
+  std::vector<std::string> choices = {};
 };
 
 // The base of a struct that declares attributes, each on one line with its type, name and default:
@@ -118,7 +119,7 @@ class Schema {
     return *given_;
   }
 
-  // Both are used only while the derived struct is being initialised.
+  // These pointers are used only while the derived struct is being initialised.
   const Attributes* given_;
   std::vector<AttributeSpec>* specs_;
 };
@@ -128,7 +129,7 @@ Declared Attributes::As() const {
   return {Schema(*this)};
 }
 
-// The attributes of all those structs together.
+// Lists every attribute that the given Schema structs declare.
 template <typename... Declared>
 std::vector<AttributeSpec> Declare() {
   const Attributes none;

@@ -30,7 +30,7 @@ inline constexpr auto kElementTypes = std::to_array<ElementType>({
     {DType::kBool, "bool", 1, 'b', "BOOL"},
 });
 
-// For a number that is no DType, this gives a type of 0 bytes, which TensorType::Check() refuses.
+// For an invalid DType, this returns a type of 0 bytes, which TensorType::Check() refuses.
 constexpr ElementType ElementTypeOf(DType dtype) {
   const auto found = std::ranges::find(kElementTypes, dtype, &ElementType::dtype);
   return found != kElementTypes.end() ? *found : ElementType{dtype, "an unknown type", 0, '?', ""};

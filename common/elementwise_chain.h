@@ -1,5 +1,5 @@
-// Groups elementwise nodes, each on the output of the one before, so that one pass over memory runs
-// them all.
+// Finds a chain of elementwise nodes, in which each reads the output of the one before, so that a
+// backend can run them all in one pass over memory.
 #ifndef TINYRT_COMMON_ELEMENTWISE_CHAIN_H_
 #define TINYRT_COMMON_ELEMENTWISE_CHAIN_H_
 
@@ -20,11 +20,11 @@ class ElementwiseChain {
   struct Link {
     Operation op = Operation::kCopy;
     const Value* operand = nullptr;
-    bool swapped = false;  // Makes it op(operand, value).
-    bool slope = false;    // Makes it value times the activation's slope at the operand.
+    bool swapped = false;  // If set, the link computes op(operand, value).
+    bool slope = false;  // If set, the link computes value * activation'(operand), for a gradient.
     Activation activation = {};
   };
-  // A backend's say: whether it can run `next`, which reads `x`, as part of the chain.
+  // The backend's callback: returns whether it can fuse `next`, which reads `x`, into the chain.
   using Takes = std::function<bool(const Node& next, const Value& x)>;
 
   // `first` must be elementwise.
@@ -52,7 +52,7 @@ class ElementwiseChain {
     return true;
   }
 
-  // False if the node is not elementwise, or if there is no room for it.
+  // Adds `node` to the chain. Returns false if it is not elementwise, or if the chain is full.
   bool Append(const Node& node) {
     Link link;
     if (const std::optional<Activation> activation = ActivationOf(node.op, node.attributes)) {
@@ -67,7 +67,7 @@ class ElementwiseChain {
     } else if (node.op != "Expand") {
       return false;
     }
-    // An activation shares the link of the arithmetic before it.
+    // An activation needs no link of its own if the previous link has no activation yet.
     if (link.operand == nullptr && !links_.empty() &&
         links_.back().activation.function == Function::kNone) {
       links_.back().activation = link.activation;

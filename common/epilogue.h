@@ -17,29 +17,33 @@
 
 namespace tinyrt::plugin {
 
-// A node that scales or shifts each channel by a number of its own. Any run of these folds into one
-// scale and one shift, or into the layer's weights and bias.
+// A node that scales or shifts each channel by a per-channel value. Any sequence of such nodes
+// folds into one scale and one shift, or into the layer's weights and bias.
 struct ChannelOp {
   enum class Kind { kShift, kScale, kBatchNorm };
 
   Kind kind;
-  std::vector<const Value*> operands;  // One, or a batch norm's scale, bias, mean and variance.
+  // The shift, the scale, or a batch norm's scale, bias, mean and variance.
+  std::vector<const Value*> operands;
   float epsilon = 0;
 };
 
 struct Epilogue {
   enum class Part { kChannelOp, kResidual, kActivation };
-  // A backend's say: whether it can run `next`, which reads `x`, as that part of an epilogue.
+  // The backend's callback: returns whether it can fuse `next`, which reads `x`, as the given
+  // `part` of the epilogue.
   using Takes = std::function<bool(Part part, const Node& next, const Value& x)>;
 
-  const Value* y;  // The output of the last node, or the layer's own if there is none.
+  // The output of the epilogue's last node, or of the layer if the epilogue is empty.
+  const Value* y;
   std::vector<const Node*> nodes = {};
   std::vector<ChannelOp> channel_ops = {};
   const Value* residual = nullptr;
   Activation activation = {};
 };
 
-// What `node` adds to `x` or multiplies it by, if it is `op` and keeps the shape of `x`.
+// The input of the binary `node` other than `x`. Null unless the node's op is `op` and its output
+// has the shape of `x`.
 inline const Value* OtherOperand(const Node& node, std::string_view op, const Value& x) {
   if (node.op != op || node.output().shape != x.shape) return nullptr;
   return node.inputs[node.inputs[0] == &x ? 1 : 0];
@@ -59,8 +63,9 @@ inline std::optional<ChannelOp> ChannelOpOf(const Node& node, const Value& x) {
   return std::nullopt;
 }
 
-// Each node must be the only reader of the value before it. If `x` is stored anyway, `first` may
-// name any one of its readers to begin with.
+// Finds the epilogue that follows `x`. A node is included only if it is the sole reader of the
+// value before it. If the backend stores `x` anyway, `x` may have several readers, and `first` says
+// which one to start from.
 inline Epilogue FindEpilogue(const Value& x, const Epilogue::Takes& takes,
                              const Node* first = nullptr) {
   using enum Epilogue::Part;

@@ -1,5 +1,5 @@
-// Reads the ONNX attributes that give a convolution or a pool its Window. The nodes of gradients
-// carry the attributes of the node that they come from.
+// Reads the ONNX attributes that give a convolution or a pool its Window. A gradient node carries
+// the same attributes as its forward node.
 #ifndef TINYRT_COMMON_GEOMETRY_H_
 #define TINYRT_COMMON_GEOMETRY_H_
 
@@ -12,8 +12,9 @@
 
 namespace tinyrt {
 
-// `input` is [batch, channels, spatial axes...] with one or two spatial axes, and `kernel` ends in
-// as many sizes. An axis on which no window fits gets an output of 0.
+// `input` is [batch, channels, spatial axes...] with one or two spatial axes. The last entries of
+// `kernel` are the window's size on those axes. An axis on which no window fits gets an output size
+// of 0.
 inline Window ReadWindow(const Attributes& attributes, const Ints& input, const Ints& kernel) {
   const size_t rank = input.size() - 2;
   const auto given = attributes.As<attr::Window>();
@@ -40,8 +41,9 @@ inline Window ReadWindow(const Attributes& attributes, const Ints& input, const 
     }
     const int32_t room = axis.input + axis.pad_before + axis.pad_after - extent;
     axis.output = room < 0 ? 0 : room / axis.stride + 1;
-    // Rounding up adds a window that overhangs the end by less than a stride, if it starts before
-    // the far padding. That may be the only one, larger than the input.
+    // A pool's ceil_mode adds a last window that overhangs the end by less than a stride, provided
+    // that it starts before the trailing padding. If the window is larger than the padded input,
+    // this may be the only window.
     if (explicit_pads && attributes.As<attr::Pool>().ceil_mode && room > -axis.stride &&
         room % axis.stride != 0 && axis.Source(axis.output, 0) < axis.input) {
       ++axis.output;

@@ -9,10 +9,12 @@
 
 namespace tinyrt::plugin {
 
-// Image kernels take channels last, so between them nothing is reordered.
+// kPlain is row-major [batch, channels, spatial axes...]. Image kernels read and write
+// kChannelsLast, so nothing is reordered between one such kernel and the next.
 enum class Layout { kPlain, kChannelsLast };
 
-// With one channel or one pixel the layouts are the same, and go by the name of the plain one.
+// Returns `layout`, or kPlain if both layouts store `value` identically, as they do with one
+// channel or one pixel.
 inline Layout Canonical(const Value& value, Layout layout) {
   const bool same = value.shape.size() < 3 || value.shape[1] == 1 || value.size(2) == 1;
   return same ? Layout::kPlain : layout;
@@ -26,14 +28,14 @@ inline Ints InOrder(Ints shape, size_t rank, Layout layout) {
   return shape;
 }
 
-// Where `axis` comes in that order.
+// The position of `axis` in the order in which `layout` stores the axes.
 inline size_t PlaceOf(size_t axis, size_t rank, Layout layout) {
   if (layout == Layout::kPlain || rank < 3 || axis == 0) return axis;
   return axis == 1 ? rank - 1 : axis - 1;
 }
 
-// The layout in which to read `part` so that it is in that order when broadcast to `rank`. Nothing
-// if there is none.
+// The layout in which to read the operand `part`, so that after broadcasting to `rank` axes its
+// elements are in the order of `layout`. Nothing if neither layout gives that order.
 inline std::optional<Layout> LayoutWithin(const Value& part, size_t rank, Layout layout) {
   if (part.shape.size() == rank) return layout;
   const bool ordered = layout == Layout::kPlain || part.shape.size() + 1 < rank ||
@@ -50,13 +52,14 @@ inline Ints StridesOf(const Ints& shape) {
   return strides;
 }
 
-// Whether a reshape from `x` to `y` touches only the pixels, and so suits either layout.
+// Whether a reshape from `x` to `y` changes only the spatial axes, and so works in either layout.
 inline bool KeepsChannels(const Value& x, const Value& y) {
   return x.shape.size() > 2 && y.shape.size() > 2 && x.shape[0] == y.shape[0] &&
          x.shape[1] == y.shape[1];
 }
 
-// The strides of a Transpose's input, kept in `layout`, along each axis of its output.
+// For each axis of a Transpose's output, the stride at which it reads its input, which is stored in
+// `layout`.
 inline Ints TransposedStrides(const Node& node, Layout layout) {
   const size_t rank = node.input(0).shape.size();
   const Ints stored = StridesOf(InOrder(node.input(0).shape, rank, layout));
@@ -69,8 +72,8 @@ inline Ints TransposedStrides(const Node& node, Layout layout) {
   return strides;
 }
 
-// The layout in which a Transpose's output is the very memory of its input, if there is one. This
-// is what makes the transposes of a network from TensorFlow free.
+// The layout, if any, in which a Transpose's output is byte for byte its input, so that nothing has
+// to be copied. This is what makes the transposes of a network from TensorFlow free.
 inline std::optional<Layout> TransposedInPlace(const Node& node, Layout input) {
   const Ints& shape = node.output().shape;
   const Ints strides = TransposedStrides(node, input);
@@ -81,7 +84,8 @@ inline std::optional<Layout> TransposedInPlace(const Node& node, Layout input) {
   return std::nullopt;
 }
 
-// A tensor as [outer, length, inner] around an axis, in the order in which a layout stores it.
+// Views a tensor as [outer, length, inner]: `length` is the size of `axis`, and `outer` and `inner`
+// are the products of the axes that `layout` stores before and after it.
 struct Around {
   Around(const Value& value, int64_t axis, Layout layout) {
     const size_t rank = value.shape.size();

@@ -26,7 +26,7 @@ struct LossScale {
   }
 
   float scale;
-  float clean_steps;  // Since the scale last changed.
+  float clean_steps;  // Steps without an overflow since the scale last changed.
 };
 
 }  // namespace tinyrt

@@ -1,5 +1,6 @@
-// The attributes that backends read, with their defaults. docs/ops.md says what they mean. Those
-// that only an op's own file reads are declared there, and the activations' in pointwise_ops.h.
+// The attributes that backends read, with their defaults. docs/ops.md says what they mean. An
+// attribute that only one op's file reads is declared in that file, and the attributes of
+// activations are in pointwise_ops.h.
 #ifndef TINYRT_COMMON_OP_ATTRIBUTES_H_
 #define TINYRT_COMMON_OP_ATTRIBUTES_H_
 
@@ -29,7 +30,7 @@ struct Gemm : Schema {
   bool trans_b = Flag("transB");
 };
 
-// Of convolutions and pools. geometry.h turns these into sizes.
+// The attributes common to convolutions and pools. geometry.h turns them into sizes.
 struct Window : Schema {
   std::string auto_pad = Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   Ints dilations = IntList("dilations");
@@ -47,7 +48,7 @@ struct AveragePool : Schema {
   bool count_include_pad = Flag("count_include_pad");
 };
 
-// Of every normalisation that divides by a deviation.
+// Shared by every normalisation op that divides by a standard deviation.
 struct Norm : Schema {
   float epsilon = Float("epsilon", 1e-5F);
 };

@@ -18,7 +18,8 @@ enum class Function : int32_t {
 };
 // clang-format on
 
-// The CPU backend has versions of these that vectorise.
+// The default `Math` of Activation: the C library's functions. The CPU backend substitutes versions
+// that vectorise.
 struct LibraryMath {
   TINYRT_HOST_DEVICE static float Exp(float x) { return expf(x); }
   TINYRT_HOST_DEVICE static float Tanh(float x) { return tanhf(x); }
@@ -26,7 +27,7 @@ struct LibraryMath {
   TINYRT_HOST_DEVICE static float Erf(float x) { return erff(x); }
 };
 
-// A function of one number. A NaN passes through all that are continuous.
+// A function of one number. Every continuous function here returns NaN for a NaN input.
 struct Activation {
   Function function = Function::kNone;
   float alpha = 0;
@@ -81,7 +82,7 @@ struct Activation {
     return x;
   }
 
-  // The derivative. At a kink it is PyTorch's.
+  // The derivative at `x`. Where the function has a kink, the result matches PyTorch's.
   template <typename Math = LibraryMath>
   TINYRT_HOST_DEVICE float SlopeAt(float x) const {
     const float y = Of<Math>(x);
@@ -143,7 +144,7 @@ struct Activation {
   static constexpr float kGeluScale = 2 * kRootHalf * kTwoOverRootPi;
   static constexpr float kGeluCubic = 0.044715F;
 
-  // If the bounds cross, the upper one wins.
+  // Returns `most` if `least` is greater than `most`.
   TINYRT_HOST_DEVICE static float Clamp(float x, float least, float most) {
     x = x < least ? least : x;
     return x > most ? most : x;
@@ -152,11 +153,12 @@ struct Activation {
   TINYRT_HOST_DEVICE static float Logistic(float x) {
     return 1 / (1 + Math::Exp(-x));
   }
-  // ONNX's (1 + tanh(u)) / 2 is the logistic function of 2 u.
+  // Returns 2u, where ONNX's approximate GELU is x * (1 + tanh(u)) / 2, which equals x *
+  // Logistic(2u).
   TINYRT_HOST_DEVICE static float GeluArgument(float x) {
     return kGeluScale * x * (1 + kGeluCubic * x * x);
   }
-  // tanh(log(1 + exp(x))), multiplied out.
+  // tanh(log(1 + exp(x))), rearranged to need only one exp().
   template <typename Math>
   TINYRT_HOST_DEVICE static float MishFactor(float x) {
     const float power = Math::Exp(x > 20 ? 20 : x);
@@ -165,7 +167,7 @@ struct Activation {
   }
 };
 
-// kReluGrad stays the last.
+// Keep kReluGrad last: the CPU backend sizes its table of kernels by it.
 enum class Operation : int32_t {
   kCopy,
   kAdd,
@@ -179,7 +181,7 @@ enum class Operation : int32_t {
   kReluGrad
 };
 
-// A NaN on either side of kMax or kMin wins.
+// kMax and kMin return NaN if either operand is NaN.
 // clang-format off
 TINYRT_HOST_DEVICE inline float Combine(Operation operation, float a, float b) {
   switch (operation) {

@@ -67,7 +67,8 @@ inline constexpr auto kActivationOps = std::to_array<ActivationOp>({
     {"ThresholdedRelu", Function::kThresholdedRelu, {"alpha", 1}},
 });
 
-// Nothing for any other op. ActivationGrad has the attributes of the op that its "of" names.
+// The activation that `op` applies, or nothing if `op` is not in kActivationOps. For an
+// ActivationGrad node, pass its "of" attribute as `op`: the node carries that op's attributes.
 inline std::optional<Activation> ActivationOf(std::string_view op, const Attributes& attributes) {
   for (const auto& [name, function, alpha, beta] : kActivationOps) {
     if (name != op) continue;

@@ -34,7 +34,8 @@ TINYRT_HOST_DEVICE inline uint32_t RandomBelow(uint64_t key, uint32_t index, uin
   return static_cast<uint32_t>((uint64_t{RandomBits(key, index)} * count) >> 32);
 }
 
-// RandomDropout in one step: the factor for the element at each row-major index.
+// RandomDropout's mask for one training step. Gives the factor, 0 or 1 / (1 - ratio), for the
+// element at each row-major index.
 class DropoutMask {
  public:
   TINYRT_HOST_DEVICE DropoutMask(float ratio, int64_t key, int64_t step)
@@ -52,7 +53,7 @@ class DropoutMask {
   float scale_;
 };
 
-// LoadBatch's flip and shift of one row of a batch.
+// The random flip and shift that LoadBatch applies to the example at index `row` of a batch.
 class Augmentation {
  public:
   TINYRT_HOST_DEVICE Augmentation(bool flip, int32_t max_shift, int64_t key, int64_t step,
@@ -64,7 +65,8 @@ class Augmentation {
     shift_x_ = static_cast<int32_t>(RandomBelow(mixed, 3 * row + 2, choices)) - max_shift;
   }
 
-  // Where an output pixel comes from. A shift repeats the picture's edge.
+  // The input row or column that an output pixel reads. A position shifted outside the picture
+  // reads the nearest edge.
   TINYRT_HOST_DEVICE int32_t SourceY(int32_t y, int32_t height) const {
     return Clamp(y + shift_y_, height);
   }

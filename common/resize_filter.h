@@ -14,11 +14,12 @@ struct ResizeFilter {
   // The most positions that one output reads.
   int64_t taps() const { return static_cast<int64_t>(2 * reach()); }
 
-  // Fills in the taps() terms of the output whose place in the input is `at`. A term that it does
-  // not need keeps its source, and must come with a weight of 0.
+  // Fills in the taps() source positions and weights for the output at input coordinate `at`.
+  // Unused taps are skipped, so the caller must zero `weights` first, and their `sources` keep the
+  // caller's values.
   void Weigh(double at, int32_t* sources, float* weights) const {
-    // Plain linear interpolation reads the position at or before its place and the next one, even
-    // with a weight of zero, so that a NaN reaches the same outputs as in ONNX Runtime and PyTorch.
+    // Plain linear interpolation reads the position at or before `at` and the next one, even with a
+    // weight of zero, so that a NaN reaches the same outputs as in ONNX Runtime and PyTorch.
     const bool two_taps = !cubic && squeeze == 1;
     if (two_taps) at = std::max(std::abs(at - std::round(at)) < 1e-9 ? std::round(at) : at, 0.0);
     const int64_t count = taps();
@@ -48,10 +49,11 @@ struct ResizeFilter {
     return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
   }
 
-  double size;                      // Of the input.
-  double squeeze = 1;               // Below 1 it widens the filter, against aliasing.
+  double size;                      // The length of the input axis.
+  double squeeze = 1;               // A value below 1 widens the filter, to prevent aliasing.
   std::optional<float> cubic = {};  // The cubic's coefficient. Without it the filter is linear.
-  bool exclude_outside = false;     // Whether to drop positions past the edge, or repeat the edge.
+  // If set, positions past the edge are dropped. Otherwise they repeat the edge.
+  bool exclude_outside = false;
 };
 
 }  // namespace tinyrt

@@ -8,7 +8,7 @@
 
 namespace tinyrt::plugin {
 
-// Of a Conv, ConvInputGrad or ConvWeightGrad node.
+// The geometry of the forward convolution, for a Conv, ConvInputGrad or ConvWeightGrad node.
 inline ConvGeometry GeometryOf(const Node& node) {
   if (node.op == "Conv") return {node.attributes, node.input(0).shape, node.input(1).shape};
   if (node.op == "ConvInputGrad")

@@ -1,4 +1,4 @@
-// The time since it was made.
+// A stopwatch, which measures the time since its construction.
 #ifndef TINYRT_COMMON_STOPWATCH_H_
 #define TINYRT_COMMON_STOPWATCH_H_
 

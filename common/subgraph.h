@@ -26,7 +26,8 @@ struct Value {
   std::string name;
   int32_t dtype = 0;
   Ints shape;
-  const void* constant = nullptr;  // Its elements if they are fixed. Good only while compiling.
+  // The elements, if the value is a constant. Valid only during compile().
+  const void* constant = nullptr;
   const Node* producer = nullptr;  // Null for an input.
   std::vector<const Node*> consumers;
   int input_index = -1;   // Its place in tinyrt_call::inputs, if it has one.
@@ -46,7 +47,7 @@ struct Value {
   const Node* OnlyConsumer() const {
     return !is_output() && consumers.size() == 1 ? consumers[0] : nullptr;
   }
-  // The same, if that node is `op`.
+  // Like OnlyConsumer(), but null unless the reader's op is `op`.
   const Node* OnlyConsumer(std::string_view op) const;
 };
 
@@ -67,8 +68,8 @@ struct Node {
   const Value& input(size_t i) const { return *inputs[i]; }
   const Value& output(size_t i = 0) const { return *outputs[i]; }
 
-  // Whether its output may be the memory of a variable that it reads. Such a node must not run
-  // early, because a node before it may still need the old value.
+  // Whether this node may overwrite, in place, a variable that it reads. Such a node must not be
+  // moved earlier, because a node before it may still need the old value.
   bool MayUpdateVariable() const {
     return output().is_output() && std::ranges::any_of(inputs, [&](const Value* value) {
              return value->input_index >= 0 && value->shape == output().shape;
@@ -91,7 +92,7 @@ class Subgraph {
       Find(graph.outputs[i]).output_index = static_cast<int>(i);
     }
   }
-  // One node alone, for `supports`.
+  // A subgraph of a single node, for answering tinyrt_backend::supports.
   explicit Subgraph(const tinyrt_node& node) { Add(node); }
 
   Subgraph(const Subgraph&) = delete;
@@ -141,7 +142,8 @@ class Subgraph {
   }
 
   std::deque<Node> nodes_;
-  std::map<const tinyrt_value*, Value> values_;  // The keys are never dereferenced.
+  // The keys only identify values, and may dangle after construction.
+  std::map<const tinyrt_value*, Value> values_;
 };
 
 }  // namespace tinyrt::plugin

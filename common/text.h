@@ -16,7 +16,7 @@ namespace tinyrt {
 
 inline void Append(std::string& text, std::string_view part) { text += part; }
 
-// Floats get the fewest digits that read back exactly. The host's locale has no say.
+// Floats get the fewest digits that read back exactly. The locale does not affect the result.
 template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
 void Append(std::string& text, T number) {
   std::array<char, 32> digits{};

@@ -28,7 +28,7 @@ struct AdamRule {
   float weight_decay;     // Added to the gradient: Adam.
   float decoupled_decay;  // Taken from the weight: AdamW.
 
-  // What all weights share in one step.
+  // The factors that are the same for every weight in one optimizer step.
   struct Step {
     float shrink;
     float rate;

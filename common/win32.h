@@ -1,4 +1,5 @@
-// Windows' own header, and the little that every use of it needs. Text is UTF-8 everywhere else.
+// Includes <windows.h>, and adds small helpers for its strings, errors, handles and processes. Text
+// is UTF-16 only in Windows calls, and UTF-8 everywhere else.
 #ifndef TINYRT_COMMON_WIN32_H_
 #define TINYRT_COMMON_WIN32_H_
 
@@ -26,8 +27,8 @@ inline std::string Narrow(std::wstring_view wide) {
   return text;
 }
 
-// For calls that fill a buffer and return the text's length, or no less than `size` if it is
-// longer.
+// Gets a string from a Windows call, growing the buffer until the string fits. `call(buffer, size)`
+// must return the string's length, or at least `size` if the buffer is too small.
 template <typename Call>
 std::wstring Fetch(const Call& call) {
   for (std::wstring text(MAX_PATH, L'\0');; text.resize(2 * text.size())) {
@@ -36,12 +37,13 @@ std::wstring Fetch(const Call& call) {
   }
 }
 
-// Of the program, if `module` is null.
+// The path of a loaded module, or of the program if `module` is null.
 inline std::wstring PathOf(HMODULE module) {
   return Fetch([&](wchar_t* text, DWORD size) { return GetModuleFileNameW(module, text, size); });
 }
 
-// The words are in the user's language, so the number is there too.
+// Windows' message for `error`. The message is in the user's language, so the error's number is
+// appended.
 inline std::string ErrorText(DWORD error) {
   std::wstring text(1024, L'\0');
   text.resize(FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS, nullptr,
@@ -55,13 +57,14 @@ struct Closer {
 };
 using Handle = std::unique_ptr<void, Closer>;
 
-// Null for either of the values that mean failure.
+// Takes ownership of `handle`. Windows signals failure by null or by INVALID_HANDLE_VALUE; both
+// become null.
 inline Handle Own(HANDLE handle) {
   return Handle(handle == INVALID_HANDLE_VALUE ? nullptr : handle);
 }
 
-// Null if it did not start. The child's standard output and error are the inheritable handles
-// given, or nothing.
+// Starts a process and returns its handle, or null on failure. `out` and `err` must be inheritable,
+// and become the child's standard output and error. Without them the child has none.
 inline Handle Start(const std::wstring& program, std::wstring command_line, DWORD flags,
                     HANDLE out = nullptr, HANDLE err = nullptr) {
   STARTUPINFOW startup = {};

@@ -36,7 +36,7 @@ struct WindowAxis {
   }
 };
 
-// A window over one axis is a window over two, of height 1.
+// A 2-D window. A 1-D window is represented as a 2-D window of height 1.
 struct Window {
   WindowAxis y;
   WindowAxis x;

@@ -1,2 +1,3 @@
-# It calls the public API, from whichever library its user links. api/ builds layers.cc.
+# tinyrt_samples calls the public API but does not link it: whatever uses the samples must.
+# layers.cc is built by api/.
 tinyrt_layer(tinyrt_samples SOURCES samples.cc)

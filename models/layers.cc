@@ -21,7 +21,8 @@ int64_t InputWidth(const std::string& layer, const Value& x, size_t least, size_
   return shape[1];
 }
 
-// `x`, then new weights of `shape`, then a bias for their first axis if one is wanted.
+// A layer's input list: `x`, new random weights of `shape`, and, if `bias` is set, a new bias of
+// size shape[0].
 std::vector<Value> WithWeights(const Value& x, const std::string& layer, const Shape& shape,
                                bool bias) {
   OrThrow(About(layer, TensorType{DType::kFloat32, shape}.Check()));

@@ -75,7 +75,8 @@ const std::array kSamples = {
            .other_decay = 0.05F},
 };
 
-// Measures each channel on up to a thousand images from all over the set.
+// Sets the metadata's mean and deviation for each channel, measured on up to a thousand images
+// spread evenly over the data set.
 void Standardise(const Dataset& data, Metadata& metadata) {
   constexpr int64_t kMostBytes = int64_t{16} << 20;
   const Shape shape = data.picture_shape();
@@ -129,9 +130,9 @@ Recipe Sample::RecipeFor(Optimizer optimizer, Schedule schedule) const {
     changed.learning_rate = other_rate;
     changed.weight_decay = other_decay;
   }
-  // AdamW's decay would be far too strong inside Adam's gradient.
+  // Adam adds weight decay to the gradient, where a value tuned for AdamW would be far too strong.
   if (optimizer == Optimizer::kAdam) changed.weight_decay = 0;
-  // A rate that is right for a moment at the peak is too high to keep.
+  // The recipes' rates are the peaks of a one-cycle schedule, and too high to use throughout.
   if (schedule == Schedule::kConstant) changed.learning_rate /= 4;
   return changed;
 }

@@ -13,16 +13,18 @@ namespace tinyrt {
 struct Sample {
   std::string_view name;
   std::string_view data_set;  // As tinyrt::data names it.
-  // Takes images to scores. `dropout` scales every dropout ratio: 1 as published, 0 for none.
+  // Builds the network from images `x` to class scores. `dropout` scales every dropout ratio: 1
+  // gives the published ratios, and 0 gives no dropout.
   Value (*network)(Value x, int64_t classes, float dropout);
-  bool standardise;  // Whether pixels get the training set's mean and deviation.
+  bool standardise;  // Whether pixels are normalised by the training set's mean and deviation.
   Recipe recipe;
-  // The learning rate and weight decay for the other family of optimizers than the recipe's.
+  // The learning rate and weight decay to use when the user swaps the recipe's SGD for Adam or
+  // AdamW, or the reverse.
   float other_rate;
   float other_decay;
 
-  // A new model for images and classes like those of `data`, but of the metadata's size if it has
-  // one.
+  // A new model for images and classes like those of `data`. If `metadata.image_size` is set, it
+  // overrides the data's height and width.
   Model Build(const Runtime& runtime, const Dataset& data, uint64_t seed,
               Metadata metadata = {}) const;
 

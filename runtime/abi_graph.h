@@ -11,7 +11,7 @@
 
 namespace tinyrt {
 
-// Points into `graph`, whose types must all be known.
+// Holds pointers into `graph`, which must outlive it. Every value in `graph` must have a type.
 class AbiGraph {
  public:
   explicit AbiGraph(const Graph& graph);
@@ -33,7 +33,7 @@ class AbiGraph {
   void Add(const Node& node);
 
   std::vector<tinyrt_value> values_;
-  std::map<const Node*, OwnedNode> nodes_;  // Each points into itself, and so must not move.
+  std::map<const Node*, OwnedNode> nodes_;  // An OwnedNode points into itself, so it must not move.
 };
 
 }  // namespace tinyrt

@@ -13,7 +13,8 @@
 
 namespace tinyrt {
 
-// One rank's part of some items. The first ranks get one more, where they do not divide evenly.
+// The range of items that one rank handles. If the items do not divide evenly, the lowest ranks get
+// one more each.
 struct Share {
   int64_t first;
   int64_t count;
@@ -24,22 +25,24 @@ class Cluster {
  public:
   using MpiLoader = absl::StatusOr<const plugin::MpiTable*> (*)();
 
-  // Null if this process runs alone. It lasts as long as the process.
+  // Joins the job, or returns null if this process runs alone. The Cluster lasts as long as the
+  // process.
   static absl::StatusOr<const Cluster*> Join(MpiLoader load_mpi);
 
   const plugin::Ranks& ranks() const { return ranks_; }
   Share ShareOf(int64_t items) const;
 
-  // Each gets the same bits.
+  // Sums `values` over the ranks, in place. Every rank gets a bit-identical result.
   absl::Status Sum(std::span<float> values) const;
   absl::Status Broadcast(void* data, size_t bytes) const;  // From rank 0.
-  // Rank 0's text, or its failure.
+  // Returns rank 0's `own` on every rank, whether that is a text or an error.
   absl::StatusOr<std::string> Broadcast(const absl::StatusOr<std::string>& own) const;
-  // Each rank's text, in order.
+  // Returns every rank's `own`, in rank order.
   absl::StatusOr<std::vector<std::string>> Gather(const std::string& own) const;
 
-  // Sums over the ranks through MPI, for a device that computes on host memory. For any other
-  // device the reducer declines. Making one involves no other rank.
+  // A reducer that sums over the ranks through MPI, for a device that computes on host memory. For
+  // any other device, the reducer returns TINYRT_UNSUPPORTED. This call does not wait for other
+  // ranks.
   Reducer ReducerFor(const DeviceEntry& entry) const;
 
  private:

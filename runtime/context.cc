@@ -71,8 +71,8 @@ Reducer ReducerFor(const Registry& registry, const DeviceEntry& entry, const Clu
   return make != nullptr ? make(*cluster, log) : cluster->ReducerFor(entry);
 }
 
-// The first device of the wanted backend that opens. For "auto", any GPU is wanted. The ranks on
-// one machine take them in turn.
+// Opens the first working device of the requested backend, or of any GPU backend for "auto". Unless
+// the request has an index, the ranks on one machine are assigned devices round-robin.
 absl::StatusOr<std::shared_ptr<Device>> OpenFirst(const Registry& registry,
                                                   const Inventory& inventory, DeviceRequest request,
                                                   const RuntimeOptions& options,

@@ -1,4 +1,4 @@
-// What stands behind a tinyrt::Runtime: the chosen device, the CPU, the log and the profiler.
+// The state of a tinyrt::Runtime: the chosen device, the CPU, the log and the profiler.
 #ifndef TINYRT_RUNTIME_CONTEXT_H_
 #define TINYRT_RUNTIME_CONTEXT_H_
 
@@ -28,11 +28,11 @@ class Context {
 
   const Device& device() const { return *current_; }
   const Device& cpu() const { return *cpu_; }
-  // In order of preference.
+  // The devices that nodes may be placed on, in order of preference. The CPU is last.
   std::vector<const Device*> devices() const;
 
-  // Calls `make`. If this is the first plan on a GPU that "auto" chose, and it fails, the CPU takes
-  // over for good and `make` is called again. Once anything has run, nothing falls back.
+  // Calls `make`. If this is the first plan on a GPU that "auto" chose, and it fails, the context
+  // switches to the CPU permanently and calls `make` again. Later plans never fall back.
   absl::Status MakePlan(const std::function<absl::Status()>& make);
 
   const Cluster* cluster() const { return cluster_; }  // Null for a process on its own.
@@ -42,14 +42,16 @@ class Context {
   Profiler* profiler() const { return profiler_.get(); }  // Null unless profiling.
 
  private:
-  // Ranks on different kinds of device would round differently, and drift apart.
+  // Makes all ranks use the same backend, since different backends round differently and the
+  // weights would drift apart. With "auto", if any rank has no GPU, logs why and moves all to the
+  // CPU. Any other mismatch is an error.
   absl::Status AgreeOnDevice(const std::string& why_no_gpu, bool automatic);
 
   const Cluster* cluster_ = nullptr;
   RuntimeOptions options_;  // With every default filled in.
   std::shared_ptr<Device> cpu_;
   std::shared_ptr<Device> device_;
-  std::atomic<const Device*> current_ = nullptr;  // One of those two.
+  std::atomic<const Device*> current_ = nullptr;  // The device in use: `device_` or `cpu_`.
   std::mutex trial_mutex_;
   bool on_trial_ = false;
   std::unique_ptr<Profiler> profiler_;

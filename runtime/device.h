@@ -1,4 +1,4 @@
-// An open device: the C++ face of a backend's table.
+// An open device: a C++ wrapper around a backend's function table.
 #ifndef TINYRT_RUNTIME_DEVICE_H_
 #define TINYRT_RUNTIME_DEVICE_H_
 
@@ -18,17 +18,18 @@ class Device;
 
 using LogSink = std::function<void(std::string_view)>;
 
-// As tinyrt_device_options::all_reduce.
+// Sums buffers over the ranks. See tinyrt_device_options::all_reduce.
 using Reducer = std::function<int(std::span<const tinyrt_sum>, void*, tinyrt_message*)>;
 
 // One device of a loaded backend, not yet opened.
 struct DeviceEntry {
-  tinyrt_backend backend;  // Slots that the plugin's table is too short to have are null.
+  // If the plugin's table is older and shorter, the slots that it lacks are null.
+  tinyrt_backend backend;
   int index = 0;
-  DeviceInfo info;  // Without the description and the memory.
+  DeviceInfo info;  // The description and memory size are filled in only on opening.
 };
 
-// These two keep their device open.
+// A DeviceMemory or a Program keeps its device open for as long as it lives.
 struct DeviceMemory {
   const Device* device = nullptr;
   std::shared_ptr<void> data;
@@ -39,7 +40,7 @@ struct Program {
   size_t workspace_bytes = 0;
 };
 
-// The status for what a slot returned.
+// Converts the code and message from a backend's function into a status.
 absl::Status FromAbi(int code, const tinyrt_message& why);
 
 // Calls a slot of a plugin's table whose last parameter is the message for a failure.
@@ -57,7 +58,7 @@ class Device : public std::enable_shared_from_this<Device> {
   static absl::StatusOr<std::shared_ptr<Device>> Open(const DeviceEntry& entry,
                                                       const RuntimeOptions& options,
                                                       Reducer reducer = {});
-  // Opens it, and closes it again.
+  // Checks that the device works by opening and closing it, and returns its full info.
   static absl::StatusOr<DeviceInfo> Try(const DeviceEntry& entry);
 
   Device(const Device&) = delete;
@@ -65,15 +66,16 @@ class Device : public std::enable_shared_from_this<Device> {
   ~Device();
 
   const DeviceInfo& info() const { return entry_.info; }
-  // The precision that it was opened with if it has that, or else kFp32.
+  // The precision requested in Open() if the device supports it, or else kFp32.
   Precision precision() const { return precision_; }
-  // Whether it has memory of its own. If not, it computes on the host's, and never in a queue.
+  // Whether the device has memory of its own. If not, it computes on host memory, synchronously.
   bool has_memory() const { return entry_.backend.allocate != nullptr; }
   bool takes_composites() const {
     return (entry_.backend.features & TINYRT_FEATURE_COMPOSITE_OPS) != 0;
   }
 
-  // The error's message is the reason alone.
+  // OK if the device can run `node`. Otherwise the message is the backend's reason, without the
+  // device's name in front.
   absl::Status Supports(const tinyrt_node& node) const;
   absl::StatusOr<Program> Compile(const tinyrt_graph& graph, const tinyrt_compiler& compiler) const;
   absl::Status Run(const Program& program, const tinyrt_call& call) const;

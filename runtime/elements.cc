@@ -15,7 +15,8 @@ constexpr uint16_t kHalfInfinity = 0x7c00;
 
 double FromHalf(uint16_t bits) {
   const uint32_t magnitude = bits & ~uint32_t{kHalfSign};
-  // In a float's fields the exponent is short by the difference of the two biases.
+  // Shifts the bits into a float's fields, and adds the difference of the exponent biases, 127 -
+  // 15.
   auto value = std::bit_cast<float>((magnitude << 13) + (112U << 23));
   if (magnitude < 0x400) value = static_cast<float>(magnitude) * 0x1p-24F;
   if (magnitude >= kHalfInfinity) value = magnitude == kHalfInfinity ? INFINITY : NAN;
@@ -34,7 +35,8 @@ uint16_t ToHalf(double value) {
   return static_cast<uint16_t>(std::signbit(value) ? bits | kHalfSign : bits);
 }
 
-// Without the undefined behaviour of a plain cast.
+// Rounds toward zero. Out-of-range values saturate and NaN gives 0, where a plain cast would be
+// undefined behaviour.
 int64_t Truncate(double value) {
   if (value >= 0x1p63) return std::numeric_limits<int64_t>::max();
   return std::isnan(value) ? 0 : static_cast<int64_t>(std::max(value, -0x1p63));

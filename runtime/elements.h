@@ -21,7 +21,8 @@ struct TensorRef : TensorType {
   }
   float* floats() const { return as<float>(); }
 
-  // A float becomes an integer by dropping its fraction, and a narrow integer keeps the low bits.
+  // These read and write element `i`, converting its type. A float becomes an integer by dropping
+  // its fraction, and storing into a narrower integer type keeps the low bits.
   double real(int64_t i) const;
   int64_t integer(int64_t i) const;
   void Set(int64_t i, double value) const;
@@ -33,7 +34,8 @@ struct TensorRef : TensorType {
   void* data = nullptr;
 };
 
-// The two have the same size.
+// Copies `source` to `target`, converting the element type. Both must have the same number of
+// elements.
 void Convert(const TensorRef& source, const TensorRef& target);
 
 }  // namespace tinyrt

@@ -10,7 +10,8 @@ namespace {
 
 std::string Claim(absl::btree_set<std::string>& taken, const std::string& wanted) {
   std::string name = wanted;
-  // Starting from the count keeps many claims on one name linear.
+  // Suffixes start at the number of names taken. Starting at 1 would take quadratic time when many
+  // values ask for the same name.
   for (size_t suffix = taken.size(); !taken.insert(name).second; ++suffix) {
     name = Cat(wanted, "_", suffix);
   }

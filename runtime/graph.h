@@ -30,7 +30,7 @@ struct GraphValue {
   std::optional<TensorType> type = {};
   // Holds a constant or a variable. On a result, it is the variable that the result overwrites.
   std::shared_ptr<Variable> storage = {};
-  int producer = -1;  // Of a result: the index of its node.
+  int producer = -1;  // For a result, the index of the node that computes it.
 
   // Null unless it is a constant.
   const Tensor* constant() const { return kind == Kind::kConstant ? &storage->host() : nullptr; }
@@ -47,7 +47,8 @@ struct Node {
   Attributes attributes;
   ValueIds inputs;
   ValueIds outputs = {};
-  const Op* origin = nullptr;  // The op of the model's node, if this is part of its expansion.
+  // If this node is part of the expansion of a model's node, that node's op.
+  const Op* origin = nullptr;
 
   // "conv2 (Conv)"
   std::string Title() const {
@@ -55,8 +56,8 @@ struct Node {
   }
 };
 
-// An op that was expanded into the nodes from index `first` up to `end`. A device that has a kernel
-// for the whole op may run that in their place.
+// A composite node, `whole`, that was expanded into the nodes at indices [first, end). A device
+// that has a kernel for the whole op may run that kernel instead of those nodes.
 struct Expansion {
   Node whole;
   size_t first;
@@ -74,26 +75,29 @@ class Graph {
   absl::StatusOr<ValueId> AddInput(const std::string& name, const TensorType& declared);
   ValueId AddConstant(const std::string& name, Tensor value);
   ValueId AddVariable(const std::string& name, std::shared_ptr<Variable> variable);
-  // Also for a constant or a variable of another graph.
+  // Adds any kind of value. It may be a constant or a variable of another graph, whose storage is
+  // then shared.
   ValueId AddValue(GraphValue value);
 
-  // Adds a node to a source graph, with one output for each name. It checks only what needs no
-  // types.
+  // Adds a node to a source graph, with one output for each name. Checks only the number of inputs
+  // and the attributes, since types are not known yet.
   absl::StatusOr<ValueIds> Record(Node node, const std::vector<std::string>& output_names);
 
-  // The node's inputs, all typed, once they have passed what its op declares.
+  // Checks the node's input count, attributes and element types against its op's declaration, and
+  // returns its inputs as operands. Every input must have a type.
   absl::StatusOr<std::vector<Operand>> OperandsOf(const Node& node) const;
-  // The types of its outputs, by its op's shape rule.
+  // The types of the node's outputs, by its op's shape rule.
   Op::Types Infer(const Node& node) const;
 
-  // Adds a node to a typed graph. Its first output takes its name, unless it is given another.
+  // Adds a node to a typed graph. The first output is named `output_name`, or after the node if
+  // that is empty.
   absl::StatusOr<ValueIds> AddNode(Node node, const std::string& output_name = {});
 
   // Has `result` overwrite `variable` in place. The result's node must read the variable, and no
   // later node may; Plan::Create() checks that.
   absl::Status AddUpdate(ValueId variable, ValueId result);
 
-  // Says that the nodes from index `first` to the last compute the outputs of `whole`.
+  // Records that the nodes from index `first` to the newest are the expansion of `whole`.
   void AddExpansion(Node whole, size_t first) {
     expansions_.push_back({std::move(whole), first, nodes_.size()});
   }
@@ -118,7 +122,8 @@ class Graph {
   const Node* producer(ValueId id) const {
     return value(id).producer < 0 ? nullptr : &nodes_[static_cast<size_t>(value(id).producer)];
   }
-  size_t constant_bytes() const { return constant_bytes_; }  // Of those that were added as tensors.
+  // The total size of the constants that were added with AddConstant().
+  size_t constant_bytes() const { return constant_bytes_; }
   const std::vector<GraphValue>& values() const { return values_; }
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<Expansion>& expansions() const { return expansions_; }

@@ -16,7 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// SLURM_NTASKS is not among them: a batch script has it too, and runs once.
+// The variables in which launchers state the job's size. SLURM_NTASKS is left out, because it is
+// also set for a batch script, which runs as a single process.
 constexpr std::array kSizes = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE",
                                "SLURM_STEP_NUM_TASKS"};
 constexpr std::array kRanks = {"PMI_RANK", "PMIX_RANK"};
@@ -30,9 +31,9 @@ std::optional<int> Number(const char* name) {
                                                               : std::nullopt;
 }
 
-// Whether this is a command that was typed into the shell of `srun --pty`. That shell is the one
-// task with a terminal, and the other tasks of its step will not run the command. The tasks of an
-// srun that was typed there inherit SLURM_PTY_PORT, but get no terminal.
+// Whether this process is a command typed into the shell of `srun --pty`. That shell is the only
+// task with a terminal, and the other tasks of its Slurm step will not run the command. The tasks
+// of a nested srun typed into that shell inherit SLURM_PTY_PORT, but get no terminal.
 bool InSlurmShell(const fs::path& root) {
   if (!GetEnv("SLURM_PTY_PORT") || Number("SLURM_PROCID") > 0) return false;
   const int task = Number("SLURM_TASK_PID").value_or(0);
@@ -41,7 +42,7 @@ bool InSlurmShell(const fs::path& root) {
   return task != ProcessId() && (unknown || input.parent_path() == "/dev/pts");
 }
 
-// The "NAME=value" entries with which the parent process was started. None if they are hidden.
+// The "NAME=value" entries with which the parent process was started. Empty if they are unreadable.
 std::set<std::string> ParentsEnvironment(const fs::path& root) {
   const std::vector<std::string> status =
       absl::StrSplit(ReadSetting(root / "proc/self/status"), absl::ByAnyChar("\t\n"));
@@ -50,8 +51,8 @@ std::set<std::string> ParentsEnvironment(const fs::path& root) {
   return absl::StrSplit(ReadSetting(root / "proc" / key[1] / "environ"), '\0');
 }
 
-// If the parent gave this process a size that it does not have itself, it is the launcher, and the
-// variables that it only passed on are from an outer job.
+// Drops the variables that come from an outer job. If this process has a job-size variable that its
+// parent lacks, the parent is the launcher, and the variables that both have are the outer job's.
 void DropInherited(Variables& variables, const fs::path& root) {
   const std::set<std::string> parents = ParentsEnvironment(root);
   Variables fresh = variables;
@@ -80,7 +81,7 @@ std::optional<Launch> FindLaunch(const fs::path& root) {
   if (InSlurmShell(root)) {
     variables.erase("SLURM_STEP_NUM_TASKS");
     if (Number("PMIX_RANK") == 0) variables.erase("PMIX_RANK");
-    // MPICH's mpiexec sets PMI_SIZE as Slurm does, and this variable beside it.
+    // Both Slurm and MPICH's mpiexec set PMI_SIZE, but only mpiexec also sets MPI_LOCALNRANKS.
     if (!GetEnv("MPI_LOCALNRANKS")) variables.erase("PMI_SIZE");
   }
 

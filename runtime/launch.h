@@ -11,12 +11,12 @@
 namespace tinyrt {
 
 struct Launch {
-  // Whether a job in which MPI sees `ranks` is the one that the variables describe.
+  // Whether `ranks`, the job size that MPI reports, is consistent with the launcher's variables.
   bool Agrees(int ranks) const;
 
   std::string variables;  // For messages: "PMI_SIZE=4, PMI_RANK=1".
-  std::set<int> sizes;    // Those above 1 that they state.
-  bool first = true;      // They state no rank above 0.
+  std::set<int> sizes;    // The job sizes above 1 that the variables state.
+  bool first = true;      // True if no variable states a rank above 0.
 };
 
 // Nothing if the process is on its own. `root` is "/" except in tests.

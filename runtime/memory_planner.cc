@@ -33,11 +33,11 @@ class Addresses {
   }
 
  private:
-  absl::btree_map<size_t, size_t> spans_;  // From each one's end to its beginning.
+  absl::btree_map<size_t, size_t> spans_;  // Maps each span's end to its beginning.
 };
 
-// Which addresses are taken when. It is a segment tree over time, so that a block is compared with
-// a few merged sets of addresses, and not with every other block.
+// Records which addresses are in use at which times. It is a segment tree over time, so that a
+// block is compared with a few merged sets of addresses, and not with every other block.
 class Timeline {
  public:
   explicit Timeline(size_t length) : length_(std::bit_ceil(length)), nodes_(2 * length_) {}
@@ -60,8 +60,9 @@ class Timeline {
  private:
   // A period of time. The nodes 2i and 2i + 1 are the halves of node i.
   struct Node {
-    Addresses throughout;  // Taken for all of it, but not for all of its parent's period.
-    Addresses sometime;    // Those, and all that the nodes below it hold.
+    // Addresses in use for this whole period, but not for the parent's whole period.
+    Addresses throughout;
+    Addresses sometime;  // Addresses in `throughout` of this node or of any node below it.
   };
 
   void Visit(size_t index, Span period, Span time) {
@@ -81,22 +82,23 @@ class Timeline {
 
   size_t length_;
   std::vector<Node> nodes_;
-  // The sets that the block in hand must avoid, and those to which it is then added.
+  // The address sets that the block being placed must avoid, and the sets that it is then added to.
   std::vector<const Addresses*> obstacles_;
   std::vector<Addresses*> affected_;
 };
 
 }  // namespace
 
-// Largest first, each in the lowest gap that it fits: the small ones then fill the holes.
+// Places the blocks largest first, each in the lowest gap that fits, so that the small blocks fill
+// the holes.
 size_t PlanMemory(tinyrt_block* blocks, size_t count) {
   std::vector<tinyrt_block*> by_size(count);
   for (size_t i = 0; i < count; ++i) by_size[i] = &blocks[i];
   std::stable_sort(by_size.begin(), by_size.end(),
                    [](const auto* a, const auto* b) { return a->bytes > b->bytes; });
 
-  // If two blocks are in use together, they are so when one of them begins. So time need only count
-  // the steps at which a block begins.
+  // If two lifetimes overlap, they overlap at the first step of one of them. So the timeline needs
+  // only the steps at which some block begins.
   std::vector<size_t> beginnings;
   for (const tinyrt_block* block : by_size) beginnings.push_back(block->first_step);
   std::ranges::sort(beginnings);

@@ -1,4 +1,5 @@
-// Turns sizes and lifetimes into offsets in one block. Backends borrow it through the ABI.
+// Turns the sizes and lifetimes of buffers into offsets in one allocation. Backends call it too,
+// through the plugin ABI.
 #ifndef TINYRT_RUNTIME_MEMORY_PLANNER_H_
 #define TINYRT_RUNTIME_MEMORY_PLANNER_H_
 

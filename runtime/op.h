@@ -37,32 +37,36 @@ struct Op {
   std::string_view name;
 
   // One letter per input for its element type: f(loat32), u(int8), i(nt64), b(ool), a(ny), s(ame as
-  // the first), or x for an index of int32 or int64. A capital means that a plan is made for the
-  // input's very elements, as for a shape. Inputs after a '|' are optional, and an empty tensor
-  // stands for one that is left out. A final '*' repeats the letter before it.
+  // the first), or x for an index of int32 or int64. A capital means that the input's values must
+  // be known when planning, as for a target shape. Inputs after a '|' are optional, and an empty
+  // tensor stands for one that is left out. A final '*' repeats the letter before it.
   std::string_view inputs;
 
   // From Declare<...>(). Any attribute that is not listed here is refused.
   std::vector<AttributeSpec> attributes;
 
-  // Checks whatever else the kernels rely on, and gives the type of each output.
+  // The shape rule. It checks what the kernels rely on beyond `inputs` and `attributes` above, and
+  // returns the type of each output.
   Types (*infer)(const Attributes&, Operands inputs);
 
-  // The plain kernel that defines the op. An output may be the very memory of an input only where
+  // The reference kernel, which defines the op. An output shares memory with an input only where
   // the op updates a variable.
   absl::Status (*run)(const Attributes&, Refs inputs, Refs outputs);
 
   // Adds the nodes that compute the inputs' gradients. Null if the op has none.
   void (*gradient)(Backward&) = nullptr;
 
-  // The opset of ONNX in which files hold it. 0 for the ops of graphs that tinyrt derives.
+  // The lowest opset of an ONNX file written with this op. 0 for internal ops, which appear only in
+  // graphs that tinyrt derives.
   int opset = 0;
 
-  // Adds the simpler nodes that stand for this one, once its inputs' types are known, and returns
-  // their outputs. It returns none to keep the node, which an op without `run` never does.
+  // Expands the node into simpler nodes, once its inputs' types are known, and returns their
+  // outputs. Returning no outputs keeps the node as it is, which is allowed only for an op that has
+  // `run`.
   std::vector<int> (*expand)(Emitter&) = nullptr;
 
-  // Whether it is cheap enough to run while planning, if its inputs are constants.
+  // Whether the op is cheap enough for constant folding: running it while planning, if its inputs
+  // are constants.
   bool folds = false;
 };
 

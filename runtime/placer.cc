@@ -11,7 +11,8 @@
 namespace tinyrt {
 namespace {
 
-// The live nodes, with each composite op that `device` accepts in the place of its parts.
+// Returns the live nodes in order. Where `device` accepts a composite op whole, that op's node
+// replaces its parts, the nodes that it was expanded into.
 std::vector<const Node*> OfferComposites(const Graph& graph, const AbiGraph& abi,
                                          const Device& device) {
   std::vector<const Node*> live = graph.LiveNodes();
@@ -29,8 +30,8 @@ std::vector<const Node*> OfferComposites(const Graph& graph, const AbiGraph& abi
     const Node& whole = expansion.whole;
     const auto parts =
         std::span(by_index).subspan(expansion.first, expansion.end - expansion.first);
-    // The parts must be all that computes its outputs, and nothing else may read what lies between
-    // them, as a gradient does.
+    // The composite can replace its parts only if they produce all of its outputs, and no later
+    // node reads one of their intermediate values, as a gradient node may.
     size_t made = 0;
     bool sealed = true;
     for (const Node& part : std::span(graph.nodes()).subspan(expansion.first, parts.size())) {
@@ -40,7 +41,8 @@ std::vector<const Node*> OfferComposites(const Graph& graph, const AbiGraph& abi
         sealed &= output || last_reader[static_cast<size_t>(id)] < expansion.end;
       }
     }
-    // An input that the expansion ignores may not be computed at all.
+    // The composite also needs all of its inputs. An input that the parts ignore may have no live
+    // reader, and is then never computed.
     const auto computed = [&](ValueId id) {
       return graph.producer(id) == nullptr || last_reader[static_cast<size_t>(id)] > 0;
     };

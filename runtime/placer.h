@@ -17,22 +17,23 @@ namespace tinyrt {
 
 struct PlacedNode {
   const Node* node;
-  std::string refusal = {};             // Which device declined it, and why.
-  std::string note = {};                // From its backend.
-  std::vector<size_t> fused_with = {};  // Other nodes of its partition that its kernel runs.
+  std::string refusal = {};  // Which device declined it, and why.
+  std::string note = {};     // The backend's remark on how the node runs.
+  // The nodes fused into this node's kernel, as indices into Partition::nodes.
+  std::vector<size_t> fused_with = {};
 };
 
 // Consecutive nodes on one device.
 struct Partition {
   const Device* device;
   std::vector<PlacedNode> nodes = {};
-  ValueIds inputs = {};   // What they read and do not make.
-  ValueIds outputs = {};  // What they make for later partitions, the caller, or a variable.
+  ValueIds inputs = {};   // Values that the nodes read but do not produce.
+  ValueIds outputs = {};  // Values produced for later partitions, the caller, or a variable.
 };
 
 // Gives each live node to the first of `devices` that accepts it. The graph's order is kept, so an
 // update still comes after every read of the old value. Only the first device is offered composite
-// ops whole, since its parts there are better than the whole on a slower one.
+// ops whole: running an op's parts on that device beats running the whole op on a slower one.
 absl::StatusOr<std::vector<Partition>> Place(const Graph& graph, const AbiGraph& abi,
                                              std::span<const Device* const> devices);
 

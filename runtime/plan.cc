@@ -81,7 +81,8 @@ absl::StatusOr<std::unique_ptr<Plan>> Plan::Create(Context& context, Graph graph
   return plan;
 }
 
-// A block's steps are the launches, and the copies before a launch belong to its step.
+// Adds an arena block that is first used by the launch being built. Lifetimes are counted in
+// launches, and the copies before a launch count as part of that launch.
 Plan::Slot Plan::NewBlock(bool remote, size_t bytes) {
   blocks(remote).push_back({bytes, launches_.size(), launches_.size(), 0});
   return {Slot::Kind::kArena, remote, blocks(remote).size() - 1};
@@ -147,8 +148,9 @@ absl::Status Plan::TakeMemory() {
     DeviceMemory& memory = remote ? arena_.device : arena_.host;
     const size_t bytes = remote ? device_bytes_ : host_bytes_;
     if (bytes <= memory.bytes) continue;
-    // Freeing first halves the peak. If the larger block is refused, the other plans get theirs
-    // back.
+    // Frees the old block before allocating the larger one, so that both are never held at once. If
+    // the allocation fails, the old size is allocated again for the other plans that share the
+    // arena.
     const size_t before = std::exchange(memory, {}).bytes;
     absl::StatusOr<DeviceMemory> larger = side(remote).Allocate(bytes);
     if (!larger.ok()) {

@@ -40,18 +40,18 @@ class Plan {
   const TensorType& output_type(size_t i) const { return *graph_.value(graph_.outputs()[i]).type; }
   const std::vector<Placement>& placement() const { return placement_; }
 
-  // `inputs` must be accepted, and `outputs` like those of AllocateOutputs(). A graph without
-  // outputs may still be running on its device when this returns.
+  // `inputs` must pass Accepts(), and `outputs` must have the types that AllocateOutputs() gives. A
+  // graph without outputs may still be running on its device when this returns.
   absl::Status Run(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
  private:
-  // Where a value is kept on one side, the host's or the device's.
+  // Where one copy of a value is kept, either in host memory or in the device's memory.
   struct Slot {
     enum class Kind { kInput, kOutput, kVariable, kArena };
 
     Kind kind;
     bool remote;       // In the device's own memory.
-    size_t index = 0;  // Into the caller's inputs or outputs, or into blocks_.
+    size_t index = 0;  // Into the caller's inputs or outputs, or into blocks(remote).
     Variable* variable = nullptr;
   };
   struct Copy {
@@ -62,7 +62,7 @@ class Plan {
   struct Launch {
     const Device* device = nullptr;
     Program program;
-    std::vector<Copy> copies;  // What its inputs need first.
+    std::vector<Copy> copies;  // Host-device transfers of its inputs, made before it runs.
     std::vector<Slot> slots;   // Its inputs, then its outputs.
     std::vector<tinyrt_buffer> buffers;
     size_t input_count = 0;

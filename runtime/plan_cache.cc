@@ -30,7 +30,7 @@ absl::StatusOr<Plan*> PlanCache::For(std::span<const Tensor> inputs) {
 }
 
 absl::Status PlanCache::Select(std::span<const Tensor> inputs) {
-  // A forked child lacks the threads that the CPU's plans were made for.
+  // After a fork, plans are made again: the child lacks the threads that CPU plans were made for.
   if (!context_->device().has_memory() && process_ != ProcessId()) {
     entries_.clear();
     process_ = ProcessId();
@@ -45,7 +45,8 @@ absl::Status PlanCache::Select(std::span<const Tensor> inputs) {
   for (const size_t index : pinned_) entry.pinned.push_back(inputs[index].Clone());
   if (entries_.size() == kCapacity) entries_.pop_back();
   RETURN_IF_ERROR(context_->MakePlan([&]() -> absl::Status {
-    // A failed attempt has used up the graph, and may have left memory in the arena.
+    // MakePlan() calls this again, on the CPU, if the GPU fails. The failed attempt has consumed
+    // the graph, and may have left memory in the arena.
     if (!graph) {
       ASSIGN_OR_RETURN(graph, make_graph_(inputs));
     }

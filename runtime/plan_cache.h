@@ -26,13 +26,14 @@ class PlanCache {
   // Makes the typed graph for inputs like these.
   using GraphMaker = std::function<absl::StatusOr<Graph>(std::span<const Tensor>)>;
 
-  // The inputs at the indices `pinned` need a plan for each value, and not just for each type.
+  // `pinned` lists the indices of inputs whose values, and not just types, the plan depends on.
+  // Each different value of such an input gets its own plan.
   PlanCache(std::shared_ptr<Context> context, GraphMaker make_graph,
             std::vector<size_t> pinned = {});
   PlanCache(const PlanCache&) = delete;
   PlanCache& operator=(const PlanCache&) = delete;
 
-  // Good until the next call.
+  // Finds or makes the plan for `inputs`. The pointer is valid until the next call.
   absl::StatusOr<Plan*> For(std::span<const Tensor> inputs);
 
   // The plan that was used last, or null.
@@ -55,8 +56,9 @@ class PlanCache {
   int64_t process_;
   Arena arena_;
   std::list<Entry> entries_;  // The last used comes first.
-  size_t small_runs_ = 0;     // In a row, for which the arena was far too large.
-  // It doubles with each shrinking, so that a large input that keeps coming back keeps its plan.
+  size_t small_runs_ = 0;     // Consecutive runs for which the arena was far too large.
+  // How many such runs make the arena shrink. The number doubles each time, so that a large input
+  // that keeps coming back keeps its plan.
   size_t small_runs_to_shrink_ = kCapacity;
 };
 

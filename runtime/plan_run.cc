@@ -10,7 +10,8 @@ struct Trace {
   Profiler* profiler;
   std::span<const size_t> rows;
   double origin;
-  bool used = false;  // Only ever read after the run.
+  // Whether the backend reported any time. Read only after the run, so without the lock.
+  bool used = false;
   std::mutex mutex = {};
 
   static void Record(void* context, size_t node, int32_t lane, double start, double duration) {
@@ -78,7 +79,8 @@ absl::Status Plan::RunLaunch(Launch& launch, const Arguments& arguments) const {
     ASSIGN_OR_RETURN(launch.buffers[i], Resolve(launch.slots[i], arguments));
   }
   ASSIGN_OR_RETURN(const tinyrt_buffer workspace, Resolve(launch.workspace, arguments));
-  // Before the run, so that the backend learns each new version, and since a failed run may write.
+  // Output variables get their new versions before the run: the backend must be told those
+  // versions, and a run that fails may still have written to the variables.
   for (size_t i = launch.input_count; i < launch.slots.size(); ++i) {
     if (launch.slots[i].variable == nullptr) continue;
     launch.slots[i].variable->WrittenBy(*launch.device);
@@ -94,7 +96,7 @@ absl::Status Plan::RunLaunch(Launch& launch, const Arguments& arguments) const {
                             .trace = profiler != nullptr ? Trace::Record : nullptr,
                             .trace_context = &trace};
   absl::Status status = launch.device->Run(launch.program, call);
-  // A backend that reports no times of its own is charged as a whole, to its first node.
+  // If the backend reported no times, the whole launch's time is attributed to its first node.
   if (profiler != nullptr && !trace.used) {
     Trace::Record(&trace, 0, 0, 0, profiler->Now() - trace.origin);
   }

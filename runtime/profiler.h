@@ -17,7 +17,8 @@ class Profiler {
   // The timeline keeps this many events; the table counts them all.
   static constexpr size_t kMaxEvents = 200'000;
 
-  // The row for a node. Plans that have the same node on the same device share it.
+  // The index of a node's row in the table, which is added if new. Plans that have the same node on
+  // the same device share a row.
   size_t Row(const std::string& node, const std::string& op, const std::string& device);
 
   // Seconds since the profiler was made.

@@ -10,7 +10,8 @@
 namespace tinyrt {
 namespace {
 
-// Our copy of a table that may be older and shorter, or newer and longer, than we know.
+// Validates and copies a backend's table. An older plugin's table may be shorter than ours, and the
+// missing fields become zero. A newer plugin's extra fields are ignored.
 absl::StatusOr<tinyrt_backend> ReadTable(const tinyrt_backend* table) {
   if (table == nullptr || table->size < offsetof(tinyrt_backend, name)) {
     return Invalid("it gave no backend table");

@@ -1,4 +1,4 @@
-// The providers of devices, and the search through them. It knows no backend by name.
+// The providers of devices, and the search through them. The registry knows no backend by name.
 #ifndef TINYRT_RUNTIME_REGISTRY_H_
 #define TINYRT_RUNTIME_REGISTRY_H_
 
@@ -13,19 +13,21 @@
 
 namespace tinyrt {
 
-// What a search found: devices that can be opened, and why there are not more.
+// The result of a search: the devices found, not yet opened, and the reasons why other backends
+// offered none.
 struct Inventory {
   std::vector<DeviceEntry> devices;
   std::vector<Finding> findings;
 };
 
-// Checks a backend's table, and adds its devices or the reason that it has none. `origin` names
-// where the table came from.
+// Checks a backend's table, and adds to `inventory` either its devices or the reason that it has
+// none. `origin` says where the table came from, for messages.
 void AddBackend(const tinyrt_backend* table, const std::string& origin, Inventory& inventory);
 
 // A source of devices: a backend that is built in, a probe for a vendor's GPUs, or a plugin folder.
 struct Provider {
-  std::string backend;  // The name of its devices' backend. Empty if it may find any backend.
+  // The backend that it provides. Empty for the provider of all other plugins.
+  std::string backend;
   std::function<void(Inventory&)> add_devices;
   bool gpu = false;  // Whether "gpu" is another name for this backend.
   // Optional: turns the error of a device that did not open into a cause and a fix.
@@ -39,8 +41,8 @@ struct Registry {
   const Provider& ProviderOf(const std::string& backend) const;
   const std::string& gpu_backend() const;
 
-  // The CPU and the devices of `backend`, or every device for "auto". A search costs time and loads
-  // other people's code, so it asks no more providers than it has to.
+  // Finds the CPU and the devices of `backend`, or every device for "auto". Asking a provider costs
+  // time and loads third-party code, so only the providers that are needed are asked.
   Inventory Search(const std::string& backend) const;
 
   Finding ExplainFailure(const DeviceEntry& entry, const absl::Status& status) const;
@@ -48,7 +50,8 @@ struct Registry {
   // Tries to open every device of this machine.
   DeviceList Survey() const;
 
-  // The first is the CPU, which must accept every node. One is for GPUs, and the last has no name.
+  // The first provider is the CPU's, whose backend must accept every node. One provider must have
+  // `gpu` set. The last has an empty `backend`, and handles every name that no other provider has.
   std::vector<Provider> providers;
   Cluster::MpiLoader load_mpi;
 };

@@ -22,7 +22,7 @@ char LetterOf(const Op& op, size_t input) {
   return letters[std::min(input, letters.size() - 1)];
 }
 
-// Null if `entry` is of that kind, and otherwise what it should have been.
+// Null if `entry` is of the given `kind`. Otherwise the expected kind in words, for the error.
 const char* Mismatch(AttributeSpec::Kind kind, const Attributes::Entry& entry) {
   const auto* ints = std::get_if<Ints>(&entry);
   const auto* floats = std::get_if<Floats>(&entry);

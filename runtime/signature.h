@@ -16,7 +16,7 @@ absl::Status CheckElementTypes(const Op& op, Op::Operands inputs);
 absl::Status CheckAttributes(const Op& op, const Attributes& attributes);
 
 bool IsOptional(const Op& op, size_t input);
-// Whether a plan is made for this input's elements, and not just for its type.
+// Whether this input's values, and not just its type, must be known when planning.
 bool IsStatic(const Op& op, size_t input);
 
 // Null if the op has no such attribute.

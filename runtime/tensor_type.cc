@@ -26,7 +26,8 @@ absl::Status TensorType::Check() const {
   int64_t elements = 1;
   for (const int64_t size : shape) {
     if (size < 0) return Invalid("the shape ", shape, " has a negative size");
-    // An empty axis does not excuse the others: kernels multiply any of them.
+    // An axis of size 0 counts as 1 here, because kernels may multiply any subset of the sizes, and
+    // that product must not overflow either.
     if (size > kMaxElements / elements) {
       return Invalid("the shape ", shape, " is beyond the limit of 2^40 elements");
     }

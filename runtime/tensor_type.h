@@ -31,7 +31,7 @@ struct TensorType {
   bool Matches(const Tensor& tensor) const {
     return dtype == tensor.dtype() && shape == tensor.shape();
   }
-  // The same, for a type that may have free axes.
+  // Whether `given` fits this type, which may have free axes or the shape {kAnyShape}.
   bool Admits(const TensorType& given) const;
   bool operator==(const TensorType&) const = default;
 

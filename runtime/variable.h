@@ -15,9 +15,10 @@
 
 namespace tinyrt {
 
-// Keeps a copy in host memory and, once a device with memory of its own has used it, one there.
-// Elements move only when the copy that is asked for is out of date, so in training they stay on
-// the device. Threads may read at the same time; the owner keeps writers apart from readers.
+// Keeps a copy in host memory, and a second copy on a device with its own memory once that device
+// has used the variable. Elements are transferred only when the requested copy is out of date, so
+// in training they stay on the device. Threads may read at the same time, but the owner must keep
+// writes from overlapping with reads.
 class Variable {
  public:
   // Shares the elements of `initial`, which may be a view only if nothing will write them.
@@ -25,7 +26,8 @@ class Variable {
 
   const TensorType& type() const { return type_; }
 
-  // The host's copy as it stands, which is current for a variable that nothing writes.
+  // The host copy, without refreshing it from the device. It is always current for a variable that
+  // nothing writes.
   const Tensor& host() const { return host_; }
 
   // The current elements, where `device` can reach them.
@@ -36,7 +38,8 @@ class Variable {
 
   absl::StatusOr<Tensor> Read();  // A copy.
   absl::Status Write(const Tensor& value);
-  // Has `fill` write the host's copy in place. What it leaves alone may be out of date.
+  // Calls `fill` to write the host copy in place. The copy is not refreshed first, so elements that
+  // `fill` does not write may be out of date.
   void Overwrite(absl::FunctionRef<void(Tensor&)> fill);
 
  private:
@@ -46,7 +49,7 @@ class Variable {
   std::mutex mutex_;
   Tensor host_;
   DeviceMemory remote_;
-  // The higher version is the current one.
+  // The copy with the higher version holds the current elements.
   uint64_t host_version_;
   uint64_t remote_version_ = 0;
 };

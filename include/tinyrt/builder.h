@@ -21,7 +21,7 @@ inline namespace TINYRT_CXX_ABI {
 // A tensor of a graph under construction. A handle, which keeps that graph alive.
 class TINYRT_API Value {
  public:
-  // Its shape for a batch of 1, with 256 on any other free axis of the inputs.
+  // The value's shape when the graph's inputs have a batch of 1, and 256 on any other free axis.
   Shape shape() const;
 
  private:
@@ -53,14 +53,15 @@ class TINYRT_API GraphBuilder {
 
   // A float tensor that training may change.
   Value Weight(const std::string& name, const Tensor& initial);
-  // The same, drawn uniformly from [-bound, bound).
+  // Like Weight(), with initial values drawn uniformly from [-bound, bound).
   Value RandomWeight(const std::string& name, const Shape& shape, float bound);
 
-  // Adds one of the ONNX ops in docs/ops.md, and returns its first output. Without a name it is
-  // called as by NextName(op). A constant of Tensor() stands for an input that is left out.
+  // Adds one of the ONNX ops in docs/ops.md, and returns its first output. An empty `name` means
+  // NextName(op). To leave out an optional input, pass a Constant() of an empty Tensor().
   Value Op(const std::string& op, const std::vector<Value>& inputs,
            const OpAttributes& attributes = {}, const std::string& name = {});
-  // The same for an op with several outputs, such as Split or TopK. It returns the first `outputs`.
+  // Like Op(), for an op with several outputs, such as Split or TopK. Returns the first `outputs`
+  // of them.
   std::vector<Value> OpOutputs(const std::string& op, const std::vector<Value>& inputs,
                                size_t outputs, const OpAttributes& attributes = {},
                                const std::string& name = {});

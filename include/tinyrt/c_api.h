@@ -33,16 +33,16 @@ typedef struct tinyrt_runtime tinyrt_runtime;
 typedef struct tinyrt_model tinyrt_model;
 typedef struct tinyrt_session tinyrt_session;
 
-/* Dense and row-major. This struct never changes. */
+/* A dense, row-major tensor. This struct's layout is the same in every release. */
 typedef struct tinyrt_tensor {
   const char* name; /* Filled in by tinyrt, and never read by it. */
   int32_t dtype;
   size_t rank;
   const int64_t* dims; /* In a model's description, -1 is a free axis, and {-2} any shape. */
-  void* data;          /* NULL in a description. An input's is only read. */
+  void* data;          /* NULL in a model's description. tinyrt never writes to an input's data. */
 } tinyrt_tensor;
 
-/* These two only grow at their end. */
+/* Later releases may add fields to the next two structs, but only at the end. */
 
 /* Start from zeros, and set `size` to sizeof(tinyrt_options). */
 typedef struct tinyrt_options {
@@ -67,17 +67,17 @@ typedef struct tinyrt_device_entry {
 } tinyrt_device_entry;
 
 TINYRT_API const char* tinyrt_version(void);
-/* Of this thread's last failure. Good until its next. */
+/* The message of this thread's last failure. Valid until the thread's next failure. */
 TINYRT_API const char* tinyrt_last_error(void);
 
-/* An entry is good only during its visit. */
+/* Calls `visit` for each entry. The entry and its strings are valid only during that call. */
 TINYRT_API int tinyrt_list_devices(void (*visit)(void* context, const tinyrt_device_entry* entry),
                                    void* context);
 
 /* `options` may be NULL. */
 TINYRT_API int tinyrt_runtime_create(const tinyrt_options* options, tinyrt_runtime** runtime);
 TINYRT_API void tinyrt_runtime_destroy(tinyrt_runtime* runtime);
-/* The name of the device in use. Good while the runtime lives. */
+/* The name of the device in use. Valid while the runtime lives. */
 TINYRT_API const char* tinyrt_runtime_device(const tinyrt_runtime* runtime);
 
 TINYRT_API int tinyrt_model_load(const tinyrt_runtime* runtime, const char* path,
@@ -85,17 +85,17 @@ TINYRT_API int tinyrt_model_load(const tinyrt_runtime* runtime, const char* path
 TINYRT_API int tinyrt_model_from_memory(const tinyrt_runtime* runtime, const void* data,
                                         size_t bytes, tinyrt_model** model);
 TINYRT_API void tinyrt_model_destroy(tinyrt_model* model);
-/* Lists of `*count` descriptions, good while the model lives. */
+/* Each returns an array of `*count` tensor descriptions, valid while the model lives. */
 TINYRT_API const tinyrt_tensor* tinyrt_model_inputs(const tinyrt_model* model, size_t* count);
 TINYRT_API const tinyrt_tensor* tinyrt_model_outputs(const tinyrt_model* model, size_t* count);
 
 TINYRT_API int tinyrt_session_create(const tinyrt_model* model, tinyrt_session** session);
 TINYRT_API void tinyrt_session_destroy(tinyrt_session* session);
-/* The session owns the outputs, until its next run has returned. */
+/* The session owns the outputs, which stay valid until its next run has returned. */
 TINYRT_API int tinyrt_session_run(tinyrt_session* session, const tinyrt_tensor* inputs,
                                   size_t input_count, const tinyrt_tensor** outputs,
                                   size_t* output_count);
-/* Writes into buffers of the caller's, which `outputs` describes. */
+/* Runs the model and writes the results into the caller's buffers, which `outputs` describes. */
 TINYRT_API int tinyrt_session_run_into(tinyrt_session* session, const tinyrt_tensor* inputs,
                                        size_t input_count, const tinyrt_tensor* outputs,
                                        size_t output_count);

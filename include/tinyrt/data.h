@@ -19,25 +19,33 @@ namespace tinyrt::data {
 inline namespace TINYRT_CXX_ABI {
 
 struct LoadOptions {
-  // Reads only the test half, or everything if the set is not divided.
+  // Reads only the test split, or everything if the data set has no train/test split.
   bool test_only = false;
-  // Of each class of a set that is not divided, this share is held out for testing, by the seed.
+  // If the data set has no train/test split, this fraction of each class is held out for testing.
+  // `seed` decides which examples.
   double test_share = 0.2;
   uint64_t seed = 0;
-  // The [channels, height, width] that picture files are brought to. The pictures themselves decide
-  // an axis that is free. Arrays keep their own shape.
+  // The [channels, height, width] that picture files are converted to. The size of a free axis is
+  // chosen from a sample of the pictures. Data stored as arrays keeps its own shape.
   Shape picture_shape = {kFreeAxis, kFreeAxis, kFreeAxis};
-  int64_t usual_side = 64;  // For free axes, unless the pictures are small and mostly of one size.
+  // The size given to a free height or width, unless the pictures are small and mostly of one size,
+  // which they then keep.
+  int64_t usual_side = 64;
   Preprocess preprocess = Preprocess::kResize;
-  // A model's classes, to number the labels by. Without them, they are the data's own, sorted.
+  // A model's class names: each label becomes its index in this list. If the list is empty, the
+  // data's own class names are used, sorted.
   std::vector<std::string> class_names = {};
-  int64_t classes = 0;  // For a model that names none: labels that are numbers below this stay so.
-  // In a CSV file: "first", "last" or a heading. Without it, the values have to make it plain.
+  // The number of classes of a model that has no class names. Labels that are numbers below this
+  // keep their values.
+  int64_t classes = 0;
+  // The CSV column that holds the labels: "first", "last" or a heading. If this is empty, the
+  // column must be evident from the file's headings or values.
   std::string label_column = {};
-  // The pixels that each half may keep in memory. The rest are read again for each batch.
+  // How many bytes of pixels the training split and the test split may each keep in memory.
+  // Examples that do not fit are read again for each batch.
   uint64_t memory_bytes = uint64_t{256} << 20;
   int threads = 0;  // For decoding. 0 means every CPU that the process may use.
-  // Gets the examples that have been read so far, and their total.
+  // Called with the number of examples read so far, and the total number.
   std::function<void(int64_t, int64_t)> on_progress = {};
 };
 
@@ -49,11 +57,12 @@ struct SkippedFile {
 struct Loaded {
   Dataset train;
   Dataset test;
-  // Show these to your user: the pictures that were left out, and what was decided for them.
+  // Show these to your user: the pictures that were left out, and notes on the choices that the
+  // loader made on the user's behalf.
   std::vector<SkippedFile> skipped = {};
   std::vector<std::string> notes = {};
-  // Empty unless the arrays held standardised values, which were stretched to bytes. As a model's
-  // Metadata, these two turn the bytes back into those values.
+  // Empty unless the arrays held standardised values, which the loader rescaled to bytes. Put
+  // `mean` and `deviation` in a model's Metadata to turn the bytes back into the original values.
   std::vector<float> mean = {};
   std::vector<float> deviation = {};
 };
@@ -62,11 +71,12 @@ struct Loaded {
 // archive of one of those. docs/data.md lists the layouts.
 TINYRT_DATA_API Loaded Load(const std::filesystem::path& path, const LoadOptions& options = {});
 
-// Options that give data as `model` takes it: with its shape, its preprocessing and its classes.
+// Options that load data in the form that `model` expects: its picture shape, preprocessing and
+// classes.
 TINYRT_DATA_API LoadOptions OptionsFor(const Model& model);
 
-// A model's metadata for having been trained on `data`, from which pictures of `preprocess` came.
-// With kAuto it is kDigit if the examples are laid out as MNIST's are.
+// The metadata for a model trained on `data`, whose pictures were prepared with `preprocess`. kAuto
+// becomes kDigit if the examples look like MNIST's, and kResize otherwise.
 TINYRT_DATA_API Metadata Describe(const Dataset& data, Preprocess preprocess = Preprocess::kAuto);
 
 // Class names from a file of lines, with or without their numbers, or from a JSON or Python list or
@@ -99,7 +109,8 @@ struct Prediction {
   std::string steps;       // What was done to the picture, in words.
 };
 
-// Names pictures, after the preprocessing in the model's metadata. Use one per thread.
+// Classifies pictures, after applying the preprocessing in the model's metadata. Use one per
+// thread.
 class TINYRT_DATA_API Predictor {
  public:
   explicit Predictor(const Model& model, int top = 5);

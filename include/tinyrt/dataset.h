@@ -17,26 +17,27 @@ namespace tinyrt {
 inline namespace TINYRT_CXX_ABI {
 
 struct TINYRT_API Dataset {
-  // [examples, channels, height, width] of uint8 or float32. A float stands for pixel / 255 and may
-  // be any number, so a model with the default Metadata gets it as it is.
+  // [examples, channels, height, width] of uint8 or float32. A float stands for pixel / 255 but may
+  // be any number, so with the default Metadata, floats reach the model unchanged.
   Tensor images;
   Tensor labels;  // int64 [examples], counted from 0
   std::vector<std::string> class_names = {};
-  std::vector<std::string> files = {};  // Each example's, if they came from picture files.
-  // For a set that is not in memory, whose `images` then has no examples: gives those at these
-  // indices. It is called on another thread, one batch ahead of the computing. Its result is
-  // copied before the next call, so it may reuse a buffer.
+  // The file of each example, if the examples came from picture files.
+  std::vector<std::string> files = {};
+  // For a data set that is not in memory, in which case `images` has no examples: returns the
+  // images at the given indices. It is called on another thread, one batch ahead of the
+  // computation. Its result is copied before the next call, so it may reuse a buffer.
   std::function<Tensor(std::span<const int64_t>)> read = {};
 
   int64_t size() const { return static_cast<int64_t>(labels.size()); }
   Shape picture_shape() const;  // [channels, height, width]
-  // A copy of the examples at `indices`, from wherever they are.
+  // A copy of the images at `indices`, taken from `images` or obtained through `read`.
   Tensor Gather(std::span<const int64_t> indices) const;
 };
 
-// Takes pictures to probabilities, by way of the mean and deviation in the model's metadata. Here
-// and in a Trainer, pictures are fitted to the model's input: resized, grey copied to each colour,
-// and laid out with the channels last or flat if that is what it takes. Use one per thread.
+// Computes class probabilities for pictures, after normalising them with the mean and deviation in
+// the model's metadata. Here and in a Trainer, pictures are fitted to the model's input as needed:
+// resized, grey copied to each colour, and made channels-last or flat. Use one per thread.
 class TINYRT_API Classifier {
  public:
   explicit Classifier(const Model& model);
@@ -44,10 +45,11 @@ class TINYRT_API Classifier {
   Classifier& operator=(Classifier&&) noexcept;
   ~Classifier();
 
-  // The [channels, height, width] that need no fitting, with kFreeAxis where any will do.
+  // The [channels, height, width] that the model takes without resizing or conversion. An axis that
+  // may have any size is kFreeAxis.
   Shape picture_shape() const;
 
-  // A model with one score has two classes, and the score is the second's.
+  // The number of classes. A model that outputs one score has two, and scores the second class.
   int64_t classes() const;
 
   // Images as a Dataset has them -> float32 [examples, classes]
@@ -72,8 +74,8 @@ struct Evaluation {
   std::vector<Mistake> mistakes;  // The most confident comes first.
 };
 
-// Classifies every example. The ranks of a `data_parallel` runtime all call it, and each does a
-// part.
+// Classifies every example. On a `data_parallel` runtime every rank must call it, and each
+// classifies a part of the data.
 TINYRT_API Evaluation Evaluate(const Model& model, const Dataset& data);
 
 }  // namespace TINYRT_CXX_ABI

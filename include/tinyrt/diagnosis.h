@@ -12,7 +12,8 @@
 namespace tinyrt {
 inline namespace TINYRT_CXX_ABI {
 
-// One link of the chain from the card to a convolution.
+// The result of checking one link in the chain that a GPU convolution depends on, from the card to
+// the libraries.
 struct Check {
   enum class State { kPassed, kFailed, kSkipped };
 
@@ -24,25 +25,26 @@ struct Check {
 struct Diagnosis {
   bool gpu_usable = false;
   std::vector<Check> checks = {};
-  std::vector<Finding> findings = {};        // The root cause first, then each independent fault.
-  std::vector<std::string> candidates = {};  // Each copy of a library, and why it won or lost.
+  std::vector<Finding> findings = {};  // The root cause first, then each independent fault.
+  // Each copy of a library that was found, and why it was chosen or passed over.
+  std::vector<std::string> candidates = {};
 };
 
-// Checks every link, also past a broken one. It loads NVIDIA's libraries into this process, and
-// opens each GPU for a moment.
+// Runs every check, even after one has failed. It loads NVIDIA's libraries into this process, and
+// briefly opens each GPU.
 TINYRT_API Diagnosis Diagnose();
 
-// For another program's library or package folder, ELF or PE: which CUDA libraries it needs, which
-// copy the system's loader would give it, and what is missing or mismatched. It only reads files.
-// `gpu_usable` says that it needs some and nothing was found wrong.
+// Diagnoses another program's library (ELF or PE) or package folder: which CUDA libraries it needs,
+// which copies the system's loader would give it, and what is missing or mismatched. This only
+// reads files. `gpu_usable` means that the program needs CUDA libraries and no fault was found.
 TINYRT_API Diagnosis DiagnoseProgram(const std::filesystem::path& path);
 
 // Tries the driver, and then a GPU, in child processes. If either crashes or hangs, this process
 // will leave CUDA alone and report `driver_error`. A trial that passed is noted in the user's cache
-// folder, and not repeated for the same driver and cards. Without a driver it does nothing. Call it
-// before starting any thread or using CUDA. On Windows a child is your program, started again with
-// the same arguments, which ends inside this call: put it first in main(). Nothing else starts a
-// process.
+// folder, and not repeated for the same driver and cards. Without a driver this does nothing. Call
+// it before starting any thread or using CUDA. On Windows each child is your own program, restarted
+// with the same arguments, and exits inside this call, so make the call first in main(). No other
+// function of this library starts a process.
 TINYRT_API void TryGpuInChildProcess();
 
 }  // namespace TINYRT_CXX_ABI

@@ -8,13 +8,13 @@
 #define TINYRT_EXPORT __attribute__((visibility("default")))
 #endif
 
-/* The inline namespace of the C++ API. Its structs grow from release to release, so a C++ program
- * must be compiled again for each. This name then changes, and an old binary fails to load for want
- * of a symbol rather than misreading a struct. The C API and plugins keep working without a new
- * build. */
+/* The inline namespace of the C++ API. The API's structs grow from release to release, so a C++
+ * program must be recompiled for each. This name changes when they do, so that an old binary fails
+ * to load with a missing symbol rather than misreading a struct. Users of the C API and plugins
+ * keep working without a rebuild. */
 #define TINYRT_CXX_ABI v2
 
-/* Only functions are exported, and a DLL's functions can be called without being marked. */
+/* Users on Windows need no dllimport: only functions are exported, and those link without it. */
 #if defined(TINYRT_BUILDING) || !defined(_WIN32)
 #define TINYRT_API TINYRT_EXPORT
 #else

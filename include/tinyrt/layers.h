@@ -53,7 +53,8 @@ TINYRT_API Value Relu(const Value& x);
 TINYRT_API Value Softmax(const Value& x);  // Over the last axis.
 
 TINYRT_API Value Flatten(const Value& x);  // Keeps the first axis.
-// In `shape`, 0 keeps an axis as it is, and one -1 takes what is left.
+// In `shape`, 0 keeps the input's size on that axis, and a single -1 is inferred from the element
+// count.
 TINYRT_API Value Reshape(const Value& x, const Shape& shape);
 
 // These broadcast as NumPy does.

@@ -36,7 +36,8 @@ struct Metadata {
   std::vector<float> deviation = {1};
   std::vector<std::string> class_names = {};
   Preprocess preprocess = Preprocess::kAuto;
-  Shape image_size = {};  // The [height, width] that it was trained on, if its input takes any.
+  // The [height, width] that the model was trained on, for a model whose input accepts any size.
+  Shape image_size = {};
 };
 
 // An input or an output.
@@ -51,8 +52,8 @@ class TINYRT_API Model {
  public:
   // Opens an ONNX file or a checkpoint, whichever the contents are.
   static Model Load(const Runtime& runtime, const std::filesystem::path& path);
-  // The same from a file's bytes, which are not needed afterwards. They cannot refer to external
-  // data.
+  // Like Load(), from a file's bytes, which are not needed after the call. The model cannot refer
+  // to ONNX external data.
   static Model FromMemory(const Runtime& runtime, const void* data, size_t bytes);
 
   // Writes ONNX or a checkpoint, by the extension: ".onnx" or ".safetensors". The file is
@@ -71,10 +72,11 @@ class TINYRT_API Model {
   // Each of these makes a new model, with its own copy of the weights.
 
   Model WithMetadata(Metadata metadata) const;
-  // A classifier whose last layer is a new one for these classes, drawn from `seed`.
+  // A classifier whose last layer is replaced by a new one for these classes, with random weights
+  // from `seed`.
   Model WithNewHead(std::vector<std::string> class_names, uint64_t seed = 0) const;
-  // For a file that was exported with a fixed batch. It is tried on random inputs, and refused if
-  // its graph mixes the examples of a larger batch.
+  // Makes a model that was exported with a fixed batch size accept any. The result is tested on
+  // random inputs, and refused if its graph mixes the examples of a larger batch.
   Model WithFreeBatch() const;
 
  private:

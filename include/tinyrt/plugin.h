@@ -23,7 +23,8 @@ extern "C" {
 
 #define TINYRT_ABI_MAJOR 1
 
-/* Slots that can fail return one of these. With any but TINYRT_OK they also fill in `why`. */
+/* A slot is a function pointer in tinyrt_backend. Slots that can fail return one of these codes.
+ * With any but TINYRT_OK they also fill in `why`. */
 enum {
   TINYRT_OK = 0,
   TINYRT_UNSUPPORTED = 1,
@@ -84,13 +85,14 @@ typedef struct tinyrt_node {
   const tinyrt_attribute* attributes;
 } tinyrt_node;
 
-/* The part of a graph that one device runs. A value has one address in it, so pointers identify
- * values. The inputs and outputs are dense and row-major, in the device's memory, and need not be
- * aligned beyond their element type. The layout of every other value, and whether it is ever
- * stored, is up to the backend.
+/* The part of a graph that one device runs. Each value has exactly one tinyrt_value, so values can
+ * be compared by pointer. The inputs and outputs are dense and row-major, in the device's memory,
+ * and need not be aligned beyond their element type. The layout of every other value, and whether
+ * it is ever stored, is up to the backend.
  *
  * An output that updates a variable has the same buffer as the input that holds the old value. The
- * node that writes it reads that input, and comes after every other node that does. */
+ * node that writes such an output also reads that input, and comes after the input's other
+ * readers. */
 typedef struct tinyrt_graph {
   size_t size;
   size_t node_count;
@@ -113,28 +115,29 @@ typedef struct tinyrt_block {
 typedef struct tinyrt_compiler {
   size_t size;
   void* context;
-  /* Gives each block an offset, a multiple of 256, so that blocks in use together do not overlap.
-   * Returns the bytes that they need. */
+  /* Gives each block an offset, a multiple of 256, so that blocks in use at the same time do not
+   * overlap. Returns the total bytes needed. */
   size_t (*plan_memory)(tinyrt_block* blocks, size_t count);
   /* For the placement log: `node` runs inside the kernel of `into`. Both index graph->nodes. */
   void (*fused)(void* context, size_t node, size_t into);
-  /* For the same log: a few words on how `node` runs. */
+  /* For the placement log: a few words on how `node` runs. */
   void (*note)(void* context, size_t node, const char* text);
 } tinyrt_compiler;
 
 typedef struct tinyrt_buffer {
   void* data;
-  /* Inputs with the same version have the same elements, in any program of the process, so what was
-   * derived from them is still good. 0 promises nothing. An output's version is the one that its
-   * elements will have after the run; in the first release it was the one from before. */
+  /* Inputs with the same version have the same elements, in any program of the process, so data
+   * derived from them, such as packed weights, can be reused. Version 0 promises nothing. An output
+   * carries the version that its elements will have after the run; a runtime of the first release
+   * passes the version from before the run. */
   uint64_t version;
 } tinyrt_buffer;
 
 /* The arguments of one run. Any address may differ from the last run's. */
 typedef struct tinyrt_call {
   size_t size;
-  const tinyrt_buffer* inputs;  /* As graph->inputs. */
-  const tinyrt_buffer* outputs; /* As graph->outputs. */
+  const tinyrt_buffer* inputs;  /* In the order of graph->inputs. */
+  const tinyrt_buffer* outputs; /* In the order of graph->outputs. */
   void* workspace; /* Device memory, aligned to 64 bytes. Its contents do not outlast the run. */
   /* NULL unless the user is profiling. Any thread may call it before run() returns, with a node's
    * index, a small number for the thread or stream, and times in seconds since run() began. */
@@ -147,7 +150,7 @@ enum {
   TINYRT_PRECISION_FP32 = 0,
   TINYRT_PRECISION_TF32 = 1, /* The factors of products keep 10 bits of mantissa. */
   TINYRT_PRECISION_BF16 = 2, /* Those factors, and the values between nodes, may be bfloat16. */
-  TINYRT_PRECISION_FP16 = 3  /* The same with float16. */
+  TINYRT_PRECISION_FP16 = 3  /* Like BF16, with float16. */
 };
 
 typedef struct tinyrt_device_info {
@@ -155,7 +158,7 @@ typedef struct tinyrt_device_info {
   char description[512];
   uint64_t memory_bytes;
   /* Newer than the first release. */
-  uint32_t precisions; /* Bit 1 << TINYRT_PRECISION_X for each that the device has beyond fp32. */
+  uint32_t precisions; /* Bit 1 << TINYRT_PRECISION_X is set for each one supported beyond fp32. */
 } tinyrt_device_info;
 
 typedef struct tinyrt_sum {
@@ -169,13 +172,13 @@ typedef struct tinyrt_device_options {
   int32_t threads;    /* At least 1. */
   int32_t allow_tf32; /* Whether products may round their factors to 10 bits of mantissa. */
   int32_t autotune;   /* Whether compile() may time kernels to choose among them. */
-  /* Tells the user something. Good until the device is closed, from any thread. */
+  /* Logs a message for the user. Any thread may call it, until the device is closed. */
   void (*log)(void* context, const char* message);
   void* log_context;
   int32_t allow_winograd; /* Whether convolutions may trade some accuracy for fewer products. */
-  /* For the AllReduce op; NULL in a job of one rank. It sums each source, in the device's memory,
-   * over the ranks. With a `count` of 0 it only says whether it can. CUDA's work is queued on
-   * `stream`. Good until the device is closed. */
+  /* For the AllReduce op; NULL in a job of one rank. Sums each source, which is in the device's
+   * memory, over the ranks into its target. A call with a `count` of 0 only reports whether summing
+   * is possible. For CUDA, the work is queued on `stream`. Valid until the device is closed. */
   int (*all_reduce)(void* context, const tinyrt_sum* sums, size_t count, void* stream,
                     tinyrt_message* why);
   void* all_reduce_context;
@@ -184,15 +187,16 @@ typedef struct tinyrt_device_options {
 } tinyrt_device_options;
 
 enum {
-  /* `supports` is also asked for composite ops, such as LayerNormalization, before their parts. An
-   * optional input that is left out may come as an empty tensor. */
+  /* The backend is offered each composite op, such as LayerNormalization, whole through `supports`,
+   * before the simpler nodes that the op expands to. An optional input that is left out may come as
+   * an empty tensor. */
   TINYRT_FEATURE_COMPOSITE_OPS = 1
 };
 
 typedef struct tinyrt_backend {
   size_t size;
   uint32_t abi_major;
-  const char* name;        /* Selects it, as in "--device cuda". Lower case. */
+  const char* name;        /* Selects the backend, as in "--device cuda". Lower case. */
   const char* device_type; /* As in "/device:GPU:0". "auto" considers only "GPU". */
 
   /* Required. */
@@ -200,17 +204,19 @@ typedef struct tinyrt_backend {
   /* TINYRT_OK, or TINYRT_UNSUPPORTED with a reason for the placement log. The node has passed its
    * op's shape rule. */
   int (*supports)(void* device, const tinyrt_node* node, tinyrt_message* why);
-  /* Makes a program from nodes that it supports. The backend owns it until release(). */
+  /* Makes a program from nodes that `supports` accepted. The backend owns the program until
+   * release(). */
   int (*compile)(void* device, const tinyrt_graph* graph, const tinyrt_compiler* compiler,
                  void** program, size_t* workspace_bytes, tinyrt_message* why);
-  /* A backend with memory of its own may only queue the work, in order with its other calls. */
+  /* A backend with memory of its own may return once the work is queued, provided that the work
+   * runs in order with the backend's other calls. */
   int (*run)(void* program, const tinyrt_call* call, tinyrt_message* why);
   void (*release)(void* program);
 
-  /* Optional. Without them there is one device, and its handle is NULL. */
+  /* Optional. Without these slots there is one device, and its handle is NULL. */
 
   int (*count_devices)(int32_t* count, tinyrt_message* why);
-  /* Asked only of a device that is open. */
+  /* Called only for a device that is open. */
   int (*describe)(int32_t index, tinyrt_device_info* info, tinyrt_message* why);
   /* Should fail if the device cannot compute: this is where "auto" can still fall back. */
   int (*open)(int32_t index, const tinyrt_device_options* options, void** device,
@@ -219,10 +225,11 @@ typedef struct tinyrt_backend {
 
   /* Optional, all four or none. Without them the backend computes on host memory. */
 
-  /* The runtime keeps every buffer and workspace at a multiple of 256 bytes from such a block. */
+  /* The runtime places every buffer and workspace at a multiple of 256 bytes from the start of a
+   * block that this slot returned. */
   int (*allocate)(void* device, size_t bytes, void** data, tinyrt_message* why);
   void (*deallocate)(void* device, void* data); /* Queued work may still be using `data`. */
-  /* May be queued, but `source` is the caller's again on return. */
+  /* The copy may be queued, but the caller may reuse `source` as soon as this returns. */
   int (*upload)(void* device, void* target, const void* source, size_t bytes, tinyrt_message* why);
   /* Waits for the queued work and for the copy. */
   int (*download)(void* device, void* target, const void* source, size_t bytes,
@@ -230,7 +237,9 @@ typedef struct tinyrt_backend {
 
   /* Newer than the first release. */
 
-  uint32_t features; /* TINYRT_FEATURE_X bits. With none, it gets the nodes of the first release. */
+  /* TINYRT_FEATURE_X bits. A backend that sets none is offered only the kinds of node that the
+   * first release offered. */
+  uint32_t features;
 } tinyrt_backend;
 
 /* The plugin's one export. The table lives as long as the process. */

@@ -33,7 +33,8 @@ struct Finding {
   std::string code;
   std::string message;
   std::string fix;  // Empty when nothing is wrong, as on a machine without a GPU.
-  // If the fix is to change the environment: the variable, and its new value unless it is to go.
+  // If the fix is to change an environment variable: its name, and its new value. No value means
+  // that the variable should be unset.
   std::string variable = {};
   std::optional<std::string> value = {};
 };
@@ -67,10 +68,10 @@ enum class Precision {
   kFp32,
   kTf32,  // The factors of convolutions and matrix products keep 10 bits of mantissa.
   kBf16,  // Those factors, and the values between layers, are bfloat16.
-  kFp16,  // The same with float16, for cards that lack bfloat16. Training scales its loss.
+  kFp16,  // Like kBf16 with float16, for cards that lack bfloat16. Training scales the loss.
 };
 
-// As the command spells it: "fp32", "tf32", "bf16" or "fp16".
+// The name that the command line uses: "fp32", "tf32", "bf16" or "fp16".
 TINYRT_API std::string_view NameOf(Precision precision);
 
 struct RuntimeOptions {
@@ -83,7 +84,8 @@ struct RuntimeOptions {
   // quota allow.
   int threads = 0;
 
-  // A device that lacks it uses kFp32, and logs that unless kTf32 was asked for.
+  // A device that lacks this precision uses kFp32, and logs the fallback unless kTf32 was asked
+  // for.
   Precision precision = Precision::kFp32;
 
   // Lets a device compute 3x3 convolutions by Winograd's method: up to three times faster, with a
@@ -100,36 +102,37 @@ struct RuntimeOptions {
   // Times every kernel, for ProfileTable() and ProfileTrace().
   bool profile = false;
 
-  // If a launcher such as mpirun or srun started this process, it joins the others, and Trainer and
-  // Evaluate() divide their work among them. It fails if it cannot. See docs/distributed.md.
+  // If a launcher such as mpirun or srun started this process, the runtime joins the job's other
+  // processes, and Trainer and Evaluate() divide their work among them. The Runtime constructor
+  // throws if joining fails. See docs/distributed.md.
   bool data_parallel = false;
 
   // Receives each message, without a final newline. The default writes to standard error.
   std::function<void(std::string_view)> log = {};
 };
 
-// A chosen device, with the CPU behind it for the ops that the device declines. Copies share it,
-// and any thread may use it.
+// A chosen device, with the CPU as the fallback for ops that the device declines. A handle: copies
+// share the device, and any thread may use it.
 class TINYRT_API Runtime {
  public:
   explicit Runtime(RuntimeOptions options = {});
 
-  // With "auto", this changes to the CPU if the GPU cannot make the runtime's first plan, as for
-  // want of memory. It never changes after that plan.
+  // The device in use. With "auto", it changes to the CPU if the runtime's first plan cannot be
+  // made on the GPU, for example for lack of memory. It never changes after that plan.
   const DeviceInfo& device() const;
   int threads() const;
-  // What the device computes in: the options' precision if it has that, or else kFp32.
+  // The precision in use: RuntimeOptions::precision if the device supports it, or else kFp32.
   Precision precision() const;
 
   // This process's number, from 0, and how many there are. Without `data_parallel`, 0 and 1.
   int rank() const;
   int ranks() const;
-  // Waits until every rank has called it, and says whether any gave true.
+  // Waits until every rank has made this call, and returns whether any of them passed true.
   bool OnAnyRank(bool condition) const;
 
   // Where the time went so far, per node, as text for people.
   std::string ProfileTable() const;
-  // The same as a timeline, in the Trace Event JSON that Chrome and Perfetto open.
+  // The profile as a timeline, in the Trace Event JSON that Chrome and Perfetto open.
   std::string ProfileTrace() const;
 
  private:

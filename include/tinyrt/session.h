@@ -16,13 +16,13 @@
 namespace tinyrt {
 inline namespace TINYRT_CXX_ABI {
 
-// Use one session per thread: a call while another thread is in one throws.
+// Use one session per thread: a call throws if another thread is inside a call on the same session.
 //
-// Sessions share the model's weights. While the model is being trained, a run sees all of them as
-// they stand between two steps: it waits for a step that has begun, and the next step waits for it.
+// Sessions share the model's weights. While the model is being trained, a run never sees a partial
+// update: the run waits for a training step that has begun, and the next step waits for the run.
 //
-// The first run with each set of shapes makes a plan; the last eight plans are kept. A plan that
-// needs far more memory than all recent runs is given up sooner, and that memory is freed.
+// The first run with each set of input shapes makes a plan; the last eight plans are kept. A plan
+// that needs far more memory than all recent runs is dropped sooner, and its memory is freed.
 class TINYRT_API Session {
  public:
   explicit Session(const Model& model);
@@ -34,12 +34,12 @@ class TINYRT_API Session {
   std::vector<Tensor> Run(const std::vector<Tensor>& inputs = {});
   std::map<std::string, Tensor> RunNamed(const std::map<std::string, Tensor>& inputs);
 
-  // Writes into your tensors, which must have the right types and shapes and overlap nothing else.
-  // Tensor::Wrap() makes one of a buffer.
+  // Writes the results into your tensors, which must have the right types and shapes, and must not
+  // overlap the inputs or each other. Tensor::Wrap() turns a buffer into such a tensor.
   void RunInto(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
-  // Runs on zeros of these shapes, so that the next such run is as fast as any. Returns what
-  // the outputs are for them.
+  // Runs on zero-filled inputs of these shapes, so that later runs with these shapes pay no set-up
+  // cost. Returns the names, types and shapes of the outputs.
   std::vector<TensorInfo> WarmUp(const std::vector<Shape>& shapes);
 
   // Where each node of the last run was computed. Empty before the first.

@@ -16,7 +16,8 @@ inline namespace TINYRT_CXX_ABI {
 struct LayerInfo {
   std::string name;
   std::string op;
-  Shape shape = {kAnyShape};  // Of its first output, for the example below.
+  // The shape of the layer's first output, for a batch of 1 and 256 on any other free input axis.
+  Shape shape = {kAnyShape};
   int64_t parameters = 0;
 };
 
@@ -27,8 +28,8 @@ struct Summary {
   Metadata metadata = {};
   std::vector<LayerInfo> layers = {};
   int64_t parameters = 0;
-  // The most that results take at one time, for an example with a batch of 1 and 256 on other free
-  // axes. 0 if the graph does not take that.
+  // The peak memory of the nodes' outputs, for a batch of 1 and 256 on any other free input axis. 0
+  // if the graph does not accept inputs of that shape.
   uint64_t activation_bytes = 0;
   std::vector<std::string> unsupported_ops = {};
   std::string refusal = {};  // Why Model::Load() would throw kUnsupported. Empty if it would not.

@@ -16,7 +16,8 @@
 namespace tinyrt {
 inline namespace TINYRT_CXX_ABI {
 
-// The numbers are ONNX's. kFloat16 is only stored: Tensor::As() converts it.
+// Element types, numbered as in ONNX. kFloat16 is for storage only: to read such elements, convert
+// them with Tensor::As().
 enum class DType : int32_t {
   kFloat32 = 1,
   kUint8 = 2,
@@ -54,7 +55,7 @@ using Shape = std::vector<int64_t>;
 
 // In the shape of a model's input: an axis that takes any size, such as the batch.
 inline constexpr int64_t kFreeAxis = -1;
-// The only entry of a shape of which a file says nothing, not even the number of axes.
+// The shape {kAnyShape} means that the model's file states no shape, not even the number of axes.
 inline constexpr int64_t kAnyShape = -2;
 
 // A handle: copies share their elements. Clone() makes an independent tensor.
@@ -65,7 +66,7 @@ class TINYRT_API Tensor {
 
   Tensor(const Tensor&) = default;
   Tensor& operator=(const Tensor&) = default;
-  // These leave `other` with no elements, and not with a pointer to those that it gave away.
+  // A move leaves `other` with no elements, so that it keeps no pointer to the moved data.
   Tensor(Tensor&& other) noexcept { *this = std::move(other); }
   Tensor& operator=(Tensor&& other) noexcept {
     dtype_ = other.dtype_;
@@ -87,7 +88,7 @@ class TINYRT_API Tensor {
     return View(data, DTypeOf<T>(), std::move(shape));
   }
 
-  // The same, but the view and its copies keep `owner` alive, and with it `data`.
+  // Like View() above, but the view and its copies keep `owner` alive, and with it `data`.
   static Tensor View(const void* data, DType dtype, Shape shape, std::shared_ptr<const void> owner);
 
   // A writable view, for outputs in a buffer of your own.
@@ -119,7 +120,7 @@ class TINYRT_API Tensor {
   size_t bytes() const;
 
   const void* data() const { return data_; }
-  void* mutable_data();  // Throws for a view.
+  void* mutable_data();  // Throws for a read-only view.
 
   // These throw unless T is the tensor's element type.
   template <typename T>
@@ -144,7 +145,7 @@ class TINYRT_API Tensor {
   size_t size_ = 0;
   const void* data_ = nullptr;
   bool writable_ = false;
-  std::shared_ptr<void> owned_;  // Null if the elements are borrowed.
+  std::shared_ptr<void> owned_;  // Keeps the elements alive. Null for a view with no owner.
 };
 
 }  // namespace TINYRT_CXX_ABI

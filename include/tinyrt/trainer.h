@@ -24,16 +24,16 @@ enum class Optimizer { kSgd, kAdam, kAdamW };
 
 enum class Schedule {
   kConstant,
-  // Rises in a line from 1/25 of the learning rate over the first quarter of the steps, then
-  // falls in a line to zero.
+  // Rises linearly from 1/25 of the learning rate over the first quarter of the steps, then falls
+  // linearly to zero.
   kOneCycle,
 };
 
 enum class Loss {
-  // Of scores [batch, classes] against int64 labels [batch]. If the model ends in Softmax, that is
-  // taken as part of the loss.
+  // Compares scores [batch, classes] with int64 labels [batch]. If the model ends in Softmax, that
+  // Softmax is treated as part of the loss.
   kCrossEntropy,
-  // Against float targets of the output's shape, averaged over all elements.
+  // Compares the output with float targets of the same shape, averaged over all elements.
   kMeanSquaredError,
 };
 
@@ -54,9 +54,11 @@ struct Recipe {
   // Layers or weights that stay as they are. "conv1" also covers "conv1.weight" and "conv1/Conv",
   // and '*' stands for any text. A batch norm with a frozen scale keeps its statistics too.
   std::vector<std::string> frozen = {};
-  bool head_only = false;    // Freezes all but a classifier's last layer.
-  float head_boost = 1;      // Multiplies that layer's learning rate. A new head wants about 30.
-  std::string data_id = {};  // Any text by which you tell, on resuming, that the data is the same.
+  bool head_only = false;  // Freezes all but a classifier's last layer.
+  float head_boost = 1;    // Multiplies the last layer's learning rate. About 30 suits a new head.
+  // Any text that identifies the training data. It is saved in checkpoints, so that on resuming you
+  // can check that the data is the same.
+  std::string data_id = {};
 };
 
 struct Progress {
@@ -67,18 +69,19 @@ struct Progress {
   double seconds = 0;  // Since that call began.
 };
 
-// Changes the weights of the model that it is given. The same recipe, device, thread count and
-// build give the same bits. Use a trainer from one thread at a time.
+// Trains the given model in place. The same recipe, device, thread count and build give
+// bit-identical results. Use a trainer from one thread at a time.
 //
 // On a `data_parallel` runtime every rank makes the same calls. All start from the weights of rank
-// 0, which alone reads and writes checkpoints. TrainEpoch() takes the whole set and the recipe's
-// batch, and stops if any rank's callback says so. Step() takes this rank's part of a batch.
+// 0, which alone reads and writes checkpoints. Each rank gives TrainEpoch() the whole data set, and
+// the recipe's batch is divided among the ranks. The epoch stops if any rank's callback returns
+// false. Step() takes only this rank's part of a batch.
 class TINYRT_API Trainer {
  public:
   // The model must have one output. It may have been exported with a fixed batch.
   Trainer(const Model& model, const Recipe& recipe);
-  // With a loss of your own, in place of the recipe's. `loss` takes the model's outputs and then
-  // the targets, and gives one number. Its own weights do not change.
+  // Trains with a loss of your own, in place of the recipe's. `loss` takes the model's outputs and
+  // then the targets, and outputs one number. Any weights inside `loss` are not trained.
   Trainer(const Model& model, const Recipe& recipe, const Model& loss);
   Trainer(Trainer&&) noexcept;
   Trainer& operator=(Trainer&&) noexcept;
@@ -87,11 +90,11 @@ class TINYRT_API Trainer {
   // Continues where Save() was called: the model, the recipe, the optimizer and the step.
   static Trainer Resume(const Runtime& runtime, const std::filesystem::path& checkpoint);
 
-  // Trains on the rest of the current epoch, a last short batch included. `on_step` is called
-  // after each step, and stops the epoch there by returning false; the next call goes on from that
-  // step. On a GPU the loss that it sees is refreshed about ten times a second.
-  // `data` must have the same size in each call, and its elements must not change.
-  // Throws kDiverged when the loss is NaN or infinite.
+  // Trains on the rest of the current epoch, a last short batch included. `on_step` is called after
+  // each step, and stops the epoch there by returning false; the next call goes on from that step.
+  // On a GPU, Progress::loss is refreshed only about ten times a second. `data` must have the same
+  // size in each call, and its elements must not change. Throws kDiverged when the loss is NaN or
+  // infinite.
   Progress TrainEpoch(const Dataset& data,
                       const std::function<bool(const Progress&)>& on_step = {});
 
