@@ -20,13 +20,13 @@ class Inliner {
  public:
   Inliner(Graph& target, const Graph& source) : target_(target), source_(source) {}
 
-  // Has `ours`, of the target, stand for `theirs`, of the source.
+  // Maps the source's value `theirs` to the target's value `ours`.
   void Bind(ValueId theirs, ValueId ours) { ours_[theirs] = ours; }
   void Bind(const ValueIds& theirs, const ValueIds& ours);
   ValueIds Translate(ValueIds theirs);
 
-  absl::Status Specialise(const Node& node);  // Into a typed graph.
-  absl::Status Record(const Node& node);      // Into a source graph, as it is.
+  absl::Status Specialise(const Node& node);  // Expands and folds it into a typed graph.
+  absl::Status Record(const Node& node);      // Copies it unchanged into a source graph.
 
  private:
   Graph& target_;
@@ -34,8 +34,9 @@ class Inliner {
   absl::btree_map<ValueId, ValueId> ours_;
 };
 
-// Adds what stands for a node of the source, given its inputs. Returning no values leaves it as it
-// is.
+// A hook that adds a replacement for a node of the source, given the node's inputs in the target
+// graph, and returns the replacement's outputs. If it returns none, the node is specialised as
+// usual.
 using Rewrite = std::function<absl::StatusOr<ValueIds>(const Node& node, const ValueIds& inputs)>;
 
 // Specialises all of `source` into `graph`, fed by `inputs`, and returns its outputs.
@@ -45,7 +46,8 @@ absl::StatusOr<ValueIds> Inline(Graph& graph, const Graph& source, const ValueId
 // The typed graph of `source` for inputs of `types`.
 absl::StatusOr<Graph> FixShapes(const Graph& source, std::span<const TensorType> types);
 
-// A type that `declared` admits: with this batch, and an ordinary image's size on other free axes.
+// A fixed type that matches `declared`: a free first axis becomes `batch`, and any other free axis
+// becomes `side`, which defaults to an ordinary image's size.
 TensorType ExampleOf(const TensorType& declared, int64_t batch = 1, int64_t side = 256);
 
 }  // namespace tinyrt

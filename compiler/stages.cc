@@ -17,10 +17,12 @@ ValueIds StaticInputs(const Node& node) {
   return ids;
 }
 
-// Fills in the nodes.
+// Divides the nodes into stages, setting only Stage::nodes. A new stage starts at a node that needs
+// the elements of a value which the current stage computes at run time.
 std::vector<Stage> Cut(const Graph& source) {
   std::vector<Stage> stages(1);
-  absl::btree_map<ValueId, bool> folded;  // The results of this stage.
+  // For each value that this stage computes, whether it folds to a constant.
+  absl::btree_map<ValueId, bool> folded;
   const auto known = [&](ValueId id) {
     return folded.contains(id) ? folded[id] : source.value(id).constant() != nullptr;
   };
@@ -43,7 +45,8 @@ std::vector<Stage> Cut(const Graph& source) {
 
 std::vector<Stage> SplitIntoStages(const Graph& source) {
   std::vector<Stage> stages = Cut(source);
-  // From the last stage back. What a later stage needs passes through those before it.
+  // Finds each stage's inputs and outputs, last stage first. A value that a later stage needs is
+  // passed on through every stage in between.
   ValueIds needed = source.outputs();
   for (size_t i = stages.size(); i-- > 0;) {
     Stage& stage = stages[i];

@@ -22,7 +22,7 @@ struct Stage {
 
 std::vector<Stage> SplitIntoStages(const Graph& source);
 
-// The typed graph of a stage. It has the pinned inputs' elements as constants.
+// The typed graph of a stage, in which the pinned inputs are replaced by constants.
 absl::StatusOr<Graph> SpecialiseStage(const Graph& source, const Stage& stage,
                                       std::span<const Tensor> inputs);
 

@@ -31,10 +31,11 @@ absl::StatusOr<ValueIds> AddRandomDropout(Graph& graph, const Node& node, const 
        Attributes().SetFloat("ratio", ratio).SetInt("key", static_cast<int64_t>(key)), operands});
 }
 
-// A value for each of some variables.
+// Maps a variable to a related value, such as its gradient or its new contents.
 using ByVariable = std::map<ValueId, ValueId>;
 
-// Adds to `statistics` the new values of those that batch norm measures.
+// Inlines `network` with dropout and batch norm in their training forms. `statistics` receives the
+// new value of each running mean and variance.
 absl::StatusOr<ValueIds> AddNetwork(Graph& graph, const Graph& network, const StepInputs& step,
                                     const Objective& objective, ByVariable& statistics) {
   std::map<ValueId, int> readers;
@@ -46,7 +47,8 @@ absl::StatusOr<ValueIds> AddNetwork(Graph& graph, const Graph& network, const St
     return value.kind == GraphValue::Kind::kVariable &&
            !objective.roles.frozen.contains(value.storage.get());
   };
-  // Exporters merge equal tensors, and statistics that two layers share cannot follow both.
+  // Exporters merge equal tensors, so two batch norms may share a running mean or variance. One
+  // variable cannot track both layers, so only statistics with a single reader are updated.
   const auto own = [&](ValueId id) { return free(id) && readers[id] == 1; };
   uint64_t dropouts = 0;
   const auto rewrite = [&](const Node& node, const ValueIds& inputs) -> absl::StatusOr<ValueIds> {
@@ -66,7 +68,7 @@ absl::StatusOr<ValueIds> AddNetwork(Graph& graph, const Graph& network, const St
   return Inline(graph, network, step.examples, rewrite);
 }
 
-// What a final Softmax over the classes takes, or else `output` itself.
+// The logits: the input of a final Softmax over the classes, or `output` if there is none.
 ValueId ScoresBehind(const Graph& graph, ValueId output) {
   const Node* node = graph.producer(output);
   while (node != nullptr &&
@@ -80,7 +82,7 @@ ValueId ScoresBehind(const Graph& graph, ValueId output) {
   return whole ? node->inputs[0] : output;
 }
 
-// The part of a step's graph that follows the network, named "loss" and "loss/...".
+// Emits the nodes that compute the loss, and names them "loss" and "loss/...".
 class LossEmitter : public Emitter {
  public:
   explicit LossEmitter(Graph& graph) : Emitter(graph, {"loss", nullptr, {}, {}}, 1) {}
@@ -127,8 +129,9 @@ absl::StatusOr<ValueId> AddLoss(Graph& graph, ValueIds outputs, const ValueIds& 
   return Catching([&] { return LossEmitter(graph).Reshape(loss[0], {}); });
 }
 
-// The gradients come weighted by this rank's share. Statistics travel as their change, so that the
-// node that writes each is one that reads it.
+// Averages the loss, the gradients and the running statistics over the ranks, in one AllReduce. The
+// gradients are already weighted by `share`. Statistics are sent as new minus old, so that the node
+// which overwrites each variable also reads it.
 void AverageOverRanks(Graph& graph, ValueId share, ValueId& loss, ByVariable& gradients,
                       ByVariable& statistics) {
   Emitter e(graph, {"average", nullptr, {}, {}}, 1);
@@ -164,7 +167,8 @@ OptimizerKind Describe(const Recipe& recipe) {
           Attributes().SetFloat("beta1", recipe.momentum).SetFloat(decay, recipe.weight_decay)};
 }
 
-// The two variables of a scaled loss, which checkpoints keep with the optimizer's.
+// Loss scaling for float16. Its two variables, the scale and the count of steps without overflow,
+// are kept in the optimizer's state, so checkpoints save them.
 class LossScaler {
  public:
   LossScaler(Graph& graph, OptimizerState& state)
@@ -174,7 +178,8 @@ class LossScaler {
 
   ValueId scale() const { return scale_; }
 
-  // Returns the factor for the optimizer.
+  // Checks the gradients for overflow and updates the scale. Returns the factor by which the
+  // optimizer unscales the gradients, which is 0 if the step must be skipped.
   absl::StatusOr<ValueId> Check(const ByVariable& gradients) {
     ValueIds inputs = {scale_, clean_steps_};
     for (const auto& [weight, gradient] : gradients) inputs.push_back(gradient);

@@ -15,27 +15,28 @@
 
 namespace tinyrt {
 
-// What is drawn from a recipe's seed. Each use gets a key of its own.
+// The uses of random numbers. Each derives its own key from the recipe's seed.
 enum class RandomUse : uint64_t { kWeights, kShuffle, kAugmentation, kDropout };
 uint64_t KeyFor(uint64_t seed, RandomUse use, uint64_t index = 0);
 
-// One rank's place in a batch that several divide.
+// This rank's part of a batch that is divided among several ranks.
 struct BatchPart {
   ValueId first_row;  // int64
-  ValueId share;      // float: its rows, over those of all.
+  ValueId share;      // float: the fraction of the batch's rows that this rank has.
 };
 
 // The values of a step that come from outside the network.
 struct StepInputs {
   ValueIds examples;  // The network's inputs.
   ValueIds targets;
-  ValueId step;  // int64: how many came before.
+  ValueId step;  // int64: the number of steps before this one.
   ValueId rate;  // float: the learning rate.
   std::optional<BatchPart> part;
 };
 
-// By name, as "conv1.weight/first_moment". It outlives graphs: the steps for all batch sizes
-// share it. What is missing is added, as zeros.
+// The optimizer's variables by name, such as "conv1.weight/first_moment". The step graphs of all
+// batch sizes share one state. AddTrainingStep() creates the entries that are missing, with
+// velocities and moments at zero.
 using OptimizerState = std::map<std::string, std::shared_ptr<Variable>>;
 
 struct WeightRoles {
@@ -47,8 +48,8 @@ struct Objective {
   const Recipe& recipe;
   const Graph* loss;  // A source graph that stands in for the recipe's loss, or null.
   const WeightRoles& roles;
-  bool scale_loss =
-      false;  // For a device that keeps gradients in float16. See common/loss_scale.h.
+  // Turns on loss scaling, for a device that keeps gradients in float16. See common/loss_scale.h.
+  bool scale_loss = false;
 };
 
 // Adds `network` with dropout and batch norm in their training forms, the loss, its gradients and

@@ -21,7 +21,7 @@ constexpr const char* kSeparator = kWindows ? ";" : ":";
 }  // namespace
 
 std::string ShellWord(const std::string& text) {
-  // PowerShell takes the typographic quotes for plain ones.
+  // PowerShell treats typographic quotes as plain ones, so they are escaped too.
   if (kWindows)
     return Cat(
         "'", absl::StrReplaceAll(text, {{"'", "''"}, {"\u2018", "'\u2018"}, {"\u2019", "'\u2019"}}),
@@ -62,7 +62,7 @@ std::string InstallLibrary(Link link, int cuda_major, bool old_gpu) {
     return Cat("conda install -c conda-forge --force-reinstall cuda-version=",
                cuda_major == 12 ? "12.9" : Cat(cuda_major), " ", package);
   }
-  // From CUDA 13 on, only cuDNN's wheel has the major in its name.
+  // From CUDA 13 on, only cuDNN's wheel has CUDA's major version in its name.
   const char* stem = link == Link::kCublas ? "nvidia-cublas" : "nvidia-cuda-runtime";
   std::string wheel =
       cuda_major == 12 ? Cat(stem, "-cu12>=12.8") : Cat(stem, "==", cuda_major, ".*");
@@ -89,7 +89,7 @@ Finding FixedByPrepending(Finding finding, const std::filesystem::path& folder) 
   const std::string rest = GetEnv(kLoaderPath).value_or("");
   finding = FixedBy(std::move(finding), kLoaderPath,
                     Cat(folder.string(), rest.empty() ? "" : kSeparator, rest));
-  // It is too long to show.
+  // Windows' PATH is too long to print, so the command refers to it by name.
   if (kWindows)
     finding.fix =
         Cat("in PowerShell, $env:PATH = ", ShellWord(folder.string() + ";"), " + $env:PATH");
@@ -97,7 +97,7 @@ Finding FixedByPrepending(Finding finding, const std::filesystem::path& folder) 
 }
 
 Finding FixedByDropping(Finding finding, const std::filesystem::path& file) {
-  // Windows looks there whatever PATH says.
+  // Windows searches System32 whatever PATH says, so removing it from PATH would not help.
   if (kWindows && RealPath(file.parent_path()) == RealPath(SystemFolders(SystemRoot())[0].path))
     return finding;
   const std::vector<std::filesystem::path> folders = GetEnvPaths(kLoaderPath);

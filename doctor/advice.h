@@ -12,19 +12,22 @@
 
 namespace tinyrt {
 
-// Quoted, if a shell, or on Windows PowerShell, would read it as anything but itself.
+// `text` as one shell word, quoted if it has special characters. On Windows it is always quoted,
+// for PowerShell.
 std::string ShellWord(const std::string& text);
 
-// The least that runs this major of CUDA, as "525.60.13".
+// The oldest driver version that runs this major version of CUDA, such as "525.60.13".
 std::string LeastDriver(int cuda_major);
 
-// For a library that another needs, and that is absent.
+// The finding for a missing dependency, with advice on how to install it.
 Finding ExplainGap(const Gap& gap);
 
-// `link` is that of cudart, cuBLAS or cuDNN. An old GPU needs an older cuDNN.
+// The instruction to install the library that `link` names: cudart, cuBLAS or cuDNN. An old GPU
+// needs an older cuDNN.
 std::string InstallLibrary(Link link, int cuda_major, bool old_gpu);
 
-// Gives `finding` the fix of setting a variable, or with nothing of unsetting it.
+// Sets the fix of `finding` to setting an environment variable, or to unsetting it if `value` is
+// nullopt.
 Finding FixedBy(Finding finding, const std::string& variable,
                 const std::optional<std::string>& value);
 

@@ -15,12 +15,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// How the file's name starts, in every version.
+// The start of a library's file name that is common to all versions, such as "libcudnn.so".
 std::string StemOf(const std::string& name) {
   return kWindows ? name + "64_" : Cat("lib", name, ".so");
 }
 
-// As much of it as the file tells. Only cuDNN's DLLs have their own version in their properties.
+// A library's version, as far as its file shows it. That comes from the file name, except for
+// cuDNN's DLLs, the only ones whose file properties hold the library's own version.
 std::string VersionOf(const fs::path& file) {
   std::string named = VersionInName(RealPath(file));
   std::string inner = kWindows ? ReadBinary(file).value_or(Binary()).version : "";
@@ -31,7 +32,7 @@ std::vector<std::string> PartsOf(const Need& need, const fs::path& folder) {
   if (need.link == Link::kCublas) return {LibraryFile("cublasLt", need.cuda_major)};
   if (need.link != Link::kCudnn) return {};
   std::vector<std::string> parts = CudnnParts();
-  // Later releases add engines.
+  // Later cuDNN releases have more engine libraries, so take all that are in the folder.
   for (const fs::path& file : ListFolder(folder)) {
     const std::string name = file.filename().string();
     if (absl::StrContains(name, "cudnn_engines_") && VersionInName(file) == "9" &&
@@ -50,7 +51,7 @@ std::optional<Finding> HeaderFault(const Need& need, const fs::path& file,
                       Cat("cannot load ", file.string(), ": ",
                           binary.ok() ? "it is for another system" : MessageOf(binary.status())));
   }
-  // Windows goes by the file's name, and a DLL need not have another.
+  // Windows identifies a DLL by its file name, and a DLL need not record an internal name.
   const std::string own =
       kWindows && binary->soname.empty() ? file.filename().string() : binary->soname;
   if (absl::EqualsIgnoreCase(own, soname) && (!kWindows || NameStartsWith(file, soname)))
@@ -77,8 +78,8 @@ std::optional<Finding> PartFault(const Need& need, const fs::path& main, const f
                       Cat(main.string(), " needs ", name, ", which is not beside it"));
   }
   if (auto fault = HeaderFault(need, part, name)) return fault;
-  // Linux's wheels have no full version in their files' names; for those it shows only once they
-  // are loaded.
+  // File names in Linux wheels lack the full version, so a mismatch between such files is found
+  // only after they are loaded.
   const std::string ours = VersionOf(main);
   const std::string theirs = VersionOf(part);
   if (ours == theirs || !absl::StrContains(ours, '.') || !absl::StrContains(theirs, '.'))
@@ -87,7 +88,8 @@ std::optional<Finding> PartFault(const Need& need, const fs::path& main, const f
                     Cat(main.string(), " is ", ours, ", but ", name, " beside it is ", theirs));
 }
 
-// What a good set of files may still be unfit for.
+// Checks that a complete, consistent library also suits the plugin and the GPU: cudart must be new
+// enough, and cuDNN must support this GPU and be built for this CUDA.
 std::optional<Finding> FitnessFault(const Need& need, const fs::path& file) {
   const std::string version = VersionOf(file);
   if (need.link == Link::kCudart && !FindInFile(file, "cudaLibraryLoadData")) {
@@ -97,7 +99,8 @@ std::optional<Finding> FitnessFault(const Need& need, const fs::path& file) {
   if (need.old_gpu && version.size() > 2 && std::atoi(&version[2]) > 10) {
     return need.CudnnTooNew(file, version);
   }
-  // The builds for CUDA 12 and 13 have the same names. This part names the cuBLASLt that it opens.
+  // cuDNN's builds for CUDA 12 and 13 have the same file names. The precompiled engines library
+  // tells them apart, because it contains the file name of the cuBLASLt that it opens.
   const auto after = FindInFile(file.parent_path() / LibraryFile("cudnn_engines_precompiled", 9),
                                 StemOf("cublasLt") + (kWindows ? "" : "."));
   const int major = after ? std::atoi(after->c_str()) : 0;
@@ -113,7 +116,7 @@ Candidate Judge(const Need& need, const Place& place, const std::vector<Place>& 
     if (!candidate.fault) candidate.fault = PartFault(need, place.path, part, folders);
   }
   candidate.files.push_back(place.path);
-  // A loaded library can be asked.
+  // A library that is already loaded is checked later, by calling its version functions.
   if (!candidate.fault && !loaded) candidate.fault = FitnessFault(need, place.path);
   if (!candidate.fault && !place.trusted) {
     const fs::path folder = place.path.parent_path();
@@ -181,13 +184,15 @@ std::vector<Candidate> FindCandidates(const Need& need, const std::vector<Place>
       return !NameStartsWith(file, StemOf(need.name())) ||
              (kWindows && !absl::EndsWithIgnoreCase(file.string(), ".dll"));
     });
-    // Of the links to one file, the one that the loader would use speaks for it.
+    // Several symlinks may lead to one file, which is judged once. Try versioned names before the
+    // bare ".so", since those are the names that the loader uses.
     absl::c_stable_partition(files,
                              [&](const fs::path& file) { return file.extension() != ".so"; });
     for (const fs::path& file : files) {
       if (seen.contains(RealPath(file))) continue;
       candidates.push_back(Judge(need, {file, folder.origin, folder.trusted}, folders, false));
-      // A lone link to a library says nothing of the set that it points into.
+      // A symlink into another folder may fail only because the library's other parts are not
+      // beside the link. The real file then stays unseen, so that it is judged in its own folder.
       const std::optional<Finding>& fault = candidates.back().fault;
       if (!fault || fault->code == "library_version" || fault->code == "library_unloadable" ||
           RealPath(file).parent_path() == RealPath(folder.path)) {
@@ -201,7 +206,7 @@ std::vector<Candidate> FindCandidates(const Need& need, const std::vector<Place>
 Finding ExplainNone(const Need& need, const std::vector<Candidate>& candidates,
                     const std::vector<Place>& folders) {
   std::vector<std::string> others;
-  // A copy that only has to be put on the path is the nearest to working.
+  // Report first a copy that only has to be put on the path, since that is the easiest fix.
   for (const Candidate& candidate : candidates) {
     if (!candidate.fault->variable.empty()) return *candidate.fault;
   }
@@ -209,7 +214,7 @@ Finding ExplainNone(const Need& need, const std::vector<Candidate>& candidates,
     if (candidate.fault->code != "library_version") return *candidate.fault;
     others.push_back(candidate.fault->message);
   }
-  // The newest of everything is the wrong thing to install for such a GPU.
+  // The latest CUDA, cuDNN and driver do not support an old GPU, so name the versions that do.
   const std::string limits = need.old_gpu ? Cat("; CUDA 13 has dropped this GPU, so it takes CUDA "
                                                 "12, cuDNN up to 9.10 and a driver from ",
                                                 LeastDriver(12), " to branch 580")

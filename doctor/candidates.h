@@ -1,5 +1,6 @@
-// The copies of cudart, cuBLAS or cuDNN on this machine, judged from their files alone. A library
-// cannot be unloaded, and a bad cuDNN aborts the process, so all that can be is checked first.
+// Finds the copies of cudart, cuBLAS or cuDNN on this machine, and checks them from their files
+// alone. A library cannot be unloaded, and a bad cuDNN aborts the process, so as much as possible
+// is checked before loading.
 #ifndef TINYRT_DOCTOR_CANDIDATES_H_
 #define TINYRT_DOCTOR_CANDIDATES_H_
 
@@ -17,11 +18,11 @@ namespace tinyrt {
 // "libcudnn.so.9" or "cudnn64_9.dll", for "cudnn" and 9.
 std::string LibraryFile(const std::string& name, int major, bool windows = kWindows);
 
-// One of the three libraries, as a plugin needs it.
+// A library that the CUDA plugin requires: cudart, cuBLAS or cuDNN.
 struct Need {
   std::string name() const;  // "cudnn"
   std::string soname() const;
-  // With the fix of installing this library.
+  // A finding whose fix is to install this library.
   Finding Fault(const std::string& code, const std::string& message) const;
 
   // Faults that may show in a library's files, or else only once it is loaded.
@@ -36,15 +37,16 @@ struct Need {
 
 struct Candidate {
   Place place;
-  // With the parts that belong to it, in an order in which they can be loaded. It comes last.
+  // The library's files in load order: its parts, such as cuBLASLt, and then the main file.
   std::vector<std::filesystem::path> files = {};
   std::optional<Finding> fault = {};
 };
 
-// In the order of `folders`. If this process has the library loaded already, only that copy.
+// Every copy of the library, in the order of `folders`. If this process has already loaded the
+// library, only the loaded copy is returned.
 std::vector<Candidate> FindCandidates(const Need& need, const std::vector<Place>& folders);
 
-// Why none of `candidates`, which all have a fault, will do.
+// The finding that best explains why no copy is usable. Every candidate must have a fault.
 Finding ExplainNone(const Need& need, const std::vector<Candidate>& candidates,
                     const std::vector<Place>& folders);
 

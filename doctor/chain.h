@@ -1,4 +1,5 @@
-// Collects what the probe learns of each link between the card and a convolution.
+// Collects the results of the GPU checks. Each check is one link of a chain that leads from the
+// card to a working convolution.
 #ifndef TINYRT_DOCTOR_CHAIN_H_
 #define TINYRT_DOCTOR_CHAIN_H_
 
@@ -31,19 +32,19 @@ inline Finding Found(std::string code, std::string message, std::string fix = ""
 
 class Chain {
  public:
-  // The last word on a link stands, except that nothing undoes a failure.
+  // A later result for a link replaces an earlier one, but a failure is never replaced.
   void Pass(Link link, const std::string& detail) { Set(link, Check::State::kPassed, detail); }
   void Skip(Link link, const std::string& why) { Set(link, Check::State::kSkipped, why); }
   void Fail(Link link, Finding finding);
   void Note(std::string candidate) { candidates_.push_back(std::move(candidate)); }
 
-  // Withdraws the findings from the `first` on that only say that a library is absent, or is there
-  // in another version. Their links count as skipped, with `why` added.
+  // Removes the findings, from index `first` on, that only report a missing library or a wrong
+  // version. Their links become skipped, with `why` appended to the detail.
   void Excuse(size_t first, const std::string& why);
 
   const std::vector<Finding>& findings() const { return findings_; }
 
-  // Links that nothing was said of count as skipped.
+  // Links with no recorded result are reported as skipped.
   Diagnosis Finish() const;
 
  private:

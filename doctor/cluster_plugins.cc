@@ -26,7 +26,7 @@ absl::StatusOr<fs::path> FindPlugin(const std::string& name, const std::string& 
   return Unsupported("there is no ", file, "; install ", package, " and build tinyrt again");
 }
 
-// It always comes from the system's loader, as the launcher's own does.
+// The MPI library is always the one that the system's loader finds, as it is for the launcher.
 absl::StatusOr<Files> FindMpi() {
   ASSIGN_OR_RETURN(const fs::path plugin, FindPlugin("mpi", "an MPI, such as libopenmpi-dev,"));
   ASSIGN_OR_RETURN(const Binary binary, About(plugin.string(), ReadBinary(plugin)));

@@ -13,7 +13,8 @@ namespace tinyrt {
 absl::StatusOr<const plugin::MpiTable*> LoadMpi();
 absl::StatusOr<const plugin::NcclTable*> LoadNccl();
 
-// One for each, from the files alone. Neither fails, since one process needs neither.
+// One check for MPI and one for NCCL, made without loading them. A missing one is reported as
+// skipped and not as failed, since a single process needs neither.
 std::vector<Check> CheckClusterPlugins();
 
 }  // namespace tinyrt

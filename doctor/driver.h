@@ -15,21 +15,22 @@ namespace tinyrt {
 
 inline constexpr const char* kDriverName = kWindows ? "nvcuda.dll" : "libcuda.so.1";
 
-// The file that OpenDriver() would take.
+// The driver library that OpenDriver() would load.
 std::optional<Place> FindDriver();
 absl::StatusOr<SharedLibrary> OpenDriver();
 
 struct Driver {
-  int version = 0;  // The newest CUDA that it runs, as 13000.
-  // Of its most capable GPU. The capability is as 86.
+  int version = 0;  // The newest CUDA that the driver supports: 13000 for 13.0.
+  // The name and compute capability (86 for 8.6) of the most capable GPU.
   std::string gpu;
   int capability = 0;
 };
 
-// "13.0"
+// "13.0" for 13000.
 std::string CudaVersionText(int version);
 
-// Speaks of the links up to the visibility.
+// Starts the driver, and records the links from kCard to kVisibility in `chain`. Returns nullopt if
+// the driver does not start.
 std::optional<Driver> CheckDriver(const System& system, Chain& chain);
 
 // From now on CheckDriver() does not touch the driver, and gives this reason.

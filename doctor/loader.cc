@@ -16,7 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Windows looks beside the library, in its own folder and on PATH, and ignores case.
+// Every copy of `name` that Windows could load for the library at `path`: beside that library, in
+// System32, on PATH, and then in `more`. Case is ignored.
 std::vector<Place> WindowsCopies(const std::string& name, const fs::path& path,
                                  const std::vector<Place>& more = {}) {
   std::vector<Place> folders = {{path.parent_path(), "its own folder"}};
@@ -41,7 +42,7 @@ bool IsApiSet(const std::string& name) {
 }
 
 struct Imports {
-  std::vector<fs::path> files;  // Each comes after one that needs it.
+  std::vector<fs::path> files;  // Each file comes after a file that imports it.
   std::optional<Gap> gap = {};
 };
 
@@ -95,7 +96,7 @@ std::optional<Place> LoaderFinds(const std::string& name, const Binary& binary,
   std::vector<Place> folders;
   for (const fs::path& folder : GetEnvPaths("LD_LIBRARY_PATH"))
     folders.push_back({folder, "LD_LIBRARY_PATH"});
-  // An RPATH comes before the variable, and a RUNPATH after it.
+  // The loader searches an RPATH before LD_LIBRARY_PATH, and a RUNPATH after it.
   const std::vector<Place> own = OwnFolders(binary, path);
   folders.insert(binary.runpath.empty() ? folders.begin() : folders.end(), own.begin(), own.end());
   for (const Place& folder : SystemFolders("/")) folders.push_back(folder);

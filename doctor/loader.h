@@ -11,17 +11,18 @@
 
 namespace tinyrt {
 
-// A file or a folder, and what led to it, such as "LD_LIBRARY_PATH".
+// A file or a folder, and how the search found it, such as "LD_LIBRARY_PATH".
 struct Place {
   std::filesystem::path path;
   std::string origin;
-  bool trusted = true;  // Else anyone may have put files there, and they are only looked at.
+  // False where any user could have put files. Those are inspected but never loaded.
+  bool trusted = true;
 };
 
-// The folders that `binary`, which lies at `path`, names for itself.
+// The RUNPATH folders of `binary`, or else its RPATH folders. `path` is its file, for $ORIGIN.
 std::vector<Place> OwnFolders(const Binary& binary, const std::filesystem::path& path);
 
-// The copy of `name` that `binary` would get.
+// The copy of the library `name` that the system's loader would load for `binary`.
 std::optional<Place> LoaderFinds(const std::string& name, const Binary& binary = {},
                                  const std::filesystem::path& path = {});
 
@@ -31,11 +32,11 @@ struct Gap {
   std::string unfit = {};  // A copy that was passed over, and why.
 };
 
-// The first library that a file needs, at any depth, that is neither loaded nor to be found.
+// The first direct or indirect dependency of a file that is not loaded and cannot be found.
 std::optional<Gap> FindMissingDependency(const std::filesystem::path& path);
 
-// SharedLibrary::Open() does not search PATH on Windows. This loads what the file needs from there,
-// or from `folders`, by its full path.
+// Loads the dependencies of `path` by their full paths, finding them on PATH or in `folders`.
+// Windows needs this because SharedLibrary::Open() does not search PATH.
 void PreloadDependencies(const std::filesystem::path& path, const std::vector<Place>& folders);
 
 }  // namespace tinyrt

@@ -1,4 +1,4 @@
-// Where people have CUDA's libraries.
+// The folders in which CUDA's libraries are usually installed.
 #ifndef TINYRT_DOCTOR_LOCATIONS_H_
 #define TINYRT_DOCTOR_LOCATIONS_H_
 
@@ -11,18 +11,19 @@
 
 namespace tinyrt {
 
-// The origin of a folder that was added to PATH after this process's shell had started.
+// The Place::origin of a folder from the registry's PATH, which was added there after this
+// process's shell had started.
 inline constexpr const char* kNewerPath = "PATH in the registry";
 
 // The folders of TINYRT_CUDA_PATH if that is set, and otherwise the usual ones, in the order that
 // docs/troubleshooting.md gives.
 std::vector<Place> CudaFolders(const std::vector<Place>& built_with = {});
 
-// The rest is between locations.cc and its file for each system.
+// The rest is internal to locations.cc, locations_linux.cc and locations_windows.cc.
 
 class FolderList {
  public:
-  // Only if it exists and is new. Never "stubs" or "compat", and never a relative one.
+  // Ignores a folder that is missing, already listed, relative, or named "stubs" or "compat".
   void Add(Place folder);
   const std::vector<Place>& list() const { return list_; }
 
@@ -33,13 +34,14 @@ class FolderList {
 
 std::filesystem::path PathIn(const char* variable);
 
-// The last by name comes first, which is usually the newest.
+// The entries of `folder` whose names start with `prefix`. They are in reverse order of name, which
+// usually puts the newest version first.
 std::vector<std::filesystem::path> Starting(const std::filesystem::path& folder,
                                             const std::string& prefix);
 
 void AddUsualFolders(FolderList& folders, const std::vector<Place>& built_with);
 
-// Those that the loader searches by itself, on the system at `root`.
+// The folders that the system's loader searches by default, on the system at `root`.
 std::vector<Place> SystemFolders(const std::filesystem::path& root);
 
 }  // namespace tinyrt

@@ -59,10 +59,10 @@ void AddUsualFolders(FolderList& folders, const std::vector<Place>& built_with) 
   for (const char* prefix : {"usr/local", "usr"}) AddPython(folders, root / prefix);
 }
 
-// Those of the loader's cache, then its defaults.
+// The folders named in ld.so.cache, then the loader's built-in defaults.
 std::vector<Place> SystemFolders(const fs::path& root) {
   std::vector<Place> folders;
-  // Each version of the cache ends in a table of zero-terminated strings, with the full paths.
+  // In every format, ld.so.cache ends in zero-terminated strings that include the full paths.
   const std::string cache = ReadFile(root / "etc/ld.so.cache", 64 << 20).value_or("");
   std::set<absl::string_view> seen;
   for (const absl::string_view text : absl::StrSplit(cache, '\0')) {

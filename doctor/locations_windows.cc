@@ -15,7 +15,7 @@ bool IsNamed(const fs::path& folder, const char* name) {
   return absl::EqualsIgnoreCase(folder.filename().string(), name);
 }
 
-// A toolkit or a cuDNN, whose DLLs are in bin, bin\x64, bin\12.9 or bin\12.9\x64.
+// Adds the DLL folders of a toolkit or cuDNN install: bin, bin\x64, bin\12.9 or bin\12.9\x64.
 void AddPackage(FolderList& folders, Place package) {
   const fs::path bin = package.path / "bin";
   std::vector<fs::path> versions = Starting(bin, "1");
@@ -39,7 +39,8 @@ void AddPython(FolderList& folders, const fs::path& prefix) {
   AddPackage(folders, {prefix / "Library", "conda"});
 }
 
-// People name a package's root, its include, its lib\x64 or the wrong one of its bins.
+// Adds each folder of `list`, and the DLL folders of the package that it belongs to. Users often
+// list a package's root, its include or lib\x64 folder, or the wrong bin folder.
 void AddMeant(FolderList& folders, const std::string& list, const std::string& origin) {
   for (fs::path entry : SplitPaths(list)) {
     folders.Add({entry, origin});
@@ -47,7 +48,7 @@ void AddMeant(FolderList& folders, const std::string& list, const std::string& o
     for (const char* part : {"bin", "include", "lib", "libnvvp"}) {
       if (IsNamed(entry, part)) entry = entry.parent_path();
     }
-    // Any user may make a folder in a drive's root.
+    // Skip a drive's root, since any user could create a bin folder there.
     if (entry.has_relative_path()) AddPackage(folders, {entry, origin});
   }
 }
@@ -62,7 +63,7 @@ void AddInstalledPythons(FolderList& folders, const fs::path& programs) {
   for (const fs::path& parent : {local / "Programs" / "Python", programs}) {
     for (const fs::path& python : Starting(parent, "Python3")) AddPython(folders, python);
   }
-  // Those of `pip install --user`, and of the Microsoft Store's Python.
+  // The package folders of `pip install --user`, and of the Microsoft Store's Python.
   std::vector<fs::path> parents = {PathIn("APPDATA") / "Python"};
   for (const fs::path& app : Starting(local / "Packages", "PythonSoftwareFoundation"))
     parents.push_back(app / "LocalCache" / "local-packages");
@@ -72,7 +73,7 @@ void AddInstalledPythons(FolderList& folders, const fs::path& programs) {
   }
 }
 
-// Where an archive of cuDNN ends up: as "cuda" or "cudnn...", perhaps inside another such folder.
+// Adds unzipped cuDNN archives: folders named "cuda" or "cudnn...", perhaps one inside another.
 void AddUnzipped(FolderList& folders, const fs::path& parent, int depth = 2) {
   for (const fs::path& folder : Starting(parent, "cud")) {
     AddPackage(folders, {folder, "unzipped", /*trusted=*/false});

@@ -9,8 +9,8 @@
 namespace tinyrt {
 namespace {
 
-// Connects when it is first asked, which all ranks do for their first plan. By then they have
-// agreed to use GPUs, and the backend has made this rank's current.
+// Connects to NCCL on the first call, which every rank makes for its first plan. By then the ranks
+// have agreed to use GPUs, and the backend has made this rank's GPU the current device.
 class NcclReducer {
  public:
   NcclReducer(const Cluster& cluster, LogSink log) : cluster_(cluster), log_(std::move(log)) {}
@@ -30,7 +30,7 @@ class NcclReducer {
   }
 
  private:
-  // The first failure on any rank.
+  // Gathers every rank's status and returns the first failure, so that all ranks fail together.
   absl::Status OnAll(const absl::Status& own) const {
     ASSIGN_OR_RETURN(const std::vector<std::string> failures, cluster_.Gather(MessageOf(own)));
     for (size_t rank = 0; rank < failures.size(); ++rank) {

@@ -46,7 +46,8 @@ struct Needer {
   Binary binary;
 };
 
-// TensorFlow opens CUDA by names that it puts together, and records the versions in this file.
+// TensorFlow builds the names of CUDA's libraries at run time, so its binaries do not list them.
+// This derives the names from the versions in `text`, which is TensorFlow's build_info.py.
 Binary FromTensorFlowInfo(const std::string& text) {
   const auto major = [&](const std::string& key) {
     const size_t at = text.find_first_of("0123456789", text.find(key));
@@ -101,7 +102,8 @@ class Inspection {
   explicit Inspection(std::deque<Needer> needers) : needers_(std::move(needers)) {}
 
   Diagnosis Run() && {
-    // A name is loaded once, so one library that can find it serves all that need it.
+    // The loader loads each library name once, so a library counts as missing only if none of the
+    // binaries that need it can find it.
     std::map<std::string, Needer> lacking;
     for (; !needers_.empty(); needers_.pop_front()) {
       const Needer needer = needers_.front();
@@ -150,7 +152,7 @@ class Inspection {
     if (!binary->soname.empty() && !absl::EqualsIgnoreCase(binary->soname, name))
       return fail("library_version", Cat(file, " is really ", binary->soname));
     diagnosis_.checks.push_back({name, Check::State::kPassed, file});
-    // cuDNN opens its parts by name.
+    // cuDNN opens its parts by name at run time, so add them to its dependencies.
     if (absl::EqualsIgnoreCase(name, LibraryFile("cudnn", 9, binary->windows))) {
       for (const std::string& part : CudnnParts(binary->windows)) binary->needed.push_back(part);
     }
@@ -199,7 +201,7 @@ class Inspection {
                  fix);
   }
 
-  // The parts of one release lie together.
+  // Reports a library whose parts would be loaded from another folder, and so from another install.
   void CheckSameFolder(const std::string& family, const std::string& part_prefix) {
     const auto folder = [](const Place& place) { return RealPath(place.path).parent_path(); };
     for (const auto& [name, main] : found_) {

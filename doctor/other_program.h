@@ -1,4 +1,4 @@
-// What another program needs of CUDA, and what it would get.
+// Finds which CUDA libraries another program needs, and which copies the loader would give it.
 #ifndef TINYRT_DOCTOR_OTHER_PROGRAM_H_
 #define TINYRT_DOCTOR_OTHER_PROGRAM_H_
 

@@ -58,7 +58,8 @@ void AddPlugin(const fs::path& file, const std::string& backend, Inventory& inve
 }
 
 void AddOtherPlugins(Inventory& inventory) {
-  std::set<std::string> seen = {"", "data", "mpi", "nccl"};  // Ours, and no backends.
+  // Names to skip: files that are not plugins, and tinyrt's libraries that are not backends.
+  std::set<std::string> seen = {"", "data", "mpi", "nccl"};
   for (const fs::path& folder : PluginFolders()) {
     for (const fs::path& file : ListFolder(folder)) {
       const std::string name = PluginName(file);

@@ -21,11 +21,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kOldestCuda = 12;  // It is also the last for the GPUs before Turing.
+constexpr int kOldestCuda = 12;  // Also the last CUDA that supports GPUs before Turing.
 constexpr int kOldestCapability = 50;
 constexpr int kTuring = 75;
 
-// By CUDA major, the newest first.
+// The plugin files by CUDA major version, newest first.
 using Plugins = std::map<int, fs::path, std::greater<>>;
 
 constexpr std::string_view kPrefix = kWindows ? "tinyrt_cuda" : "libtinyrt_cuda";
@@ -56,7 +56,8 @@ Finding NoPlugin(bool old_gpu) {
                "put it back, or add its folder to TINYRT_PLUGIN_PATH");
 }
 
-// Leaves the plugins that suit the GPU and the driver, or says why none does.
+// Drops the plugins that do not suit the GPU and the driver. If none suits, it keeps them all and
+// records why in `chain`.
 void KeepSuitable(Plugins& plugins, const System& system, const Driver& driver, Chain& chain) {
   const std::string gpu = Cat(driver.gpu, " has compute capability ", driver.capability / 10, ".",
                               driver.capability % 10);
@@ -93,7 +94,7 @@ void KeepSuitable(Plugins& plugins, const System& system, const Driver& driver, 
   if (!suitable.empty()) plugins = suitable;
 }
 
-// Returns the major whose libraries are loaded.
+// Loads cudart, cuBLAS and cuDNN, and returns their CUDA major version, or nullopt on failure.
 std::optional<int> CheckLibraries(const Plugins& plugins, bool old_gpu, Chain& chain) {
   std::vector<int> majors;
   std::vector<Place> built_with;
@@ -103,7 +104,7 @@ std::optional<int> CheckLibraries(const Plugins& plugins, bool old_gpu, Chain& c
       built_with.push_back({folder.path, "the plugin's build"});
     }
   }
-  // With no plugin to go by, check those that a plugin would need.
+  // If there is no suitable plugin, still check the libraries that one would need.
   if (majors.empty())
     majors = old_gpu ? std::vector{kOldestCuda} : std::vector{kOldestCuda + 1, kOldestCuda};
   return LoadCudaLibraries(majors, old_gpu, CudaFolders(built_with), chain);
@@ -121,7 +122,7 @@ void LoadPlugin(const fs::path& file, Inventory& inventory, Chain& chain) {
 }
 
 Chain Probe(Inventory& inventory, bool thorough) {
-  // Two threads must not each load half of a set.
+  // Locked so that two threads cannot load libraries from different CUDA installs.
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   Chain chain;
@@ -130,7 +131,7 @@ Chain Probe(Inventory& inventory, bool thorough) {
   if (!driver && !thorough) return chain;
 
   const bool old_gpu = driver ? driver->capability < kTuring : system.has_only_old_cards();
-  // Without a GPU, nothing that is absent is a fault, unless the user has said where it is.
+  // Without a GPU, a missing plugin or library is not a fault, unless TINYRT_CUDA_PATH is set.
   const bool idle =
       !driver && chain.findings()[0].code == "no_gpu" && GetEnvPaths("TINYRT_CUDA_PATH").empty();
   Plugins plugins = FindPlugins();

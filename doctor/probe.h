@@ -12,7 +12,7 @@ namespace tinyrt {
 // devices, or else the root cause. Without a GPU it loads nothing more than the driver.
 void AddCuda(Inventory& inventory);
 
-// The same, but it checks the libraries even without a driver, and opens each GPU.
+// Like AddCuda(), but it checks the libraries even without a driver, and opens each GPU.
 Diagnosis DiagnoseCuda();
 
 // Why a GPU did not open, from the code of its error.

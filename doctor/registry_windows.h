@@ -1,5 +1,6 @@
-// Reads Windows' registry. With TINYRT_TEST_ROOT, both of its halves are made up too: they are the
-// subkeys "machine" and "user" of the user's key Software\tinyrt-test\<the folder's name>.
+// Reads Windows' registry. If TINYRT_TEST_ROOT is set, HKEY_LOCAL_MACHINE and HKEY_CURRENT_USER are
+// replaced by the subkeys "machine" and "user" of the user's key Software\tinyrt-test\<the test
+// root's name>.
 #ifndef TINYRT_DOCTOR_REGISTRY_WINDOWS_H_
 #define TINYRT_DOCTOR_REGISTRY_WINDOWS_H_
 
@@ -9,7 +10,7 @@
 
 namespace tinyrt {
 
-// What is not there reads as empty, or as zero.
+// A missing key or value reads as empty, or as zero.
 class RegistryKey {
  public:
   static RegistryKey OfMachine(const std::string& path) { return {true, path}; }
@@ -18,7 +19,8 @@ class RegistryKey {
   RegistryKey operator/(const std::string& name) const;
 
   std::vector<std::string> Subkeys() const;
-  std::string Text(const std::string& name) const;  // A list has a zero after each entry.
+  // The entries of a multi-string value are separated by '\0'.
+  std::string Text(const std::string& name) const;
   uint32_t Number(const std::string& name) const;
 
  private:

@@ -25,12 +25,12 @@ Outcome CheckCudart(const Need& need, const fs::path& path, const Libraries& loa
   int version = 0;
   auto* get_version = loaded.back().Find<int(int*)>("cudaRuntimeGetVersion");
   const bool answers = get_version != nullptr && get_version(&version) == 0;
-  // On Windows, CUDA 13 answers only through the driver.
+  // On Windows, CUDA 13's cudart needs the driver to report its version, so the call may fail.
   if (get_version == nullptr || (!answers && !kWindows)) {
     return need.Fault("library_unloadable", Cat(path.string(), " does not tell its version"));
   }
   if (answers && version < 12080) return need.CudartTooOld(path, CudaVersionText(version));
-  // cuDNN opens NVRTC by name, and can do without it.
+  // Preload the NVRTC beside cudart, since cuDNN opens it by name. It is optional.
   const std::string nvrtc = kWindows ? Cat("nvrtc64_", need.cuda_major, "0_0.dll")
                                      : LibraryFile("nvrtc", need.cuda_major);
   for (const fs::path& file : ListFolder(path.parent_path())) {
@@ -72,7 +72,7 @@ Outcome CheckCudnn(const Need& need, const fs::path& path, const Libraries& load
   const auto major = static_cast<int>(get_cuda() / 1000);
   if (major != need.cuda_major) return need.CudnnForOtherCuda(path, major);
   if (need.old_gpu && number >= 91100) return need.CudnnTooNew(path, version);
-  // These also have cuDNN open its parts, so that StrayCopy() sees which it took.
+  // These calls also make cuDNN open its parts, so StrayCopy() can see which copies it loaded.
   for (const char* name :
        {"cudnnGraphVersionCheck", "cudnnOpsVersionCheck", "cudnnCnnVersionCheck"}) {
     auto* check = loaded.back().Find<int()>(name);
@@ -84,7 +84,7 @@ Outcome CheckCudnn(const Need& need, const fs::path& path, const Libraries& load
   return version;
 }
 
-// A second copy of one of the candidate's files that is mapped too.
+// Reports a loaded library that has the name of one of the candidate's files but another path.
 std::optional<Finding> StrayCopy(const Need& need, const Candidate& candidate) {
   for (const fs::path& loaded : LoadedLibraries()) {
     for (const fs::path& file : candidate.files) {
@@ -102,8 +102,8 @@ std::optional<Finding> StrayCopy(const Need& need, const Candidate& candidate) {
 Finding ExplainLoadError(const Need& need, const fs::path& file, const absl::Status& status,
                          bool first) {
   if (const std::optional<Gap> gap = FindMissingDependency(file)) return ExplainGap(*gap);
-  // All of its files are there, so a part that does not link to those before it is of another
-  // release.
+  // No dependency is missing, so if a later part fails to link against the parts already loaded, it
+  // comes from another release.
   return need.Fault(first ? "library_unloadable" : "library_mixed",
                     Cat("cannot load ", file.string(), ": ", MessageOf(status)));
 }
@@ -112,8 +112,9 @@ Outcome Load(const Need& need, const Candidate& candidate, const std::vector<Pla
              Libraries& loaded) {
   if (auto stray = StrayCopy(need, candidate)) return *stray;
   for (const fs::path& file : candidate.files) {
-    // Newer cuDNN engines link the driver, and may name calls that an older one of the same major
-    // lacks. `doctor` gets this far with no driver at all.
+    // Newer cuDNN engines link against the driver, and may import functions that an older driver
+    // for the same CUDA major lacks, so they are bound lazily. They are skipped if there is no
+    // driver, as can happen under `doctor`.
     const bool engine = NameStartsWith(file, kWindows ? "cudnn_engines_" : "libcudnn_engines_");
     const bool links_driver =
         engine && absl::c_linear_search(ReadBinary(file).value_or(Binary()).needed, kDriverName);
@@ -142,7 +143,9 @@ struct Search {
 
 bool Settle(Search& search, const std::vector<Place>& folders, Chain& chain) {
   bool won = false;
-  std::optional<Finding> spoilt;  // A copy that failed once it was mapped keeps its name for good.
+  // The fault of a copy that failed after it was loaded. It cannot be unloaded, so no other copy
+  // with that name can be tried.
+  std::optional<Finding> spoilt;
   for (Candidate& candidate : search.candidates) {
     std::string verdict = "an earlier copy was taken";
     if (!candidate.fault && !won && !spoilt) {
@@ -167,7 +170,7 @@ bool Settle(Search& search, const std::vector<Place>& folders, Chain& chain) {
                         : ExplainNone(search.need, search.candidates, folders);
   if (finding.variable.empty() && finding.code != "dependency_missing" &&
       !GetEnvPaths("TINYRT_CUDA_PATH").empty()) {
-    // Installing would not help while the search is confined.
+    // Installing would not help while TINYRT_CUDA_PATH limits the search, so unset that first.
     const std::string install = finding.fix;
     finding = FixedBy(finding, "TINYRT_CUDA_PATH", std::nullopt);
     finding.fix += "; if that is not enough, " + install;

@@ -11,8 +11,8 @@
 
 namespace tinyrt {
 
-// Takes the first of `cuda_majors` for which all three are there, and returns it if they load. If
-// there is none, the findings are about the one that lacks least.
+// Picks the first of `cuda_majors` for which all three libraries are found, and returns it if they
+// load. If no version has all three, the findings describe the one with the most.
 std::optional<int> LoadCudaLibraries(const std::vector<int>& cuda_majors, bool old_gpu,
                                      const std::vector<Place>& folders, Chain& chain);
 

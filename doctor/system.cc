@@ -13,7 +13,7 @@ std::optional<std::filesystem::path> TestRoot() {
 }
 
 bool IsBeforeTuring(const std::string& device_id) {
-  // The ids rise with the generations, and Turing's start here.
+  // PCI device ids increase with each GPU generation, and Turing's start here.
   constexpr int64_t kFirstTuring = 0x1e00;
   const int64_t id = std::strtol(device_id.c_str(), nullptr, 16);
   return id > 0 && id < kFirstTuring;

@@ -1,5 +1,5 @@
-// What /sys, /proc and /dev, or Device Manager, say about NVIDIA's hardware. None of it is proof
-// against a driver that works, since sandboxes hide these; it explains one that does not.
+// What /sys, /proc and /dev, or Device Manager, say about NVIDIA's hardware. Sandboxes hide these
+// sources, so they never overrule a driver that works. They only explain one that fails.
 #ifndef TINYRT_DOCTOR_SYSTEM_H_
 #define TINYRT_DOCTOR_SYSTEM_H_
 
@@ -12,36 +12,38 @@
 
 namespace tinyrt {
 
-// A made-up system, if TINYRT_TEST_ROOT gives one.
+// The root of a fake system for tests, if TINYRT_TEST_ROOT is set.
 std::optional<std::filesystem::path> TestRoot();
-// That, or else "/" or the drive that Windows is on.
+// TestRoot() if it is set, and otherwise "/" or the drive that Windows is on.
 std::filesystem::path SystemRoot();
 
-// By its PCI device id, in hex.
+// Whether the card with this PCI device id, in hex, is older than Turing.
 bool IsBeforeTuring(const std::string& device_id);
 
 struct System {
   struct Card {
     std::string address;
-    std::string owner;  // The kernel driver that has it.
+    std::string owner;  // The kernel driver that is bound to the card.
     bool before_turing;
-    int problem = 0;  // Device Manager's code.
+    int problem = 0;  // Device Manager's problem code, or 0.
   };
 
   static System Read();
 
   // Whether anything here suggests an NVIDIA GPU.
   bool has_gpu() const { return !cards.empty() || has_nodes || wsl; }
-  // Whether every card is of those that CUDA 13, and drivers after 580, have dropped.
+  // Whether every card is older than Turing. CUDA 13 and drivers after 580 do not support those.
   bool has_only_old_cards() const;
 
-  // Says what there is of the card, the module and the nodes, without judging.
+  // Records in `chain` the card, kernel module and device nodes that are present. It never records
+  // a failure.
   void Describe(Chain& chain) const;
 
   // `library_version` is the driver's, as "580.65.06", or empty.
   std::optional<Finding> ModuleFault(const std::string& library_version) const;
   std::optional<Finding> NodeFault() const;
-  // These explain the driver's `error`: by the wrong `library` having been loaded, and otherwise.
+  // Both explain the driver's `error`. LibraryFault() checks whether the loaded `library` is the
+  // wrong copy of the driver; StartFault() is the fallback when no specific cause is found.
   std::optional<Finding> LibraryFault(int error, const std::filesystem::path& library) const;
   Finding StartFault(int error) const;
 

@@ -10,7 +10,7 @@
 #include "doctor/registry_windows.h"
 #include "doctor/system.h"
 
-// After windows.h.
+// Must be included after windows.h.
 #include <cfgmgr32.h>
 
 namespace tinyrt {
@@ -18,8 +18,8 @@ namespace {
 
 constexpr const char* kKernelDriver = "nvlddmkm";
 
-// Nothing for a card that has been taken out, which the registry remembers. Else Device Manager's
-// code for what is wrong with it, or 0.
+// Device Manager's problem code for a card, or 0 if it has no problem. Returns nullopt for a card
+// that was removed but is still listed in the registry.
 std::optional<int> ProblemOf(const std::string& instance, const RegistryKey& key) {
   constexpr uint32_t kDisabled = 1;
   const int recorded = (key.Number("ConfigFlags") & kDisabled) != 0 ? CM_PROB_DISABLED : 0;
@@ -34,7 +34,7 @@ std::optional<int> ProblemOf(const std::string& instance, const RegistryKey& key
   return (status & DN_HAS_PROBLEM) != 0 ? static_cast<int>(problem) : recorded;
 }
 
-// NVIDIA's number is the last five digits of Windows': 22.21.13.8253 is 382.53.
+// NVIDIA's driver version is the last five digits of Windows' version: 22.21.13.8253 is 382.53.
 std::string DriverNumber(const std::string& version) {
   const size_t dot = version.rfind('.');
   if (dot == std::string::npos || dot == 0 || version.size() - dot > 5) return version;

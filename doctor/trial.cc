@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A driver that is not kept loaded takes some seconds for each GPU.
+// Without persistence mode, the driver takes some seconds for each GPU to start.
 constexpr std::chrono::seconds kDriverLimit(45);
 // On a GPU that is newer than NVIDIA's libraries, the driver first compiles their kernels.
 constexpr std::chrono::minutes kGpuLimit(10);
@@ -42,9 +42,9 @@ std::string Circumstances(const fs::path& driver) {
   return text;
 }
 
-// The note that a GPU passed its trial. It is taken away while a process uses CUDA, and put back
-// when that ends in good order. So if CUDA has begun to crash or hang, the next run makes the trial
-// and says so.
+// A cache file that records that a GPU passed its trial. It is deleted while a process uses CUDA,
+// and written back when the process exits normally. So after a crash or a hang, the next run
+// repeats the trial and reports the fault.
 class Note {
  public:
   explicit Note(std::string circumstances) : circumstances_(std::move(circumstances)) {
@@ -57,7 +57,7 @@ class Note {
     if (taken_) Write();
   }
 
-  // Returns whether there was one for these circumstances.
+  // Deletes the file, and returns whether it recorded a pass under the current circumstances.
   bool Take() {
     constexpr uint64_t kLongest = 1 << 20;
     taken_ = taken_ || ReadFile(file_, kLongest).value_or("") == circumstances_;
@@ -66,7 +66,7 @@ class Note {
     return taken_;
   }
 
-  // Without a cache folder that can be written, each run makes its trial.
+  // If the cache folder cannot be written, every run repeats the trial.
   void Write() const {
     if (file_.empty()) return;
     std::error_code error;
@@ -80,7 +80,8 @@ class Note {
   bool taken_ = false;
 };
 
-// Returns how it went wrong, or nothing. It writes the note if a GPU works.
+// Tries the driver and then the GPUs in child processes. Returns a description of the failure, or
+// an empty string. Writes `note` if a GPU works.
 std::string RunTrial(const Note& note) {
   std::string failure = RunInChild("driver", kDriverLimit, [] {
     Chain chain;
@@ -90,7 +91,7 @@ std::string RunTrial(const Note& note) {
   return RunInChild("gpu", kGpuLimit, [&] {
     Inventory inventory;
     AddCuda(inventory);
-    // As far as "auto" would go.
+    // Stop at the first GPU that works, as the device "auto" does.
     const auto works = [](const DeviceEntry& entry) { return Device::Try(entry).ok(); };
     if (std::ranges::any_of(inventory.devices, works)) note.Write();
   });

@@ -15,13 +15,13 @@ namespace {
 
 constexpr int64_t kFormatVersion = 1;
 
-// Tensors. No weight's name may start as they do.
+// Names of the checkpoint's own tensors. No weight's name may start with kReserved.
 constexpr std::string_view kReserved = "tinyrt.";
 constexpr const char* kGraph = "tinyrt.graph";
 constexpr const char* kLoss = "tinyrt.loss";
 constexpr std::string_view kOptimizer = "tinyrt.optimizer/";
 
-// Metadata.
+// Keys of the safetensors metadata.
 constexpr const char* kFormat = "tinyrt.format";
 constexpr const char* kChecksum = "tinyrt.crc32";
 constexpr const char* kRecipe = "tinyrt.recipe";
@@ -30,7 +30,7 @@ constexpr const char* kExamples = "tinyrt.examples";
 
 constexpr std::string_view kBlankChecksum = "00000000";
 
-// zlib's CRC-32. libtinyrt does not link zlib for it.
+// The same CRC-32 as zlib's, written out so that libtinyrt need not link zlib.
 uint32_t Crc32(uint32_t crc, std::string_view bytes) {
   static constexpr std::array<uint32_t, 256> kTable = [] {
     std::array<uint32_t, 256> table{};
@@ -55,7 +55,7 @@ size_t FindChecksum(std::string_view bytes) {
   return whole ? at + key.size() : std::string_view::npos;
 }
 
-// Of the whole file, header included, with its own digits read as zeros.
+// The CRC of the whole file, header included, with the checksum's digits at `at` read as zeros.
 std::string Checksum(std::string_view bytes, size_t at) {
   const uint32_t head = Crc32(Crc32(0, bytes.substr(0, at)), kBlankChecksum);
   return absl::StrFormat("%08x", Crc32(head, bytes.substr(at + kBlankChecksum.size())));

@@ -15,16 +15,17 @@
 
 namespace tinyrt {
 
-// For a model file of either format.
+// The size limit for an ONNX file or a checkpoint.
 inline constexpr uint64_t kMaxModelBytes = uint64_t{8} << 30;
 
-// The shuffle and the dropout masks follow from these too.
+// What is needed to resume a run. No random state is stored: the shuffle and the dropout masks are
+// derived from the recipe's seed and the step.
 struct TrainingState {
   Recipe recipe;
   int64_t step = 0;
-  int64_t examples = 0;  // In the training set. 0 until one has been used.
+  int64_t examples = 0;  // The size of the training set, or 0 until one has been used.
   OptimizerState optimizer = {};
-  std::optional<Network> loss = {};  // If it is the user's own.
+  std::optional<Network> loss = {};  // A custom loss, if the user gave one.
 };
 
 struct Checkpoint {

@@ -20,7 +20,7 @@ using Names = std::vector<std::string>;
 using Numbered = std::vector<std::pair<int64_t, std::string>>;
 
 constexpr const char* kDigits = "0123456789";
-// Between a name and its number.
+// The characters that may separate a name from its number.
 constexpr const char* kSeparators = " \t,;:=|.)-";
 
 std::optional<int64_t> NumberIn(const std::string& text) {
@@ -46,10 +46,11 @@ absl::StatusOr<Names> InOrder(Numbered numbered) {
   return names;
 }
 
-// Python prints strings in single quotes, and numbers as keys without any.
+// Converts a Python literal to JSON. Python allows single-quoted strings and unquoted numbers as
+// keys; both become double-quoted strings.
 std::string PythonToJson(std::string_view python) {
   std::string json;
-  char quote = 0;  // The one that opened the string that we are in.
+  char quote = 0;  // The quote that opened the current string, or 0 outside a string.
   for (size_t i = 0; i < python.size(); ++i) {
     const char c = python[i];
     if (quote == 0 ? c == '\'' || c == '"' : c == quote) {
@@ -80,7 +81,8 @@ std::optional<std::string> TextIn(const Json& value) {
 
 absl::StatusOr<Names> FromJson(const Json& json) {
   const Json* list = &json;
-  // Those of Hugging Face, timm, Ultralytics, torchvision and Keras. The last that is there counts.
+  // The keys that Hugging Face, timm, Ultralytics, torchvision and Keras use for class names. If
+  // several are present, the last in this list wins.
   for (const char* key : {"class_indices", "class_to_idx", "label2id", "labels", "classes", "names",
                           "class_names", "label_names", "id2label"}) {
     if (json.contains(key) && json[key].is_structured()) list = &json[key];
@@ -104,7 +106,8 @@ absl::StatusOr<Names> FromJson(const Json& json) {
   return InOrder(std::move(numbered));
 }
 
-// Nothing unless each line is a number and a name, as "3 cat", or with `number_last` as "cat,3".
+// Splits each line into a number and a name, as in "3 cat", or with `number_last` as in "cat,3".
+// Returns nullopt if any line has another form.
 std::optional<Numbered> SplitNumbers(std::span<const std::string> lines, bool number_last) {
   Numbered numbered;
   std::set<std::string> distinct;
@@ -123,7 +126,8 @@ std::optional<Numbered> SplitNumbers(std::span<const std::string> lines, bool nu
     if (!NumberIn(digits)) return std::nullopt;
     distinct.insert(numbered.emplace_back(*NumberIn(digits), Unquoted(name)).second);
   }
-  // In "class 0", "class 1" and "1 star", "2 stars", "3 stars", the numbers belong to the names.
+  // If the names repeat without their numbers, as in "class 0", "class 1" or "1 star", "2 stars",
+  // "3 stars", the numbers are part of the names.
   if (numbered.size() < 2 || 10 * distinct.size() < 9 * numbered.size()) return std::nullopt;
   return numbered;
 }
@@ -136,7 +140,8 @@ Names FromLines(std::string_view text) {
   const bool headed = !all.empty() && all[0].find_first_of(kDigits) == std::string::npos &&
                       all[0].find_first_of(",;\t") != std::string::npos;
   for (const bool number_last : {false, true}) {
-    // Numbers that do not count the lines belong to the names too, as in "20 km/h" and "50 km/h".
+    // Numbers that are not consecutive from 0 or 1 are part of the names, as in "20 km/h" and "50
+    // km/h".
     const std::optional<Numbered> numbered = SplitNumbers(all.subspan(headed ? 1 : 0), number_last);
     if (absl::StatusOr<Names> names = InOrder(numbered.value_or(Numbered()));
         numbered && names.ok())

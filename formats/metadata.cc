@@ -44,7 +44,8 @@ absl::Status ReadList(const Properties& properties, const char* key, std::vector
   return absl::OkStatus();
 }
 
-// In lower case, and empty if it is absent. ONNX's keys and their values may be in any case.
+// The value of a property in lower case, or empty if it is absent. ONNX's standard keys and their
+// values are case-insensitive.
 std::string OnnxProperty(const Properties& properties, const char* key) {
   for (const auto& [name, value] : properties) {
     if (absl::EqualsIgnoreCase(name, key)) return absl::AsciiStrToLower(value);
@@ -52,7 +53,8 @@ std::string OnnxProperty(const Properties& properties, const char* key) {
   return "";
 }
 
-// Other programs may use the same keys for other things, so what makes no sense is passed over.
+// Reads the metadata that other exporters write. Their keys may mean something else in another
+// program's file, so a value that does not parse is ignored.
 Metadata FromOtherPrograms(const Properties& properties) {
   Metadata metadata;
   for (const char* key : {"labels", "classes", "class_names", "id2label", "names"}) {
@@ -70,7 +72,7 @@ Metadata FromOtherPrograms(const Properties& properties) {
   if (range == "nominalrange_16_235") set_range(16, 235);
   if (range == "normalized_1_1") set_range(-1, 1);
 
-  // Ultralytics' classifiers see the middle of a picture, at the size that they were exported for.
+  // Ultralytics' classifiers take a centre crop, at the size that they were exported for.
   if (OnnxProperty(properties, "task") == "classify") {
     metadata.preprocess = Preprocess::kCrop;
     Shape size;

@@ -15,7 +15,8 @@ using Properties = std::map<std::string, std::string>;
 absl::Status CheckMetadata(const Metadata& metadata);
 
 Properties MetadataToProperties(const Metadata& metadata);
-// Where a key of ours is absent, what ONNX's and Ultralytics' keys say counts, or else the default.
+// A field with no "tinyrt." key is taken from ONNX's or Ultralytics' keys, or else left at its
+// default.
 absl::StatusOr<Metadata> MetadataFromProperties(const Properties& properties);
 
 // Whether ONNX's own key says that the model takes BGR.

@@ -11,7 +11,7 @@
 
 namespace tinyrt {
 
-// What a model's file says beside the graph and tinyrt's own properties. It is saved as it came.
+// A model file's metadata other than tinyrt's own properties. Saving the model preserves it.
 struct FileMetadata {
   std::map<std::string, std::string> properties;
   std::string doc_string;
@@ -22,21 +22,24 @@ struct FileMetadata {
 struct Network {
   Graph graph;  // A source graph.
   Metadata metadata;
-  std::vector<TensorType> declared_outputs = {};  // What its file says, if it came from one.
-  int64_t opset =
-      0;  // Likewise. Later opsets allow more, so it is never written in an earlier one.
+  // The output types that the model's file declares, if it was read from one.
+  std::vector<TensorType> declared_outputs = {};
+  // The opset of that file, or 0. The model is never written in an earlier opset, since it may use
+  // features that the earlier one lacks.
+  int64_t opset = 0;
   FileMetadata file_metadata = {};
 };
 
-// The types of inputs for which to try a graph. See ExampleOf().
+// Fixed input types with which to try the graph's shape rules. See ExampleOf().
 std::vector<TensorType> ExampleInputs(const Graph& graph, int64_t batch = 1, int64_t side = 256);
 
 std::vector<TensorInfo> InputInfos(const Graph& graph);
-// With a free axis wherever the size changes with the inputs'. Where trying cannot tell, they are
-// as declared.
+// The outputs' names and types, found by trying two input sizes: an axis whose size differs is
+// free. If the trial fails, the types are those that the file declares.
 std::vector<TensorInfo> OutputInfos(const Network& network);
 
-// Applies the shape rules now if the inputs leave no choice, so that a fault shows on loading.
+// Applies the shape rules now if every input's type is fixed and no shape depends on data, so that
+// a faulty model fails when it is loaded.
 absl::Status CheckShapes(const Graph& graph);
 
 }  // namespace tinyrt

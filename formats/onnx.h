@@ -17,13 +17,13 @@ namespace tinyrt {
 absl::StatusOr<Network> ImportOnnx(onnx::File file,
                                    const std::map<std::string, Tensor>& weights = {});
 
-// onnx::Parse(), and then that.
+// onnx::Parse() followed by ImportOnnx().
 absl::StatusOr<Network> ReadOnnx(std::string_view bytes, const std::filesystem::path& path = {},
                                  const std::map<std::string, Tensor>& weights = {});
 
 enum class OnnxWeights {
   kInside,    // As initializers.
-  kAsInputs,  // Without their elements, which a checkpoint keeps beside the graph.
+  kAsInputs,  // As graph inputs. A checkpoint stores their elements beside the graph.
 };
 
 absl::StatusOr<std::string> WriteOnnx(const Network& network, OnnxWeights weights);

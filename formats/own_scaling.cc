@@ -9,7 +9,8 @@
 namespace tinyrt {
 namespace {
 
-// The mean magnitude of a number, or of one for each channel. 0 for any other value.
+// The mean absolute value of a constant that holds one number, or one per channel (up to 4).
+// Returns 0 for any other value.
 double MagnitudeOf(const GraphValue& value) {
   const Tensor* constant = value.constant();
   if (constant == nullptr || constant->size() == 0 || constant->size() > 4) return 0;
@@ -19,8 +20,9 @@ double MagnitudeOf(const GraphValue& value) {
   return sum / static_cast<double>(numbers.size());
 }
 
-// Whether, before its first layer, it divides the pixels by as much as 255, 127.5 or ImageNet's
-// deviation of 58, or takes a mean such as 123 from them. Neither makes sense for pixels up to 1.
+// Whether the graph expects pixels from 0 to 255. The sign is that, before its first layer, it
+// divides them by a large number (255, 127.5, ImageNet's deviation of 58) or subtracts a mean such
+// as 123. Neither makes sense for pixels from 0 to 1.
 bool TakesBytes(const Graph& graph) {
   constexpr auto kMoves = std::to_array<std::string_view>(
       {"Cast", "Concat", "Flatten", "Gather", "Identity", "Pad", "Reshape", "Resize", "Slice",

@@ -6,8 +6,9 @@
 
 namespace tinyrt {
 
-// A Keras model with a Rescaling layer takes pixels from 0 to 255. If the network starts so, and
-// its metadata has no scaling, this sets the one that hands it the pixels unchanged.
+// Some networks, such as a Keras model with a Rescaling layer, take pixels from 0 to 255 and scale
+// them themselves. If this one does, and its metadata sets no scaling, this sets the metadata so
+// that the pixels reach the network unscaled.
 void RespectOwnScaling(Network& network);
 
 }  // namespace tinyrt

@@ -19,7 +19,8 @@ auto Names(Schedule /*tag*/) { return std::to_array<std::string>({"constant", "o
 
 auto Names(Loss /*tag*/) { return std::to_array<std::string>({"cross-entropy", "mse"}); }
 
-// The fields after these may be absent from a checkpoint.
+// A checkpoint must have this many of ForEachField()'s fields, from the first. Later ones are
+// optional.
 constexpr int kRequiredFields = 12;
 
 // Calls `visit(key, field)` for each field.

@@ -30,7 +30,8 @@ absl::StatusOr<Shape> ReadSizes(const Json& entry, const char* key) {
   return entry[key].get<Shape>();
 }
 
-// `unclaimed` is what is left of the data after the tensors so far.
+// `unclaimed` counts the bytes of `data` that earlier tensors have not used, and is reduced by this
+// tensor's size.
 absl::StatusOr<Tensor> ReadEntry(const Json& entry, std::string_view data, size_t& unclaimed) {
   TensorType type;
   ASSIGN_OR_RETURN(type.shape, ReadSizes(entry, "shape"));

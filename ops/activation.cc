@@ -1,4 +1,4 @@
-// Functions of one number. common/pointwise.h defines them.
+// Activations and other unary elementwise ops. common/pointwise.h has their formulas.
 #include <algorithm>
 #include <utility>
 
@@ -49,10 +49,10 @@ void Gradient(Backward& b) {
                    Attributes(b.attributes()).Set("of", std::string(b.op()))));
 }
 
-// It reads the output, so the input need not be kept.
+// Relu's gradient is computed from its output, so the input need not be kept.
 void ReluGradient(Backward& b) { b.Give(0, b.Emit("ReluGrad", {b.gradient(), b.output()})); }
 
-// Shape arithmetic applies these four to integers.
+// Expands Abs, Neg, Relu and Sign on integers, which occur in shape arithmetic.
 ValueIds ExpandOnIntegers(Emitter& e) {
   const ValueId x = e.input(0);
   if (e.dtype(x) == DType::kFloat32) return {};

@@ -8,13 +8,15 @@
 namespace tinyrt {
 namespace {
 
-// What is larger is computed when the plan runs, so that a small file cannot ask for much memory or
-// time before it is known to make sense. Shapes are always folded.
+// Limits on constant folding, for one result and for all of a graph's constants. A larger result is
+// computed when the plan runs, so that a small file cannot demand much memory or time before it has
+// been validated. Results of up to kShapeBytes, such as shapes, are always folded.
 constexpr size_t kMaxFoldedBytes = size_t{8} << 20;
 constexpr size_t kMaxFoldedTotal = size_t{256} << 20;
 constexpr size_t kShapeBytes = 256;
 
-// No values if the node has to run.
+// Computes a node whose inputs are all constants, and returns its outputs as new constants. Returns
+// no values if the node cannot be folded.
 absl::StatusOr<ValueIds> Fold(Graph& graph, const Node& node, const std::string& name) {
   if (!node.op->folds) return ValueIds();
   std::vector<TensorRef> inputs;
@@ -62,7 +64,7 @@ absl::StatusOr<ValueIds> Add(Graph& graph, Node node, size_t outputs, const std:
 
 absl::StatusOr<ValueIds> AddOp(Graph& graph, Node node, size_t outputs,
                                const std::string& output_name) {
-  // The node that is being expanded names itself.
+  // Errors in a part of an expansion get their title from the AddOp() call for the composite node.
   if (node.origin != nullptr) return Add(graph, std::move(node), outputs, output_name);
   const std::string title = node.Title();
   return About(title, Add(graph, std::move(node), outputs, output_name));

@@ -11,8 +11,8 @@
 
 namespace tinyrt {
 
-// Adds what stands for `node`, whose inputs are typed values of `graph`, and returns at least
-// `outputs` values. They may be constants, or the inputs themselves.
+// Adds `node`, whose inputs are typed values of `graph`, and returns at least `outputs` values.
+// After folding or expansion, these may be constants or the node's own inputs.
 absl::StatusOr<ValueIds> AddOp(Graph& graph, Node node, size_t outputs = 1,
                                const std::string& output_name = {});
 

@@ -1,5 +1,5 @@
-// Sums each of its inputs over the ranks of a job. Only a device that has been given the means can
-// do that; this kernel is for a job of one rank.
+// AllReduce sums each of its inputs over the ranks of a job. That takes a device that can
+// communicate with the other ranks. The reference kernel only copies, which is right for one rank.
 #include <algorithm>
 
 #include "ops/family.h"

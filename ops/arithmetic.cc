@@ -110,7 +110,7 @@ void PowGradient(Backward& b) {
   if (b.Needs(1)) give(1, b.output(), b.Emit("Log", {b.input(0)}));
 }
 
-// Of Max and Min. A tie goes to the second input.
+// The gradient of Max and Min. On a tie, the second input gets all of it.
 void ExtremeGradient(Backward& b) {
   const size_t larger = b.op() == "Max" ? 0 : 1;
   const ValueId lead = b.Emit("Sub", {b.input(larger), b.input(1 - larger)});

@@ -1,4 +1,4 @@
-// What an op's gradient rule works with.
+// The interface through which an op's gradient rule adds nodes and passes gradients to its inputs.
 #ifndef TINYRT_OPS_BACKWARD_H_
 #define TINYRT_OPS_BACKWARD_H_
 
@@ -18,7 +18,7 @@ struct Gradients {
   std::map<ValueId, ValueId> found;  // The gradient of each value, as summed so far.
 };
 
-// One node of the forward pass. Only its first output carries a gradient.
+// Emits the gradient of one forward node. Only the node's first output carries a gradient.
 class Backward : public Emitter {
  public:
   Backward(Graph& graph, Node node, Gradients& gradients)

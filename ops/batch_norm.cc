@@ -57,7 +57,7 @@ Op::Types InferFixed(const Attributes& attributes, Operands in) {
   return LikeFirst(attributes, in);
 }
 
-// The same -> y, the new running mean and variance, the batch's mean and variance
+// (x, scale, bias, mean, variance) -> y, new running mean and variance, batch mean and variance
 Op::Types InferTraining(const Attributes& /*attributes*/, Operands in) {
   RETURN_IF_ERROR(CheckChannels(in[0], in.subspan(1)));
   return std::vector<TensorType>{in[0], in[1], in[1], in[1], in[1]};
@@ -114,7 +114,7 @@ absl::Status RunGrad(const Attributes& attributes, Refs in, Refs out) {
     };
     const double dscale = channel.Sum([&](int64_t i) { return dy[i] * normal(i); });
     const double dbias = channel.Sum([&](int64_t i) { return dy[i]; });
-    // The batch's own statistics move with x.
+    // If the mean and variance come from the batch, they depend on x, which adds terms to dx.
     const double feedback =
         attributes.As<attr::BatchNormGrad>().batch_statistics ? 1 / channel.count() : 0;
     channel.ForEach([&](int64_t i) {

@@ -12,7 +12,7 @@
 
 namespace tinyrt {
 
-// Nothing if the shapes do not fit each other.
+// The shape to which `a` and `b` broadcast, or nullopt if they are incompatible.
 inline std::optional<Shape> Broadcast(const Shape& a, const Shape& b) {
   Shape result(std::max(a.size(), b.size()));
   for (size_t back = 1; back <= result.size(); ++back) {
@@ -36,8 +36,8 @@ inline absl::StatusOr<Shape> BroadcastAll(Op::Operands in) {
   return *shape;
 }
 
-// The element of `part` that broadcasting puts at `index` of `whole`. Both leave out their last
-// `skip` axes.
+// When a tensor of shape `part` is broadcast to `whole`, the flat index of its element that lands
+// at flat `index`. The last `skip` axes of both shapes are ignored.
 inline int64_t SourceIndex(int64_t index, const Shape& whole, const Shape& part, size_t skip = 0) {
   int64_t source = 0;
   int64_t stride = 1;

@@ -102,7 +102,7 @@ class Sums {
 absl::Status RunConv(const Attributes& attributes, Refs in, Refs out) {
   const ConvGeometry conv(attributes, in[0].shape, in[1].shape);
   Sums sums(out[0]);
-  // Padding is zeros, which a weight that is not finite turns into NaN.
+  // Include the products with the padding's zeros, since 0 times an infinite or NaN weight is NaN.
   ForEachProduct<true>(conv, [&](int64_t x, int64_t w, int64_t y) {
     sums.Add(y, (x < 0 ? 0 : double{in[0].floats()[x]}) * in[1].floats()[w]);
   });
@@ -151,7 +151,7 @@ void ConvGradient(Backward& b) {
   }
 }
 
-// For ConvTranspose.
+// The gradient of ConvInputGrad. Training needs it because ConvTranspose expands to that op.
 void InputGradGradient(Backward& b) {
   Attributes window = Attributes(b.attributes()).Erase("input_shape");
   if (b.Needs(0)) b.Give(0, b.Emit("Conv", {b.gradient(), b.input(1)}, window));

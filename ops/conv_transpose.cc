@@ -1,4 +1,4 @@
-// The ops that undo a window. ConvTranspose is the input gradient of a convolution.
+// ConvTranspose and MaxUnpool. ConvTranspose is computed as the input gradient of a convolution.
 #include <algorithm>
 
 #include "ops/family.h"
@@ -11,18 +11,18 @@ struct ConvTranspose : Schema {
   Ints output_padding = IntList("output_padding");
   Ints output_shape = IntList("output_shape");
 };
-// The part of attr::Window that ONNX gives this op.
+// The attributes of attr::Window that ONNX allows on MaxUnpool.
 struct MaxUnpool : Schema {
   Ints kernel_shape = IntList("kernel_shape");
   Ints pads = IntList("pads");
   Ints strides = IntList("strides");
 };
 
-// One spatial axis of the image that the window slides over.
+// One spatial axis of the op's output, which is the input of the corresponding convolution or pool.
 struct Spread {
   int64_t stride;
   int64_t pad_before;
-  int64_t reached;  // How much of it the windows cover, from the first position that is kept.
+  int64_t reached;  // The length that the windows cover, not counting `pad_before`.
   int64_t size;
 };
 
@@ -73,7 +73,8 @@ ValueIds ExpandConvTranspose(Emitter& e) {
   Shape shape = {x[0], w[1] * groups};
   Ints pads(2 * spreads.size());
   for (size_t i = 0; i < spreads.size(); ++i) {
-    // A convolution may leave out less than one stride at the end. Any more is added afterwards.
+    // ConvInputGrad's result can extend at most stride - 1 past the last window. Any further
+    // positions are appended below, as zeros.
     shape.push_back(std::min(spreads[i].size, spreads[i].reached + spreads[i].stride - 1));
     pads[i] = spreads[i].pad_before;
     pads[spreads.size() + i] = std::max<int64_t>(0, spreads[i].reached - spreads[i].size);

@@ -1,5 +1,5 @@
-// Ops whose output's size depends on their inputs' elements. A plan is made for those elements, and
-// so is made anew when they change.
+// Ops whose output size depends on the values of their inputs. A plan treats those inputs as
+// constants, so it is made again when they change.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -65,7 +65,8 @@ struct Box {
   std::array<float, 2> high = {};
 };
 
-// (boxes, scores, most per class, overlap, least score) -> triples of image, class and box
+// (boxes, scores, max boxes per class, IoU threshold, score threshold) -> (image, class, box)
+// triples
 Ints Suppress(const Attributes& attributes, Refs in) {
   const auto option = [&](size_t i, double fallback) {
     return i < in.size() && in[i].size() > 0 ? in[i].real(0) : fallback;
@@ -106,7 +107,8 @@ Op::Types InferSuppression(const Attributes& attributes, Operands in) {
 }
 
 absl::Status RunSuppression(const Attributes& attributes, Refs in, Refs out) {
-  // Bounded, since a kernel reads denormals as zero and the shape rule did not.
+  // The count may differ from the shape rule's, because kernels run with denormals read as zero and
+  // shape rules do not. So resize the result to fit the output.
   Ints selected = Suppress(attributes, in);
   selected.resize(static_cast<size_t>(out[0].size()));
   absl::c_copy(selected, out[0].as<int64_t>());

@@ -1,5 +1,5 @@
-// ONNX's Dropout, which only marks the place and passes its input on, and the RandomDropout that
-// a training graph has there.
+// ONNX's Dropout, which passes its input through, and RandomDropout, which replaces it in a
+// training graph.
 
 #include "common/random.h"
 #include "ops/family.h"
@@ -30,7 +30,7 @@ ValueIds ExpandDropout(Emitter& e) {
   return {e.input(0), e.Expand(e.Scalar(1, DType::kBool), e.shape(e.input(0)))};
 }
 
-// (x, step, first_row). With the last, x is the rows from there on of a larger batch.
+// (x, step, first_row). If first_row is given, x is part of a larger batch and starts at that row.
 Op::Types InferRandom(const Attributes& attributes, Operands in) {
   RETURN_IF_ERROR(CheckRatio(attributes.As<attr::RandomDropout>().ratio));
   for (const Operand& scalar : in.subspan(1)) RETURN_IF_ERROR(ExpectScalar(scalar));

@@ -74,7 +74,7 @@ ValueId Emitter::Positions(int64_t count, size_t axis, size_t rank) {
 }
 
 Node Emitter::Part(const Op& op) {
-  // The first part takes the node's name, and the others a number after it.
+  // The first node of an expansion takes the original node's name; later ones add "#2", "#3"...
   const std::string stem =
       node_.origin != nullptr ? node_.name.substr(0, node_.name.rfind('#')) : node_.name;
   std::string name = stem;

@@ -1,5 +1,5 @@
-// What an op's expansion or gradient rule works with: one node, and ways to add others to its typed
-// graph. Every call throws Error if it fails, so that a rule reads like its formula.
+// The interface for an op's expansion or gradient rule: it reads one node, and adds nodes to that
+// node's typed graph. Calls throw Error on failure, so that a rule reads like its formula.
 #ifndef TINYRT_OPS_EMITTER_H_
 #define TINYRT_OPS_EMITTER_H_
 
@@ -58,7 +58,7 @@ class Emitter {
   ValueId Constant(Tensor value);
   ValueId Scalar(double value, DType dtype = DType::kFloat32);
   ValueId List(const Ints& values);
-  // 0, 1, 2... along one axis of `rank`, as int64.
+  // An int64 constant 0 to count - 1, shaped to broadcast along `axis` of a tensor of `rank` axes.
   ValueId Positions(int64_t count, size_t axis, size_t rank);
 
   ValueIds EmitAll(std::string_view op, const ValueIds& inputs, Attributes attributes = {});
@@ -70,18 +70,19 @@ class Emitter {
   ValueId Reshape(ValueId value, const Shape& shape);
   ValueId Expand(ValueId value, const Shape& shape);
   ValueId SumTo(ValueId value, const Shape& shape);  // Undoes broadcasting.
-  // Has a list run along `axis` of a tensor of `rank`, when broadcast.
+  // Reshapes a list so that it broadcasts along `axis` of a tensor of `rank` axes.
   ValueId AlongAxis(ValueId list, size_t axis, size_t rank);
-  // Position i of `axis` comes from source(i). Where that is -1, it is `fill`, or else zero.
+  // Gathers `count` positions along `axis`: output position i is input position source(i). Where
+  // that is -1, the output is `fill`, or zero without one.
   ValueId Take(ValueId value, size_t axis, int64_t count,
                const std::function<int64_t(int64_t)>& source, std::optional<ValueId> fill = {});
 
  protected:
-  // The node that is to be added for `op`.
+  // A new node for `op`, with its name but no inputs yet. Subclasses override the naming.
   virtual Node Part(const Op& op);
 
   Graph& graph_;
-  Node node_;  // A copy, since the graph grows.
+  Node node_;  // A copy, since adding nodes may move the graph's own.
 
  private:
   size_t output_count_;

@@ -18,7 +18,8 @@ namespace tinyrt {
 using Operands = Op::Operands;
 using Refs = Op::Refs;
 
-inline constexpr int kOnnx = 19;  // For Op::opset: the first in which AveragePool has dilations.
+// The usual Op::opset of ONNX's ops. 19 is the first opset in which AveragePool has dilations.
+inline constexpr int kOnnx = 19;
 
 // An op of ONNX's that is always expanded, so that no backend sees it.
 inline Op Composite(std::string_view name, std::string_view inputs,
@@ -27,7 +28,7 @@ inline Op Composite(std::string_view name, std::string_view inputs,
   return {name, inputs, std::move(attributes), nullptr, nullptr, nullptr, opset, expand};
 }
 
-// One output.
+// A shape rule's result for an op with one output.
 inline Op::Types Yields(Shape shape, DType dtype = DType::kFloat32) {
   return std::vector<TensorType>{{dtype, std::move(shape)}};
 }
@@ -47,18 +48,19 @@ inline absl::Status ExpectScalar(const Operand& operand) {
   return Invalid("expected one number, but ", operand.HasShape());
 }
 
-// An axis as ONNX gives it, counted from the end when negative.
+// The index of an ONNX axis, which counts from the end when it is negative.
 inline size_t AxisIndex(int64_t axis, const Shape& shape) {
   return static_cast<size_t>(axis < 0 ? axis + std::ssize(shape) : axis);
 }
 
-// The same, checked against an operand.
+// Like AxisIndex(), but fails if `x` has no such axis.
 inline absl::StatusOr<size_t> AxisOf(int64_t axis, const Operand& x) {
   if (AxisIndex(axis, x.shape) < x.shape.size()) return AxisIndex(axis, x.shape);
   return Invalid("there is no axis ", axis, ": ", x.HasShape());
 }
 
-// A tensor seen as [outer, length, inner] around one of its axes.
+// Views a tensor as [outer, length, inner] around one axis. A line is the `length` elements along
+// that axis at one outer and inner position.
 struct Lines {
   Lines(int64_t axis, const Shape& shape)
       : outer(Product(shape, 0, AxisIndex(axis, shape))),

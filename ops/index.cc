@@ -1,4 +1,4 @@
-// Ops that read or write at indices which are data. A negative index counts from the end.
+// Ops that read or write at indices given by a tensor. A negative index counts from the end.
 #include <algorithm>
 
 #include "ops/family.h"
@@ -6,7 +6,7 @@
 namespace tinyrt {
 namespace {
 
-using Gather = attr::Axis<0>;  // And the ...Elements ops.
+using Gather = attr::Axis<0>;  // Also for GatherElements and ScatterElements.
 using OneHot = attr::Axis<-1>;
 struct GatherNd : Schema {
   int64_t batch_dims = Int("batch_dims", 0);
@@ -59,9 +59,9 @@ ValueIds ExpandGather(Emitter& e) {
   return {e.Reshape(taken, Spliced(shape, axis, axis + 1, e.shape(e.input(1))))};
 }
 
-// The ...Elements ops have an index for each element, along one axis.
+// The indexing of GatherElements and ScatterElements: one index per element, along one axis.
 struct Elements {
-  // The shape of what is read or written.
+  // Checks the indices, and returns the shape of the gathered result or of the updates.
   static absl::StatusOr<Shape> Check(const Attributes& attributes, Operands in) {
     ASSIGN_OR_RETURN(const size_t axis, AxisOf(attributes.As<Gather>().axis, in[0]));
     bool fits = in[0].shape.size() == in[1].shape.size();
@@ -71,7 +71,7 @@ struct Elements {
     return Invalid("the indices do not fit: ", in[0].HasShape(), " and ", in[1].HasShape());
   }
 
-  // Where element `i` of that is in the data.
+  // The flat index in the data for element `i` of the gathered result or of the updates.
   static absl::StatusOr<int64_t> Find(const Attributes& attributes, Refs in, int64_t i) {
     const size_t along = AxisIndex(attributes.As<Gather>().axis, in[0].shape);
     ASSIGN_OR_RETURN(const int64_t position, Position(in[1].integer(i), in[0].shape[along]));
@@ -83,7 +83,7 @@ struct Elements {
   }
 };
 
-// The ...ND ops have tuples of indices, each of which picks a block.
+// The indexing of GatherND and ScatterND: each tuple of indices selects a slice of the data.
 struct Tuples {
   static absl::StatusOr<Shape> Check(const Attributes& attributes, Operands in) {
     const Shape& data = in[0].shape;

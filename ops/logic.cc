@@ -1,4 +1,4 @@
-// Comparisons, Boolean algebra, choice, and changes of element type.
+// Comparisons, Boolean ops, Where, casts and quantisation.
 #include <cmath>
 #include <functional>
 
@@ -40,7 +40,7 @@ ValueIds ExpandIsNaN(Emitter& e) {
 }
 
 ValueIds ExpandIsInf(Emitter& e) {
-  // Nothing equals NaN.
+  // A sign that is not to be detected is compared with NaN, which nothing equals.
   const auto equals = [&](bool wanted, double infinity) {
     return e.Emit("Equal", {e.input(0), e.Scalar(wanted ? infinity : NAN)});
   };
@@ -87,7 +87,7 @@ ValueIds ExpandCast(Emitter& e) {
 
 ValueIds ExpandCastLike(Emitter& e) { return {e.Cast(e.input(0), e.dtype(e.input(1)))}; }
 
-// Input `i` of a quantisation: one number, or one for each position of an axis.
+// The scale or zero point at input `i`, as floats that broadcast per tensor or per axis.
 ValueId Parameter(Emitter& e, size_t i) {
   const ValueId value = e.Cast(e.input(i), DType::kFloat32);
   if (Product(e.shape(value)) == 1) return e.Reshape(value, {});

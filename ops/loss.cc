@@ -22,8 +22,8 @@ Op::Types Infer(const Attributes& attributes, Operands in) {
   return LikeFirst(attributes, in);
 }
 
-// Calls `visit(index, log of the probability, target)` for each score. A label that is no class
-// gives targets of NaN, since a device has no better way to refuse it.
+// Calls `visit(index, log of the probability, target)` for each score. A label that is out of range
+// gives targets of NaN, since a kernel on a device cannot report an error.
 template <typename Visit>
 void ForEachScore(const Attributes& attributes, Refs in, const Visit& visit) {
   const int64_t classes = in[0].shape[1];

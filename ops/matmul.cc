@@ -1,4 +1,4 @@
-// Gemm, which is a dense layer, and MatMul, which is NumPy's.
+// Gemm, which is a dense layer, and MatMul, which follows NumPy's matmul.
 #include <numeric>
 #include <utility>
 
@@ -60,7 +60,7 @@ absl::Status RunGemm(const Attributes& attributes, Refs in, Refs out) {
   return absl::OkStatus();
 }
 
-// Also MatMul's, for two matrices, where every attribute has its default.
+// Also serves a MatMul of two matrices, which equals a Gemm with default attributes.
 void GemmGradient(Backward& b) {
   const auto gemm = b.As<attr::Gemm>();
   const auto product = [&](ValueId left, bool trans_left, ValueId right, bool trans_right) {
@@ -168,7 +168,8 @@ ValueIds ExpandGemm(Emitter& e) {
   return {e.Has(2) ? e.Emit("Add", {product, e.Scale(e.input(2), gemm.beta)}) : product};
 }
 
-// A stack times one matrix is one tall product, and so is its gradient.
+// A stack of matrices times one matrix is reshaped into a single 2-D product with all the stack's
+// rows. Its gradients are then 2-D products too.
 ValueIds ExpandMatMul(Emitter& e) {
   Shape shape = e.shape(e.input(0));
   const Shape right = e.shape(e.input(1));

@@ -79,7 +79,7 @@ ValueIds ExpandLayerNorm(Emitter& e) {
   return results;
 }
 
-// Instance normalisation has a group per channel.
+// Also expands InstanceNormalization, which is the case of one group per channel.
 ValueIds ExpandGroupNorm(Emitter& e) {
   const Shape shape = e.shape(e.input(0));
   e.Require(shape.size() > 2, "expected [batch, channels, ...], but ", e.HasShape(e.input(0)));
@@ -110,11 +110,12 @@ ValueIds ExpandLpNorm(Emitter& e) {
   const int64_t p = e.As<LpNorm>().p;
   e.Require(p == 1 || p == 2, "p must be 1 or 2, not ", p);
   const ValueId norm = e.Emit(Cat("ReduceL", p), {e.input(0), e.List({e.As<Axis>().axis})});
-  // Zeros stay zeros.
+  // Keep the norm above zero, so that an input of all zeros gives zeros and not NaN.
   return {e.Emit("Div", {e.input(0), e.Emit("Clip", {norm, e.Scalar(0x1p-126)})})};
 }
 
-// The mean of the squares in neighbouring channels is a pool over a picture of channels by pixels.
+// LRN needs the mean of the squares over neighbouring channels. An AveragePool computes it, on the
+// input reshaped to an image whose rows are channels and whose columns are pixels.
 ValueIds ExpandLocalResponseNorm(Emitter& e) {
   const ValueId x = e.input(0);
   const Shape shape = e.shape(x);

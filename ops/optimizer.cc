@@ -3,7 +3,7 @@
 //   Sgd:  (step, rate, then weight, gradient, velocity for each)      -> weight, velocity...
 //   Adam: (step, rate, then weight, gradient, first, second for each) -> weight, first, second...
 //
-// A step whose loss is scaled has two more:
+// A step with loss scaling uses LossScale and a scaled optimizer instead:
 //
 //   LossScale: (scale, clean steps, then each gradient) -> factor, scale, clean steps
 //   ScaledSgd, ScaledAdam: (factor, then as above) multiply each gradient by the factor, and change

@@ -50,7 +50,7 @@ Op::Types InferPoolGrad(const Attributes& attributes, Operands in) {
   return Yields(x.shape);
 }
 
-// The window that makes one element of a pool's output.
+// The pooling window of one output element.
 class Patch {
  public:
   Patch(const Window& window, int64_t output_index)
@@ -73,7 +73,7 @@ class Patch {
     }
   }
 
-  // -1 if a dilated window steps over the whole input.
+  // The index of the window's maximum, or -1 if a dilated window misses the input entirely.
   int64_t Winner(const float* x) const {
     int64_t winner = -1;
     ForEach([&](int64_t i) {
@@ -104,7 +104,8 @@ absl::Status RunMaxPool(const Attributes& attributes, Refs in, Refs out) {
   return absl::OkStatus();
 }
 
-// Where each winner is in the whole input. "storage_order" counts down the columns.
+// MaxPoolWinners gives MaxPool's second output: the flat index of each maximum in the whole input.
+// With "storage_order", the pixels of each plane are numbered in column-major order.
 Op::Types InferWinners(const Attributes& attributes, Operands in) {
   ASSIGN_OR_RETURN(const Shape shape, PoolShape(attributes, in[0]));
   return Yields(shape, DType::kInt64);

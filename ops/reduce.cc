@@ -1,5 +1,5 @@
-// Reductions. ONNX's all expand into four that take the shape to reduce to, as broadcasting would
-// bring it back.
+// Reductions. ONNX's Reduce ops expand into SumTo, ProductTo, MaxTo and MinTo. These take a target
+// shape in place of axes, and reduce the axes along which that shape would be broadcast.
 #include <cmath>
 #include <limits>
 
@@ -32,7 +32,7 @@ Op::Types Infer(const Attributes& attributes, Operands in) {
   return Yields(shape, in[0].dtype);
 }
 
-// What a reduction of nothing gives.
+// The identity element, which is the result of reducing no elements.
 double Neutral(Reduction reduction, DType dtype) {
   if (reduction == Reduction::kSum) return 0;
   if (reduction == Reduction::kProduct) return 1;
@@ -82,7 +82,7 @@ absl::Status Run(const Attributes& /*attributes*/, Refs in, Refs out) {
 
 void SumGradient(Backward& b) { b.Give(0, b.Expand(b.gradient(), b.shape(b.input(0)))); }
 
-// Equal winners share the gradient.
+// Elements that tie for the maximum or minimum share the gradient equally.
 void ExtremeGradient(Backward& b) {
   const ValueId won = b.Cast(b.Emit("Equal", {b.input(0), b.output()}), DType::kFloat32);
   const ValueId share = b.Emit("Div", {b.gradient(), b.SumTo(won, b.shape(b.output()))});

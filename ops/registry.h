@@ -14,7 +14,7 @@ const std::vector<Op>& AllOps();
 // Null if there is none.
 const Op* FindOp(std::string_view name);
 
-// For names that are written in tinyrt's own code.
+// Like FindOp(), for names written in tinyrt's own code. Throws if there is no such op.
 const Op& GetOp(std::string_view name);
 
 // The families.

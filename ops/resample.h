@@ -11,18 +11,18 @@
 
 namespace tinyrt {
 
-// It must be int32 with `rank` axes, and hold only -1 and positions below `size`.
+// Checks that `table` is int32 with `rank` axes, and holds only -1 and positions below `size`.
 absl::Status CheckTable(const Operand& table, size_t rank, int64_t size);
 
-// Position i of `axis` becomes a sum of `taps` terms, which row(i, sources, weights) fills in. A
-// source that it leaves at -1 adds nothing.
+// Emits a Resample with `count` positions along `axis`. Position i is a weighted sum of `taps`
+// input positions, which row(i, sources, weights) fills in. A source left at -1 adds nothing.
 ValueId EmitResample(Emitter& e, ValueId x, size_t axis, int64_t count, int64_t taps,
                      const std::function<void(int64_t, int32_t*, float*)>& row);
 
-// The gradient of a Resample, or without weights of a Take.
+// Emits the input gradient of a Resample, or of a Take if `weights` is null.
 ValueId EmitTransposedTable(Backward& b, const Tensor* weights);
 
-// The op itself: (x, sources, weights) -> y.
+// The Resample op: (x, sources, weights) -> y.
 Op ResampleOp();
 
 }  // namespace tinyrt

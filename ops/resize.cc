@@ -33,7 +33,7 @@ struct ResizedAxis {
   double input;      // Positions.
   double output;     // Positions.
   double scale;      // Near output / input.
-  double start = 0;  // Of the region that is cropped, as shares of the input.
+  double start = 0;  // The cropped region's start and end, as fractions of the input.
   double end = 1;
 
   // The place in the input of position `at` of the output.
@@ -99,7 +99,7 @@ std::vector<ResizedAxis> ReadAxes(const Emitter& e, bool crops) {
 ValueId Nearest(Emitter& e, ValueId x, const ResizedAxis& axis, const std::string& mode) {
   const std::string rounding = e.As<Resize>().rounding;
   return e.Take(x, axis.index, static_cast<int64_t>(axis.output), [&](int64_t i) {
-    // At a float's precision, so that a scale of 1/3 lands on every third position.
+    // Rounded to a float, so that a scale of 1/3 lands exactly on every third position.
     const double at = static_cast<float>(axis.Source(mode, i));
     if (rounding == "floor") return axis.Clamp(std::floor(at));
     if (rounding == "ceil") return axis.Clamp(std::ceil(at));
@@ -119,7 +119,8 @@ ValueId Interpolate(Emitter& e, ValueId x, const ResizedAxis& axis, const Resize
                       });
 }
 
-// The nearest integers that `dtype` has. A cubic overshoots at an edge, and must not wrap around.
+// Rounds to the integer type `dtype`, and saturates: cubic interpolation overshoots at sharp edges,
+// and the result must not wrap around.
 ValueId RoundTo(Emitter& e, ValueId x, DType dtype) {
   const double count = std::ldexp(1, 8 * static_cast<int>(SizeOf(dtype)));
   const double least = IsUnsigned(dtype) ? 0 : -count / 2;
@@ -136,10 +137,11 @@ ValueIds ExpandResize(Emitter& e) {
   std::vector<ResizedAxis> axes = ReadAxes(e, crops);
   const DType dtype = e.dtype(e.input(0));
   ValueId x = method == "nearest" ? e.input(0) : e.Cast(e.input(0), DType::kFloat32);
-  // The last axis first: the later passes then move whole rows.
+  // Resize the last axis first, so that the later passes move whole rows.
   absl::c_reverse(axes);
-  // ONNX Runtime and PyTorch interpolate along both sides of an image even if one keeps its size.
-  // That changes no finite number, but an infinity with a weight of zero gives NaN.
+  // ONNX Runtime and PyTorch interpolate along both height and width, even if one keeps its size.
+  // This does too, to match them: finite values are unaffected, but infinity times a weight of zero
+  // gives NaN.
   const bool bilinear =
       method == "linear" && e.rank(x) == 4 && !given.antialias &&
       absl::c_any_of(axes, [](const ResizedAxis& axis) { return axis.Changes(); }) &&

@@ -63,7 +63,7 @@ absl::Status RunCopy(const Attributes& /*attributes*/, Refs in, Refs out) {
 
 void CopyGradient(Backward& b) { b.Give(0, b.Reshape(b.gradient(), b.shape(b.input(0)))); }
 
-// The input's axis for each of the output's. The default reverses them.
+// Transpose's permutation: the input axis for each output axis. The default reverses the axes.
 Ints Order(const Attributes& attributes, size_t rank) {
   Ints order = attributes.As<attr::Transpose>().perm;
   if (order.empty()) {

@@ -149,7 +149,8 @@ ValueIds ExpandSplit(Emitter& e) {
   return results;
 }
 
-// Where position `at`, which may be outside 0 to size - 1, takes its value from.
+// The input position that supplies position `at`, which may be in the padding, outside 0 to size -
+// 1.
 int64_t PaddedSource(std::string_view mode, int64_t at, int64_t size) {
   const auto wrap = [&](int64_t period) { return (at % period + period) % period; };
   if (at >= 0 && at < size) return at;

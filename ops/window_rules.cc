@@ -54,7 +54,8 @@ absl::StatusOr<Shape> WindowedShape(const Attributes& attributes, const Operand&
 }
 
 absl::StatusOr<Operand> OperandFrom(const Shape& shape, const char* name) {
-  // Not as one aggregate, for which GCC 14 raises a false -Wmaybe-uninitialized.
+  // Assigned field by field, because aggregate initialisation makes GCC 14 raise a false
+  // -Wmaybe-uninitialized.
   Operand operand;
   operand.dtype = DType::kFloat32;
   operand.shape = shape;

@@ -28,7 +28,8 @@ absl::Status CheckImage(const Operand& image);
 absl::StatusOr<Shape> WindowedShape(const Attributes& attributes, const Operand& image,
                                     const Shape& kernel, int64_t channels);
 
-// Stands for that input of the forward node. `name` is for errors.
+// A float32 Operand of `shape`, which stands in for the forward node's input that a gradient op
+// knows only from InputShape or WeightShape. `name` is for errors.
 absl::StatusOr<Operand> OperandFrom(const Shape& shape, const char* name);
 
 }  // namespace tinyrt

@@ -83,7 +83,7 @@ void Batches::Request() {
   const std::span<const int64_t> indices = rest_.first(std::min(batch_size_, rest_.size()));
   if (indices.empty()) return;
   rest_ = rest_.subspan(indices.size());
-  // With both policies, it reads on this thread if the system cannot start another.
+  // Given both launch policies, std::async reads on this thread if it cannot start another.
   next_ =
       std::async(data_.read ? std::launch::async | std::launch::deferred : std::launch::deferred,
                  [&data = data_, indices] { return data.Gather(indices); });

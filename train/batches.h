@@ -14,20 +14,20 @@ namespace tinyrt {
 
 bool IsPixelType(DType dtype);
 
-// Its types and shapes.
+// Checks the element type and shape of the images, and the shape of the labels.
 absl::Status CheckDataset(const Dataset& data);
 
 // Refuses labels that are not from 0 to `classes` - 1, naming the first.
 absl::Status CheckLabels(const Tensor& labels, int64_t classes);
 
-// The images of `order`, a batch at a time. Those of a set that is not in memory are read while the
-// caller works on the batch before. `data` and `order` must outlive it.
+// Yields the images at the indices `order`, a batch at a time. For a data set that is not in
+// memory, the next batch is read in the background. `data` and `order` must outlive this object.
 class Batches {
  public:
   Batches(const Dataset& data, std::span<const int64_t> order, size_t batch_size);
 
   Tensor Next();
-  // Until the next batch has been read. No read is then under way before Next() is called.
+  // Waits for the background read to finish. No other read starts until Next() is called.
   void Wait() const;
 
  private:

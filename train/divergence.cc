@@ -6,7 +6,7 @@
 namespace tinyrt {
 namespace {
 
-// False for NaN.
+// Whether every float in the tensor is at most `limit` in magnitude. NaN is not.
 bool AllWithin(const Tensor& tensor, float limit) {
   if (IsFloat(tensor.dtype()) && tensor.dtype() != DType::kFloat32)
     return AllWithin(tensor.As(DType::kFloat32), limit);

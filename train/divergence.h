@@ -11,7 +11,7 @@
 
 namespace tinyrt {
 
-// Whether it holds NaN, an infinity, or a number so large that its square would be one.
+// Whether the tensor holds NaN, an infinity, or a number so large that its square could overflow.
 bool HasExtremeValues(const Tensor& tensor);
 
 // A copy of all that a training step changes: the weights that are not frozen, and the optimizer's

@@ -12,7 +12,9 @@
 namespace tinyrt {
 namespace {
 
-// False if a Reshape to these sizes has nothing to free.
+// Rewrites a Reshape's target shape so that its first axis follows the batch: to -1, or to 0 (copy
+// the input's size) if another axis is already -1. Returns false if the first axis does not hold
+// the fixed batch.
 bool FreeFirstAxis(std::span<int64_t> sizes, int64_t batch) {
   const bool open = std::find(sizes.begin(), sizes.end(), -1) != sizes.end();
   if (sizes.empty() || sizes[0] <= 0 || (open ? sizes[0] != batch : sizes[0] % batch != 0))
@@ -21,7 +23,8 @@ bool FreeFirstAxis(std::span<int64_t> sizes, int64_t batch) {
   return true;
 }
 
-// Exporters write the batch into the constant shapes of Reshape nodes.
+// Copies `source` with a free batch axis. Exporters also write the batch size into the constant
+// shapes of Reshape nodes, so those are rewritten too.
 absl::StatusOr<Graph> Loosen(const Graph& source, int64_t batch) {
   Graph graph;
   Inliner copier(graph, source);

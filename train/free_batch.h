@@ -1,4 +1,4 @@
-// Frees the batch of a graph that was exported with a fixed one.
+// Makes a graph that was exported with a fixed batch size accept any batch size.
 #ifndef TINYRT_TRAIN_FREE_BATCH_H_
 #define TINYRT_TRAIN_FREE_BATCH_H_
 
@@ -9,8 +9,9 @@
 
 namespace tinyrt {
 
-// A form of `source`, whose batch is fixed at `batch`, that takes any batch and shares its weights.
-// Throws unless two batches run together give what each gives alone.
+// A copy of `source`, whose batch size is fixed at `batch`, that takes any batch size and shares
+// its weights. As a check, it runs two random batches together and apart, and throws if the results
+// differ.
 Graph FreeBatch(Context& context, const Graph& source, int64_t batch);
 
 }  // namespace tinyrt

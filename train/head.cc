@@ -16,7 +16,8 @@
 namespace tinyrt {
 namespace {
 
-// Whether each value changes with the elements of the graph's inputs.
+// For each value, whether it depends on the elements of the graph's inputs, and not just on their
+// shapes.
 std::vector<bool> FindData(const Graph& graph) {
   std::vector<bool> data(graph.values().size());
   const auto is_data = [&](ValueId id) -> bool { return data[static_cast<size_t>(id)]; };
@@ -31,11 +32,11 @@ std::vector<bool> FindData(const Graph& graph) {
 
 struct Head {
   const Node* layer = nullptr;
-  const Op* ending = nullptr;  // Softmax or LogSoftmax, if one follows it.
-  size_t output = 0;           // The one that it leads to.
+  const Op* ending = nullptr;  // The Softmax or LogSoftmax after the layer, if any.
+  size_t output = 0;           // The index of the graph output that the layer leads to.
 };
 
-// The last product on the one path to the output.
+// Walks back from the scores to the last Gemm, MatMul or Conv. Fails if the path branches first.
 absl::StatusOr<Head> FindHead(const Graph& graph) {
   Head head;
   if (graph.outputs().size() != 1) {
@@ -60,7 +61,8 @@ absl::StatusOr<Head> FindHead(const Graph& graph) {
       "the model's head was not found: its output must come from one dense layer or convolution");
 }
 
-// What `id` is computed from. With a `stop`, it goes back no further than that or than a Shape.
+// Marks `id` and every value that it is computed from. With a `stop`, the search does not enter
+// that value, nor go past a Shape node.
 std::vector<bool> FindSources(const Graph& graph, ValueId id, std::optional<ValueId> stop = {}) {
   std::vector<bool> reached(graph.values().size());
   for (ValueIds open = {id}; !open.empty();) {
@@ -86,7 +88,8 @@ bool Matches(std::string_view pattern, std::string_view name) {
   if (!name.starts_with(pattern.substr(0, star))) return false;
   pattern.remove_prefix(star + 1);
   name.remove_prefix(star);
-  // The first place will do for all but the last part, which has to end at a boundary.
+  // A part between two stars can take its first match. Only the last part may need a later one,
+  // because it has to end at a word boundary.
   const std::string_view part = pattern.substr(0, pattern.find('*'));
   for (size_t at = name.find(part); at != std::string_view::npos; at = name.find(part, at + 1)) {
     if (Matches(pattern, name.substr(at))) return true;

@@ -1,4 +1,4 @@
-// A classifier's last layer.
+// Finds and replaces a classifier's head, which is its last layer.
 #ifndef TINYRT_TRAIN_HEAD_H_
 #define TINYRT_TRAIN_HEAD_H_
 
@@ -11,13 +11,13 @@
 
 namespace tinyrt {
 
-// `source` with a new head for `classes`. It shares the other weights.
+// A copy of `source` with a new, random head for `classes` classes. It shares the other weights.
 absl::StatusOr<Graph> ReplaceHead(const Graph& source, int64_t classes, uint64_t seed);
 
-// Finds the weights that a recipe speaks of.
+// Finds the weights that the recipe freezes, and those whose learning rate it boosts.
 absl::StatusOr<WeightRoles> AssignRoles(const Graph& source, const Recipe& recipe);
 
-// Uniform from -bound up to `bound`.
+// A float32 tensor of uniform random numbers in [-bound, bound).
 Tensor RandomTensor(const Shape& shape, float bound, uint64_t key);
 
 }  // namespace tinyrt

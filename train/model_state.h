@@ -1,4 +1,4 @@
-// What stands behind a tinyrt::Model: its network, its runtime, and the lock on its weights.
+// The state of a tinyrt::Model: its network, its runtime, and the lock on its weights.
 #ifndef TINYRT_TRAIN_MODEL_STATE_H_
 #define TINYRT_TRAIN_MODEL_STATE_H_
 
@@ -13,7 +13,7 @@
 
 namespace tinyrt {
 
-// A shared mutex in which a waiting writer holds back new readers, which glibc's does not: busy
+// A shared mutex in which a waiting writer blocks new readers. glibc's does not do that, so busy
 // sessions would starve a trainer.
 class WeightsLock {
  public:
@@ -38,8 +38,8 @@ class ModelState {
   // Throws if the model has none of that name.
   Variable& Weight(const std::string& name) const;
 
-  // The graph, or if its file fixes another batch than this, a form of it that takes any and shares
-  // its weights. The caller holds `weights`.
+  // The graph to run for this batch size. If the model's file fixes a different size, this is a
+  // copy that takes any size and shares the weights. The caller must hold the lock `weights`.
   absl::StatusOr<const Graph*> GraphForBatch(int64_t batch);
 
   const std::shared_ptr<Context> context;

@@ -20,7 +20,8 @@ bool HasChannelsLast(const Shape& input, int64_t given_channels) {
   return input.size() == 4 && !channels(input[1]) && channels(input[3]);
 }
 
-// A grey or a coloured square, unless `given` has just so many elements.
+// The picture shape for a flat input of `count` elements: `given` if it has that many elements,
+// else a square of 1 or 3 channels if one fits, else `given`.
 Shape Unflatten(int64_t count, const Shape& given) {
   if (count <= 0 || Product(given) == count) return given;
   for (const int64_t channels : {1, 3}) {
@@ -102,7 +103,7 @@ absl::StatusOr<ValueIds> PictureFit::AddBatch(Graph& graph, const BatchSource& s
   const bool floats = graph.value(source.images).type->dtype == DType::kFloat32;
   Floats scale = scale_;
   for (float& factor : scale) factor *= floats ? 255 : 1;
-  // Grey that is copied to each colour is scaled afterwards.
+  // If grey is expanded to colour, the per-channel scaling comes after LoadBatch and not in it.
   Node load = {"batch",
                &GetOp(floats ? "LoadFloatBatch" : "LoadBatch"),
                Attributes()

@@ -1,4 +1,4 @@
-// The nodes between pictures of bytes and a classifier's input.
+// Adds the nodes that scale, resize and lay out pictures to fit a classifier's input.
 #ifndef TINYRT_TRAIN_PICTURE_FIT_H_
 #define TINYRT_TRAIN_PICTURE_FIT_H_
 
@@ -13,10 +13,12 @@
 
 namespace tinyrt {
 
-// The number of scores of a network that takes `inputs`, or why it is no classifier of that.
+// The number of scores per example that `network` gives for `inputs`. Fails if it is not a
+// classifier.
 absl::StatusOr<int64_t> CountScores(const Graph& network, std::span<const TensorType> inputs);
 
-// As Classifier::picture_shape(). Where the input could mean several, one that suits `given`.
+// The [channels, height, width] that the network takes, as in Classifier::picture_shape(). Where
+// its input allows several shapes, the pictures' own shape, `given`, decides.
 absl::StatusOr<Shape> PictureShape(const Network& network,
                                    const Shape& given = {kFreeAxis, kFreeAxis, kFreeAxis});
 
@@ -38,16 +40,16 @@ class PictureFit {
   const Scores& output() const { return scores_; }
   int64_t example_size() const { return Product(picture_); }
 
-  // Adds the nodes that give the network's input, and the labels. Of the recipe it takes the flips,
-  // the shifts and the seed.
+  // Adds the nodes that load a batch, and returns the network's input and the labels. Only the
+  // recipe's flip, max_shift and seed are used.
   absl::StatusOr<ValueIds> AddBatch(Graph& graph, const BatchSource& source,
                                     const Recipe& recipe) const;
 
  private:
   TensorType input_;  // What the network takes, for its smallest batch.
-  Shape picture_;     // The same as [channels, height, width].
+  Shape picture_;     // One example of input_, as [channels, height, width].
   bool channels_last_ = false;
-  bool blue_first_ = false;  // Whether it takes BGR. The scaling is still in the order of RGB.
+  bool blue_first_ = false;  // Whether the network takes BGR. scale_ and offset_ stay in RGB order.
   bool widens_ = false;      // Whether grey is copied to each colour.
   Floats scale_;
   Floats offset_;

@@ -1,5 +1,5 @@
-// What a trainer does about the other ranks of its job. Without a cluster, it has all of each batch
-// and waits for nobody.
+// Helpers for training on several ranks. With a null cluster, this process has all of each batch
+// and never waits.
 #ifndef TINYRT_TRAIN_RANKS_H_
 #define TINYRT_TRAIN_RANKS_H_
 
@@ -15,25 +15,26 @@
 
 namespace tinyrt {
 
-// Of a batch of `rows`.
+// This rank's part of a batch of `rows`.
 inline Share ShareOf(const Cluster* cluster, int64_t rows) {
   return cluster != nullptr ? cluster->ShareOf(rows) : Share{0, rows};
 }
 
-// This rank's part of each batch of `order`, one after another. A rank that gets nothing of a batch
-// has to join in its step all the same, so it takes an example, which it must give no weight.
+// This rank's part of each batch of `order`, concatenated. A rank with no rows in a batch must
+// still take part in the step, so it gets one example, which the caller must weight by zero.
 std::vector<int64_t> OwnExamples(const Cluster* cluster, std::span<const int64_t> order,
                                  int64_t batch_size);
 
-// Where this rank's `own` rows lie among those of all, and how many those are.
+// Given that this rank has `own` rows, returns their place in the combined batch of all ranks, and
+// that batch's size.
 absl::StatusOr<std::pair<Share, int64_t>> PlaceRows(const Cluster* cluster, int64_t own);
 
 absl::StatusOr<bool> OnAnyRank(const Cluster* cluster, bool own);
 
-// Refuses, on every rank, unless all have the same text. `what` names it.
+// Fails on every rank unless all ranks pass the same text as `own`. `what` names it in the error.
 absl::Status CheckSame(const Cluster* cluster, const std::string& what, const std::string& own);
 
-// Its size and shape, and a hash of its labels.
+// A data set's size, picture shape and hash of labels, as text for CheckSame().
 std::string Fingerprint(const Dataset& data);
 
 // Gives every rank the weights of rank 0.

@@ -25,7 +25,7 @@ std::vector<int64_t> Counting(int64_t count) {
   return numbers;
 }
 
-// images -> scores. `meaning` is set to what those are.
+// The graph from images to scores. Sets `meaning` to how the scores are to be interpreted.
 absl::StatusOr<Graph> ScoringGraph(ModelState& model, const TensorType& images, Scores& meaning) {
   const int64_t count = images.shape[0];
   ASSIGN_OR_RETURN(
@@ -87,7 +87,8 @@ Evaluation Scorer::Evaluate(const Dataset& data) {
   const Share share = ShareOf(cluster, data.size());
   std::vector<int64_t> own(static_cast<size_t>(share.count));
   std::iota(own.begin(), own.end(), share.first);
-  // Each example's guess and its probability. The other ranks' are zero until they are summed.
+  // Each example's predicted class and its probability. Entries for other ranks' examples stay zero
+  // until the sum over the ranks fills them in.
   std::vector<float> answers(2 * data.labels.size());
   const auto width = static_cast<size_t>(classes);
   Batches batches(data, own, batch_size);

@@ -1,4 +1,4 @@
-// Runs a classifier on pictures: what stands behind tinyrt::Classifier and Evaluate().
+// Runs a classifier on pictures. It implements tinyrt::Classifier and Evaluate().
 #ifndef TINYRT_TRAIN_SCORER_H_
 #define TINYRT_TRAIN_SCORER_H_
 
@@ -20,12 +20,12 @@ class Scorer {
   // [examples, channels, height, width] -> [examples, classes]
   absl::StatusOr<Tensor> Probabilities(const Tensor& images);
 
-  // Throws if it fails, since Dataset::read may.
+  // Reports failure by throwing, because the user's Dataset::read may throw too.
   Evaluation Evaluate(const Dataset& data);
 
  private:
   std::shared_ptr<ModelState> model_;
-  Scores meaning_;  // What the model's scores are, known once a plan has been made.
+  Scores meaning_;  // How to interpret the scores. Set when a plan is made.
   PlanCache plans_;
 };
 

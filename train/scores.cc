@@ -21,8 +21,8 @@ bool IsOneOf(const Node* node, std::initializer_list<std::string_view> ops) {
 // What is known of how a value was computed.
 struct Origin {
   std::optional<float> certainty = {};  // As in Scores.
-  int depth = 0;                        // The most layers that lead to it, one after another.
-  const Node* layer = nullptr;          // The last of those.
+  int depth = 0;                        // The number of layers on the longest path to the value.
+  const Node* layer = nullptr;          // The last layer on that path.
 };
 using Origins = std::map<ValueId, Origin>;
 
@@ -48,7 +48,7 @@ bool IsLogSoftmax(const Graph& graph, ValueId id) {
          (IsOneOf(node, {"Sub"}) && IsOneOf(graph.producer(node->inputs[1]), {"ReduceLogSumExp"}));
 }
 
-// Nothing unless the node gives probabilities.
+// If the node gives probabilities, the value that stands for 100%. Otherwise nullopt.
 std::optional<float> CertaintyOf(const Graph& graph, const Node& node, Origins& origins) {
   const auto of = [&](size_t input) { return origins[node.inputs[input]].certainty; };
   const auto is = [&](std::string_view op) { return node.op->name == op; };
@@ -56,7 +56,7 @@ std::optional<float> CertaintyOf(const Graph& graph, const Node& node, Origins& 
       (is("Div") && DividesBySum(graph, node)) ||
       (is("Exp") && IsLogSoftmax(graph, node.inputs[0])))
     return 1;
-  // These move, round, choose among or average what they get.
+  // These ops only move, round, select or average values, so probabilities stay probabilities.
   if (IsOneOf(&node,
               {"Cast", "CastLike", "Clip", "DequantizeLinear", "Dropout", "Flatten", "Gather",
                "GlobalAveragePool", "Identity", "QuantizeLinear", "ReduceMax", "ReduceMean",
@@ -92,8 +92,8 @@ Origins Trace(const Graph& graph) {
   return origins;
 }
 
-// Floats of [batch] or [batch, classes], perhaps with more axes of one. A batch of one that was
-// squeezed away leaves a scalar.
+// Scores are floats of [batch] or [batch, classes], perhaps with extra axes of size 1. A scalar
+// also counts for a batch of one, whose axis may have been squeezed away.
 bool CouldBeScores(const TensorType& type, int64_t batch) {
   const Shape& shape = type.shape;
   if (!IsFloat(type.dtype) || type.size() == 0) return false;
@@ -119,7 +119,8 @@ absl::StatusOr<Scores> Choose(std::vector<Candidate> candidates, size_t class_na
   KeepBest(candidates, [&](const Candidate& each) {
     return std::cmp_equal(std::max<int64_t>(2, each.scores.count), class_names);
   });
-  // Features and auxiliary heads leave the network before its last layer.
+  // Prefer the deepest output without "aux" in its name: feature outputs and auxiliary heads branch
+  // off before the network's last layer.
   KeepBest(candidates, [](const Candidate& each) { return !absl::StrContains(each.name, "aux"); });
   KeepBest(candidates, [](const Candidate& each) { return each.origin.depth; });
   std::vector<std::string> names;
@@ -131,7 +132,8 @@ absl::StatusOr<Scores> Choose(std::vector<Candidate> candidates, size_t class_na
                    absl::StrJoin(names, " or "),
                    "; if their sizes differ, name the classes of one, as with --labels");
   }
-  // What is left comes from one layer: its logits, their probabilities, or the best few of those.
+  // The remaining outputs come from one layer: its logits, their probabilities, or the top k.
+  // Prefer the most scores, and then probabilities over logits.
   KeepBest(candidates, [](const Candidate& each) {
     return std::pair(each.scores.count, each.scores.certainty.has_value());
   });

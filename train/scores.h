@@ -13,18 +13,19 @@
 namespace tinyrt {
 
 struct Scores {
-  // From the output's float32 [examples, count] to [examples, classes]. A single score is that of
-  // the second of two classes.
+  // Converts float32 scores of [examples, count] to probabilities of [examples, classes]. A single
+  // score per example is taken as that of the second of two classes.
   Tensor ToProbabilities(Tensor values) const;
 
   size_t output = 0;
-  int64_t count = 0;  // For each example.
-  // If they are probabilities already, the value for certainty: 1, or 100 for percentages.
+  int64_t count = 0;  // The number of scores per example.
+  // Set if the scores are already probabilities, to the value that stands for 100%: usually 1, or
+  // 100 for percentages.
   std::optional<float> certainty = {};
 };
 
-// For a network that takes `inputs`, or why it is no classifier of that. Where several outputs
-// could be the scores, the number of its class names decides, if it has any.
+// Finds the scores of `network` for `inputs`, or fails if it is not a classifier. If several
+// outputs could be the scores, one whose number of classes equals `class_names` is preferred.
 absl::StatusOr<Scores> FindScores(const Graph& network, std::span<const TensorType> inputs,
                                   size_t class_names = 0);
 

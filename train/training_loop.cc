@@ -20,7 +20,7 @@
 namespace tinyrt {
 namespace {
 
-// Reading the loss waits for a GPU, so between two readings this long passes.
+// The target time between two readings of the loss. Each reading has to wait for the GPU.
 constexpr double kSecondsPerReading = 0.1;
 
 std::vector<int64_t> Shuffled(int64_t count, uint64_t key) {
@@ -30,7 +30,8 @@ std::vector<int64_t> Shuffled(int64_t count, uint64_t key) {
   return order;
 }
 
-// The scalars with which the inputs of a step begin. A rank on its own reads only the first two.
+// The scalar inputs that come first in a step's graph. Without a cluster, only the first two are
+// read.
 enum Scalar : size_t { kStep, kRate, kFirstRow, kShare, kAllRows, kScalars };
 
 std::vector<Tensor> NewScalars() {
@@ -59,7 +60,7 @@ int64_t TrainingLoop::steps_per_epoch() const {
   return (training_.examples + training_.recipe.batch_size - 1) / training_.recipe.batch_size;
 }
 
-// After the scalars, the inputs are either indices into `data` or examples and targets.
+// After the scalars, the inputs are either indices into `data_` or examples and targets.
 absl::StatusOr<Graph> TrainingLoop::StepGraph(std::span<const TensorType> types) {
   Graph graph;
   ValueIds scalars;
@@ -155,7 +156,7 @@ absl::Status TrainingLoop::RunOrUndo(Plan& plan, std::span<const Tensor> inputs)
               "They are as they were; go on with another batch");
 }
 
-// The mean since the sum was last cleared. It waits for the device.
+// The mean loss per example since `loss_sum_` was last cleared. Reading it waits for the device.
 absl::StatusOr<double> TrainingLoop::ReadLoss(int64_t examples) const {
   ASSIGN_OR_RETURN(const tinyrt_buffer buffer, loss_sum_->On(model_->context->cpu()));
   const float sum = *static_cast<const float*>(buffer.data);
@@ -185,8 +186,9 @@ absl::StatusOr<Progress> TrainingLoop::TrainEpoch(
   Tensor& batch = inputs.emplace_back();
   int64_t examples = 0;
   size_t unread_steps = 0;
-  // Counted in steps, since the host can queue them far faster than a GPU does them. The first
-  // step also makes the plan, so it is timed alone.
+  // The interval between readings of the loss. It is in steps and not seconds, since the host
+  // queues steps far faster than a GPU runs them. It starts at 1 so that the first step, which also
+  // makes the plan, is timed alone.
   size_t steps_per_reading = 1;
   double read_at = watch.seconds();
   const auto read = [&]() -> absl::Status {
@@ -223,7 +225,8 @@ absl::StatusOr<Progress> TrainingLoop::TrainEpoch(
     ++unread_steps;
     examples += rows;
     if (progress.step == steps || unread_steps >= steps_per_reading) RETURN_IF_ERROR(read());
-    // The callback may read the data set too, as to evaluate on it.
+    // Finish the background read first, since the callback may also read the data set, for example
+    // to evaluate on it.
     if (streamed) streamed->Wait();
     ASSIGN_OR_RETURN(const bool stop, OnAnyRank(cluster_, on_step && !on_step(progress)));
     go_on = !stop;
@@ -250,7 +253,8 @@ absl::StatusOr<double> TrainingLoop::Step(const std::vector<Tensor>& inputs,
   const Shape& shape = tensors[kScalars].shape();
   ASSIGN_OR_RETURN(const auto placed, PlaceRows(cluster_, shape.empty() ? 1 : shape[0]));
   const auto [own, rows] = placed;
-  // Such values are not refused outright, since a model or a loss may mask them.
+  // A batch with NaN, infinite or huge values is not refused, since the model or the loss may mask
+  // them. Its step is undone if it diverges.
   ASSIGN_OR_RETURN(const bool risky,
                    OnAnyRank(cluster_, std::ranges::any_of(tensors, HasExtremeValues)));
   RETURN_IF_ERROR(

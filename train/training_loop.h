@@ -1,4 +1,4 @@
-// What stands behind a tinyrt::Trainer: it plans the graph of a step, and runs steps and epochs.
+// The implementation of tinyrt::Trainer: it plans the graph of a step, and runs steps and epochs.
 #ifndef TINYRT_TRAIN_TRAINING_LOOP_H_
 #define TINYRT_TRAIN_TRAINING_LOOP_H_
 

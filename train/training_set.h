@@ -1,5 +1,5 @@
-// A data set as variables of a graph, so that batches are put together on the device. Of a set that
-// is not in memory, the variables hold one batch at a time.
+// A data set stored in graph variables, so that batches are assembled on the device. For a data set
+// that is not in memory, the variables hold one batch at a time.
 #ifndef TINYRT_TRAIN_TRAINING_SET_H_
 #define TINYRT_TRAIN_TRAINING_SET_H_
 
@@ -16,7 +16,7 @@ namespace tinyrt {
 
 class TrainingSet {
  public:
-  // Checks that `network` can classify `data`, whose elements are then shared.
+  // Checks that `network` can classify `data`. The result shares `data`'s tensors without copying.
   static absl::StatusOr<TrainingSet> Create(const Dataset& data, const Network& network,
                                             int64_t batch_size);
 
@@ -26,8 +26,8 @@ class TrainingSet {
   absl::StatusOr<ValueIds> AddBatch(Graph& graph, ValueId indices, const StepInputs& step,
                                     const Recipe& recipe) const;
 
-  // For a set that is not in memory. Takes `images`, which are its examples at `indices`, and
-  // changes those to the rows that now hold them.
+  // For a data set that is not in memory. Copies `images`, the examples at `indices`, and their
+  // labels into the variables, and rewrites `indices` to the rows that now hold them: 0, 1, 2...
   void SetBatch(const Tensor& images, std::span<int64_t> indices);
 
  private:

@@ -1,4 +1,5 @@
-// What a file leaves to its reader: the order of its nodes, and which of its tensors are weights.
+// Works out what an ONNX file does not state reliably: the order in which its nodes can run, and
+// which of its tensors are weights.
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -69,11 +70,13 @@ absl::Status Sort(File& file) {
   return absl::OkStatus();
 }
 
-// A layer's own operands are weights, and so is what is added to or multiplied with a result of
-// other weights. That leaves out a Resize's scales, and the mean that is taken from the pixels.
+// A tensor is a weight if it is an operand of a layer such as Conv or Gemm, or if it is added to or
+// multiplied with a value computed from other weights. So a Resize's scales and a mean that is
+// subtracted from the pixels are not weights.
 std::set<std::string> FindWeights(const File& file) {
   std::set<std::string> weights;
-  std::map<std::string, const FileTensor*> sources;  // Also through changes of shape.
+  // The stored tensor behind each value, followed through casts and changes of shape.
+  std::map<std::string, const FileTensor*> sources;
   for (const FileTensor& given : file.tensors) {
     if (given.tensor.dtype() != DType::kFloat32) continue;
     if (file.only_weights_are_initializers) {

@@ -29,7 +29,7 @@ struct FileNode {
   std::vector<std::string> inputs;  // Empty for one that is left out.
   std::vector<std::string> outputs;
   Attributes attributes = {};
-  std::optional<Tensor> value = {};  // The attribute of that name.
+  std::optional<Tensor> value = {};  // The tensor attribute named "value".
 
   std::string Title() const { return Cat(name, " (", type, ")"); }
 };
@@ -37,35 +37,36 @@ struct FileNode {
 struct FileTensor {
   std::string name;
   Tensor tensor;
-  bool initializer = false;  // And not a Constant node.
+  bool initializer = false;  // False if it comes from a Constant node.
 };
 
 struct File {
   int64_t opset = 0;
   std::string producer;
-  bool only_weights_are_initializers = false;  // As tinyrt writes it.
-  FileMetadata metadata;                       // With all properties, tinyrt's too.
+  bool only_weights_are_initializers = false;  // True for a file as tinyrt wrote it.
+  FileMetadata metadata;                       // Includes the "tinyrt." properties.
   std::vector<TensorInfo> inputs;              // Their element types may be any of ONNX's.
   std::vector<TensorInfo> outputs;
   std::vector<FileTensor> tensors;  // Floats of any width are float32.
   std::vector<FileNode> nodes;
-  std::set<std::string> unsupported_ops;  // Their nodes come without attributes.
+  std::set<std::string> unsupported_ops;  // The attributes of these ops' nodes are not read.
 };
 
 // External data must be in the folder of `path`. Without a path it is refused.
 absl::StatusOr<File> Parse(std::string_view bytes, const std::filesystem::path& path);
 
-// Puts the nodes in an order in which they can run, keeping the file's if it is one. Refuses
-// cycles, and names that are defined twice or not at all.
+// Sorts the nodes topologically, keeping the file's order if that is already valid. Refuses cycles,
+// and names that are defined twice or not at all.
 absl::Status Sort(File& file);
 
 // Whether Upgrade() turns this op into others.
 bool IsReplaced(std::string_view type);
-// Rewrites the nodes in the forms that ops/ has, and computes in float32 between the file's own
-// inputs and outputs.
+// Rewrites the nodes from the file's opset to the forms that ops/ implements. Floats become float32
+// inside the graph; the model's inputs and outputs keep their types.
 absl::Status Upgrade(File& file);
 
-// The tensors that training should change. Where the file does not say, this goes by their use.
+// The names of the tensors that training should change. Unless tinyrt wrote the file, they are
+// guessed from how the nodes use them.
 std::set<std::string> FindWeights(const File& file);
 
 }  // namespace tinyrt::onnx

@@ -16,7 +16,8 @@ constexpr const char* kNotOnnx = "it is not an ONNX model or a checkpoint, or it
 
 bool IsStandard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-// What people save from their frameworks and then take for ONNX.
+// Recognises other frameworks' files that users mistake for ONNX. Returns a message that says what
+// the file is, or an empty string.
 std::string RecogniseOtherModel(std::string_view bytes) {
   const bool pickle = bytes.size() > 1 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5;
   const bool zip = bytes.starts_with("PK\3\4");
@@ -47,7 +48,7 @@ TensorInfo ReadValueInfo(const ProtoMessage& info) {
   return result;
 }
 
-// The oldest files do not state it.
+// An attribute's type. The oldest files omit it, so it is inferred from the field that is set.
 int64_t TypeOf(const ProtoMessage& attribute) {
   if (attribute.Has(AttributeProto::kType)) return attribute.Int(AttributeProto::kType);
   if (attribute.Has(AttributeProto::kF)) return AttributeType::kFloat;
@@ -61,7 +62,7 @@ absl::Status ReadAttribute(const ProtoMessage& proto, TensorReader& tensors, Fil
   const std::string name = proto.String(AttributeProto::kName);
   const int64_t type = TypeOf(proto);
   if (type == AttributeType::kFloat) {
-    // Writers may leave out a zero.
+    // A protobuf writer may omit a field whose value is zero.
     node.attributes.Set(
         name, proto.Has(AttributeProto::kF) ? proto.Floats(AttributeProto::kF) : Floats{0});
   } else if (type == AttributeType::kInt) {
@@ -135,7 +136,8 @@ absl::Status ReadGraph(const ProtoMessage& graph, TensorReader tensors, File& fi
   for (const ProtoMessage& proto : graph.Messages(GraphProto::kInitializer)) {
     const std::string name = proto.String(TensorProto::kName);
     absl::StatusOr<Tensor> tensor = About(Cat("the tensor ", Quote(name)), tensors.Read(proto));
-    // Ops that are missing say more than the types that come with them.
+    // If the file has unsupported ops, ignore an unsupported tensor type here: the error that lists
+    // the ops is more useful.
     if (tensor.ok()) {
       file.tensors.push_back({name, *std::move(tensor), true});
     } else if (file.unsupported_ops.empty() || CodeOf(tensor.status()) != ErrorCode::kUnsupported) {
@@ -153,8 +155,9 @@ absl::Status ReadGraph(const ProtoMessage& graph, TensorReader tensors, File& fi
   return file.outputs.empty() ? BadFile("its graph has no output") : absl::OkStatus();
 }
 
-// tinyrt writes constants as nodes. An optimiser turns those into initializers, and leaves the
-// producer's name. It shows by the order of the fields: only tinyrt's writer puts the opset last.
+// tinyrt writes weights as initializers and constants as nodes. An ONNX optimiser turns constants
+// into initializers too, but keeps the producer's name. The order of the fields reveals such a
+// rewrite: only tinyrt's writer puts the opset last.
 bool OnlyWeightsAreInitializers(const ProtoMessage& model, const File& file) {
   const auto from_node = [](const FileTensor& tensor) { return !tensor.initializer; };
   const bool untouched =

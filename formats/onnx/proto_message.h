@@ -17,7 +17,7 @@ class ProtoMessage {
   explicit ProtoMessage(std::string_view bytes = {}) : bytes_(bytes) {}
 
   bool Has(uint32_t field) const;
-  uint32_t LastField() const;  // The one that was written last, or 0.
+  uint32_t LastField() const;  // The number of the last field in the bytes, or 0.
 
   std::vector<int64_t> Ints(uint32_t field) const;  // Packed or not.
   std::vector<float> Floats(uint32_t field) const;  // Packed or not.

@@ -37,7 +37,7 @@ absl::StatusOr<Graph> BuildGraph(const onnx::File& file,
       return BadFile(Quote(name), " is not ", type.ToString());
     }
   }
-  // A name that the file does not have is chosen last, so that it cannot take one that it has.
+  // Omitted optional inputs all read one empty constant. Give it a name that no node's output has.
   std::string left_out = "left_out";
   for (const onnx::FileNode& node : file.nodes) {
     for (const std::string& name : node.outputs) {

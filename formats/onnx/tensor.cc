@@ -89,7 +89,8 @@ absl::StatusOr<fs::path> TensorReader::Locate(const std::string& location) const
     return Unsupported("its elements are in the file ", Quote(location),
                        ", so the model must be loaded from its own file and not from memory");
   }
-  // Download caches make both files links into one other folder.
+  // A download cache may store the model and its data as symlinks into another folder, so the
+  // folder of the model's real file is allowed too.
   std::error_code error;
   const fs::path folder = RealPath(fs::absolute(model_, error).parent_path());
   fs::path file = RealPath(folder / location);
@@ -105,7 +106,7 @@ absl::StatusOr<fs::path> TensorReader::Locate(const std::string& location) const
   return file;
 }
 
-// As bytes.
+// Reads a tensor's external data into a uint8 tensor.
 absl::StatusOr<Tensor> TensorReader::ReadExternal(const ProtoMessage& proto, size_t bytes) {
   std::map<std::string, std::string> where = {{"offset", "0"}, {"length", Cat(bytes)}};
   for (const ProtoMessage& entry : proto.Messages(TensorProto::kExternalData)) {
@@ -125,7 +126,8 @@ absl::StatusOr<Tensor> TensorReader::ReadExternal(const ProtoMessage& proto, siz
   if (offset > size || length > size - offset) {
     return BadFile("its external data, ", path.string(), ", is cut short: it has ", size, " bytes");
   }
-  // Tied weights may share their bytes, but a small file must not stand for a huge model.
+  // Tied weights may share their bytes, but limit the sharing so that a small file cannot demand a
+  // huge amount of memory.
   claimed_[path] += length;
   if (claimed_[path] > 4 * size) {
     return BadFile("the tensors claim over four times the size of ", path.string());

@@ -21,15 +21,16 @@ inline constexpr int64_t kBrainFloat16 = 16;
 
 // "float64" for 11.
 std::string TypeName(int64_t number);
-// The type in which tinyrt computes with that one: float32 for a float of any usual width.
+// The type that tinyrt computes in for ONNX's type `number`: float32 for a float of any usual
+// width.
 absl::StatusOr<DType> ComputedAs(int64_t number);
 
 class TensorReader {
  public:
-  // `model` is the file beside which external data is. It may be empty.
+  // `model` is the model's path, and external data is looked for beside it. It may be empty.
   explicit TensorReader(std::filesystem::path model = {}) : model_(std::move(model)) {}
 
-  // No memory is taken for elements before they are known to be there.
+  // Allocates the tensor only after checking that the file holds all of its elements.
   absl::StatusOr<Tensor> Read(const ProtoMessage& proto);
 
  private:

@@ -1,5 +1,5 @@
-// Brings the nodes of any opset to the one form that ops/ has of each op. Types are not known yet,
-// so what depends on a rank is written as shape arithmetic.
+// Converts nodes of any opset to the single form of each op that ops/ implements. Types are not
+// known yet, so a conversion that depends on a tensor's rank emits nodes that compute the rank.
 #include <array>
 #include <utility>
 
@@ -37,11 +37,11 @@ constexpr auto kMoved = std::to_array<Moved>({
     {"Upsample", "scales", 1},
 });
 
-// These change nothing in an inference in float32.
+// Attributes that have no effect on inference in float32.
 constexpr std::array kIgnored = {"consumed_inputs", "is_test",  "precision",
                                  "round_mode",      "saturate", "stash_type"};
 
-// Before opset 7, these took "broadcast", and most of them an "axis" at which to do it.
+// Before opset 7, these ops had a "broadcast" attribute, and most had an "axis" to align at.
 constexpr auto kOnceAligned = std::to_array<std::string_view>(
     {"Add", "And", "Div", "Equal", "Gemm", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor"});
 
@@ -102,7 +102,8 @@ class Upgrader {
     }
   }
 
-  // Before opset 7, the second operand's first axis could meet any axis of the first.
+  // Before opset 7, broadcasting aligned the second operand's first axis with `axis` of the first
+  // operand. Appending axes of size 1 to the second operand gives the same result in later opsets.
   void AlignAt(FileNode& node, int64_t axis) {
     const auto rank = [&](size_t i) { return Emit("Shape", {Emit("Shape", {node.inputs[i]})}); };
     const std::string spare = Emit("Sub", {Emit("Sub", {rank(0), rank(1)}),
@@ -114,7 +115,8 @@ class Upgrader {
     node.inputs[1] = Emit("Reshape", {node.inputs[1], shape});
   }
 
-  // Before opset 13, these took all the axes from `axis` on together.
+  // Before opset 13, Softmax, LogSoftmax and Hardmax treated all axes from `axis` on as one. So
+  // flatten the input, apply the op, and restore the shape.
   void FlattenAround(FileNode& node) {
     const std::string shape = Emit("Shape", node.inputs);
     const std::string flat =
@@ -124,8 +126,9 @@ class Upgrader {
     node.attributes = {};
   }
 
-  // Upsample and the first Resize: (x, scales). As in ONNX Runtime, the nearest position is rounded
-  // down on an axis that grows and up on one that shrinks, which takes two of the later Resizes.
+  // Converts Upsample and opset 10's Resize, which take (x, scales). As in ONNX Runtime, the
+  // nearest position is rounded down on an axis that grows and up on one that shrinks, so a node
+  // that may do both becomes two Resizes.
   void ToResize(FileNode& node) {
     const std::string scales = node.inputs[1];
     const auto may_hold = [&, known = tensors_.find(scales)](const auto& test) {
@@ -149,15 +152,17 @@ class Upgrader {
     node.attributes.Set("nearest_mode", "floor");
   }
 
-  // Veltkamp's splitting, which keeps a float's first 8 bits. It gives NaN where it overflows.
+  // Rounds to bfloat16's 8 significant bits by Veltkamp's splitting. That gives NaN on overflow, in
+  // which case x is kept.
   std::string RoundToBrainFloat(const std::string& x) {
     const std::string scaled = Emit("Mul", {x, Constant("split", Tensor::Of({65537.0F}, {}))});
     const std::string rounded = Emit("Sub", {scaled, Emit("Sub", {scaled, x})});
     return Emit("Where", {Emit("IsNaN", {rounded}), x, rounded});
   }
 
-  // A cast to a float of any width gives float32. But where one cast feeds another, the type
-  // between them is all that they compute, so the second reads what that type would have held.
+  // A cast to a float of any width becomes a cast to float32. But two casts in a row exist only to
+  // round to the type between them, so the second cast is given the value that this type would have
+  // held.
   absl::Status RewriteCast(FileNode& node) {
     if (const auto first = casts_.find(node.inputs[0]); first != casts_.end()) {
       const auto& [source, between] = first->second;
@@ -182,7 +187,7 @@ class Upgrader {
     node.attributes.Erase("block_size").Erase("output_dtype");
     if (output == 0) return absl::OkStatus();
     ASSIGN_OR_RETURN(const DType dtype, ComputedAs(output));
-    // Without the attribute, it is the zero point that gives the type.
+    // With "output_dtype" erased, the zero point's type decides the output's, so add a zero point.
     if (node.type == "QuantizeLinear" && node.inputs.size() == 2) {
       node.inputs.push_back(
           Emit("Expand", {Constant("zero", Tensor(dtype, {})), Emit("Shape", {node.inputs[1]})}));
@@ -279,7 +284,7 @@ class Upgrader {
   std::set<std::string> names_;
   std::set<std::string> read_;
   std::map<std::string, Tensor> tensors_;
-  // By a cast's output: its input, and the type that the file casts that to.
+  // Maps each Cast's output to its input and its target type in the file.
   std::map<std::string, std::pair<std::string, int64_t>> casts_;
   std::string stem_;
   size_t clashes_ = 0;

@@ -16,7 +16,8 @@ namespace {
 
 using protozero::pbf_writer;
 
-// The oldest in which every op of the graph has the form that tinyrt gives it.
+// The opset to write: the oldest in which every op of the graph has the form that tinyrt uses, but
+// no older than that of the file that the network was read from.
 int64_t OpsetOf(const Network& network) {
   int64_t opset = std::max<int64_t>(network.opset, GetOp("Identity").opset);
   for (const Node* node : network.graph.LiveNodes())
@@ -24,9 +25,10 @@ int64_t OpsetOf(const Network& network) {
   return opset;
 }
 
-// The version of the format that came with that opset.
+// The IR version that ONNX released with `opset`.
 int64_t IrVersionOf(int64_t opset) {
-  constexpr std::array kLastOpsets = {20, 22, 23, 24, 27};  // Of versions 9, 10...
+  // The last opset of IR versions 9, 10 and so on.
+  constexpr std::array kLastOpsets = {20, 22, 23, 24, 27};
   return 9 +
          (std::lower_bound(kLastOpsets.begin(), kLastOpsets.end(), opset) - kLastOpsets.begin());
 }
@@ -40,7 +42,8 @@ void WriteTensor(pbf_writer proto, const std::string& name, const Tensor& tensor
 
 void WriteValueInfo(pbf_writer proto, const TensorInfo& type, bool first_input = false) {
   const std::string& name = type.name;
-  // A nested writer drops a message that stays empty, and a scalar's shape has to be there.
+  // protozero's nested writer drops an empty message, but a scalar needs its empty shape written.
+  // So the shape is built in a separate buffer.
   std::string shape;
   for (size_t axis = 0; axis < type.shape.size(); ++axis) {
     pbf_writer list(shape);
@@ -106,7 +109,7 @@ void WriteNode(pbf_writer proto, const Graph& graph, const Node& node) {
   }
 }
 
-// As a node and not an initializer, so that it is not read back as a weight.
+// Writes a constant as a node and not an initializer, so that it is not read back as a weight.
 void WriteConstant(pbf_writer proto, const GraphValue& value) {
   proto.add_string(NodeProto::kOutput, value.name);
   proto.add_string(NodeProto::kOpType, "Constant");
@@ -148,7 +151,8 @@ absl::Status WriteGraph(pbf_writer proto, const Network& network, OnnxWeights we
   return absl::OkStatus();
 }
 
-// tinyrt's own, and those that the file came with, unless they name classes that it no longer has.
+// The properties to write: tinyrt's own, plus those of the original file, except any that list
+// class names which the model no longer has.
 Properties PropertiesOf(const Network& network) {
   Properties properties = MetadataToProperties(network.metadata);
   for (const auto& entry : network.file_metadata.properties) {
@@ -193,7 +197,8 @@ absl::StatusOr<std::string> WriteOnnx(const Network& network, OnnxWeights weight
     entry.add_string(onnx::StringEntry::kKey, key);
     entry.add_string(onnx::StringEntry::kValue, value);
   }
-  // Last, because the reader requires it: a file that is cut between two fields is then refused.
+  // The opset is written last because the reader requires it, so a file that is truncated between
+  // two fields is refused.
   protozero::pbf_writer(model, ModelProto::kOpsetImport)
       .add_int64(onnx::OperatorSetId::kVersion, opset);
   return bytes;
