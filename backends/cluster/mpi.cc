@@ -18,12 +18,13 @@
 namespace tinyrt::mpi {
 namespace {
 
-// MPI counts in int.
+// MPI takes counts as int, so larger buffers are sent in pieces of this many elements.
 constexpr size_t kMostAtOnce = size_t{1} << 28;
-// A message of its own costs more than copying so many floats.
+// Sums of up to this many floats are packed into one message: copying them costs less than sending
+// each separately.
 constexpr size_t kSmall = 16384;
 
-// A copy of the world, so that the host's own messages cannot meet ours.
+// A duplicate of MPI_COMM_WORLD, so that our messages cannot be mixed up with the host program's.
 MPI_Comm world = MPI_COMM_NULL;
 
 void Check(int status, const char* call) {
@@ -34,14 +35,16 @@ void Check(int status, const char* call) {
   throw plugin::Failure(Cat(call, " failed: ", text.data()));
 }
 
-// After a failure the others may be waiting for this rank, and would never get to finalize.
+// The exit handler. A rank that fails aborts the job instead of finalizing MPI, because the other
+// ranks may be waiting for it and would never reach MPI_Finalize().
 void Leave(int exit_code, void* /*unused*/) {
   int finalized = 0;
   MPI_Finalized(&finalized);
   if (finalized == 0) exit_code == 0 ? MPI_Finalize() : MPI_Abort(MPI_COMM_WORLD, exit_code);
 }
 
-// Unasked, Open MPI gives each of two ranks one core, which suits programs with one thread.
+// In a job of two ranks, Open MPI by default binds each rank to one core, which suits only programs
+// with one thread. Unless the user asked for a binding, take the launcher's CPUs instead.
 void UndoDefaultBinding() {
   const bool by_default = std::getenv("OMPI_MCA_orte_bound_at_launch") != nullptr &&
                           std::ranges::none_of(std::array{"OMPI_MCA_hwloc_base_binding_policy",

@@ -37,7 +37,7 @@ int Connect(const Id* id, const plugin::Ranks* ranks, void** link, tinyrt_messag
   });
 }
 
-// A group becomes one launch. It has to be ended even if a call inside it fails.
+// NCCL runs a group of calls as one launch. The group must be ended even if a call in it fails.
 int Sum(void* link, const tinyrt_sum* sums, size_t count, void* stream, tinyrt_message* why) {
   return plugin::Guard(why, [&] {
     Check(ncclGroupStart(), "ncclGroupStart");
@@ -53,7 +53,7 @@ int Sum(void* link, const tinyrt_sum* sums, size_t count, void* stream, tinyrt_m
   });
 }
 
-// Our own work is done by then. Unlike ncclCommDestroy(), this waits for no other rank.
+// Aborting is safe because this rank's work is done. ncclCommDestroy() could wait for other ranks.
 void Disconnect(void* link) { ncclCommAbort(static_cast<ncclComm_t>(link)); }
 
 constexpr plugin::NcclTable kTable = {sizeof(kTable), MakeId, Connect, Sum, Disconnect};

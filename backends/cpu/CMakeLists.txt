@@ -14,8 +14,8 @@ tinyrt_layer(tinyrt_cpu
 # The kernels keep vectors in arrays, which the sizeless types of SVE and RVV do not allow.
 target_compile_definitions(tinyrt_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
-# With the first two, loops that take roots or select values vectorise. The third lets plain loops
-# use fused multiply-adds.
+# -fno-math-errno and -fno-trapping-math let loops that take roots or select values vectorise.
+# -ffp-contract=fast lets plain loops use fused multiply-adds.
 set_source_files_properties(${kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(NOT MSVC)
   set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS

@@ -11,7 +11,8 @@ bool Derived::NeedsFilling(DerivedStore& store, uint64_t key, size_t bytes) {
   if (key != 0 && key == key_) return false;
   changes_ = changes_ || key == 0 || key_ != 0;
   if (std::exchange(shared_, false)) {
-    // Under the lock, no one else can get hold of it.
+    // While we hold the lock, no other program can take the block from the store, so a block that
+    // only we use can be withdrawn and overwritten.
     const std::lock_guard lock(store.mutex_);
     if (block_.use_count() == 1) {
       store.blocks_.erase(key_);
@@ -47,7 +48,7 @@ void Derived::Filled(DerivedStore& store, uint64_t key) {
     std::erase_if(store.blocks_, [](const auto& entry) { return entry.second.expired(); });
     store.sweep_at_ = 2 * store.blocks_.size();
   }
-  // Another thread may have filled the same meanwhile.
+  // Another thread may have stored a block for this key meanwhile. If so, use that block.
   if (std::shared_ptr<void> other = store.blocks_[key].lock()) block_ = std::move(other);
   store.blocks_[key] = block_;
   shared_ = true;

@@ -11,23 +11,25 @@
 
 namespace tinyrt::cpu {
 
-// The blocks of one device, by a hash of what they hold. It keeps none of them alive.
+// One device's blocks of derived memory, keyed by a hash that identifies their contents. The store
+// does not own them: a block is freed when the last program lets go of it.
 class DerivedStore {
  private:
   friend class Derived;
 
   std::mutex mutex_;
   std::map<uint64_t, std::weak_ptr<void>> blocks_;
-  size_t sweep_at_ = 0;  // Expired entries are removed when there are this many in all.
+  size_t sweep_at_ = 0;  // Expired entries are removed when `blocks_` reaches this size.
 };
 
-// One program's hold on a block.
+// One program's reference to a block of derived memory, which other programs may share.
 class Derived {
  public:
   void* data() const { return block_.get(); }
 
-  // False if the block now holds the contents that `key` stands for. Otherwise it is this holder's
-  // alone, and is to be filled. A key of 0 stands for nothing.
+  // Returns false if data() now has the contents that `key` identifies. Otherwise data() is a block
+  // that no one else uses, which the caller must fill before calling Filled(). A key of 0 means
+  // that the contents are unknown, so the block always needs filling.
   bool NeedsFilling(DerivedStore& store, uint64_t key, size_t bytes);
   void Filled(DerivedStore& store, uint64_t key);
 
@@ -35,7 +37,8 @@ class Derived {
   std::shared_ptr<void> block_;
   uint64_t key_ = 0;
   bool shared_ = false;
-  // Weights that have changed once are being trained: sharing them would allocate at every step.
+  // Whether the source weights have ever changed. If so they are being trained, and the block is no
+  // longer shared, because sharing would allocate a new block at every step.
   bool changes_ = false;
 };
 

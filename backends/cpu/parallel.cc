@@ -37,8 +37,8 @@ size_t StackBytes() {
   return std::strtoull(text.c_str(), nullptr, 10) << (10 * power);
 }
 
-// Comes before a parallel region. OpenMP ends the process when it cannot start a thread, so this
-// tries first.
+// Must be called before each parallel region. OpenMP ends the process when it cannot start a
+// thread, so this checks first that the extra threads can be started, and throws if not.
 void ResizePool(int threads) {
   if (threads > pool_size) {
     if (const std::error_code error = TryThreads(threads - pool_size, StackBytes())) {
@@ -125,7 +125,8 @@ ThreadScope::ThreadScope(int threads)
 
 ThreadScope::~ThreadScope() {
   if (outermost_) {
-    // A thread that OpenMP has started meanwhile inherited this one's mask, with all blocked.
+    // A thread that OpenMP started during the scope has no saved mask, and inherited ours with all
+    // signals blocked. Give it this thread's original mask.
     const SignalMask ours = *mask_before;
     OnEachThread(threads_,
                  [&] { SetSignalMask(std::exchange(mask_before, std::nullopt).value_or(ours)); });

@@ -31,9 +31,10 @@ struct Range {
   int64_t end;
 };
 
-// While it lives, oneDNN makes and runs primitives for this many threads, and signals to those
-// threads wait. oneDNN's matrix product points the stack at the start of a heap buffer, so any
-// signal handler would overwrite what lies before that. Throws if the threads cannot be started.
+// While this object lives, oneDNN makes and runs primitives for `threads` threads, and signals are
+// blocked on those threads. oneDNN's matrix product moves the stack pointer to the start of a heap
+// buffer, so a signal handler would overwrite the memory before that buffer. Throws if the threads
+// cannot be started.
 class ThreadScope {
  public:
   explicit ThreadScope(int threads);

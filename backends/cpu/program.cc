@@ -26,7 +26,8 @@ std::vector<Access> Accesses(const Step& step) {
   return accesses;
 }
 
-// Gathers lifetimes for the runtime's planner. A block is known by where its offset goes.
+// Collects the lifetimes of memory blocks for the runtime's planner. A block is identified by the
+// address of the variable that is to receive its offset.
 class Blocks {
  public:
   void Use(size_t* offset, size_t bytes, size_t step) {

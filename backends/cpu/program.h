@@ -27,10 +27,10 @@ class Program {
     // A local buffer lives and dies within one tile, so it holds only that tile's rows, in its
     // thread's part of the group's memory.
     bool local = false;
-    size_t offset = 0;        // In the workspace, or in that part.
+    size_t offset = 0;        // In the workspace, or for a local buffer in its thread's part.
     size_t share_stride = 0;  // Between the threads' copies of a sum.
     Derived cache;
-    uint64_t recipe = 0;  // Hashed.
+    uint64_t recipe = 0;  // A hash of the buffer's recipe and size.
   };
   struct StepGroup {
     std::vector<size_t> steps;
@@ -43,7 +43,7 @@ class Program {
     size_t scratch_offset = 0;
     std::vector<BufferId> sums;
   };
-  // What the threads do between two meetings.
+  // What the threads do between two barriers: run a group's steps, or add up its per-thread sums.
   struct Round {
     const StepGroup* group;
     bool adds_sums;
@@ -69,9 +69,11 @@ class Program {
   std::vector<Place> places_;
   std::vector<StepGroup> groups_;
   size_t workspace_bytes_ = 0;
-  std::vector<std::vector<void*>> pointers_;  // Room for a frame's, per share.
+  // For each share, storage for the pointers in Frame::reads and Frame::writes.
+  std::vector<std::vector<void*>> pointers_;
   std::optional<Team> team_;
-  std::vector<Round> rounds_;  // These two are lined up for the team.
+  // The rounds that are waiting to run, and the number of shares in each.
+  std::vector<Round> rounds_;
   std::vector<int> round_shares_;
   std::chrono::steady_clock::time_point started_;
 };

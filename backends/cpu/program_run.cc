@@ -120,7 +120,8 @@ void Program::Run(const tinyrt_call& call) {
       const size_t bytes = list_.buffers[step.writes[0].buffer].bytes;
       if (!place->cache.NeedsFilling(store_, CacheKey(group, call), bytes)) continue;
     }
-    // A round of one share, on its own, runs outside any parallel region.
+    // A step that starts its own threads must run outside our parallel region. So run the waiting
+    // rounds first, and then this step alone: a single share starts no region.
     if (step.own_threads) RunRounds(call);
     rounds_.push_back({&group, false});
     if (group.shares > 1 && !group.sums.empty()) rounds_.push_back({&group, true});

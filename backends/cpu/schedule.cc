@@ -5,7 +5,7 @@
 namespace tinyrt::cpu {
 namespace {
 
-// The steps whose dependencies are met, which grow as others are scheduled.
+// The steps whose dependencies are met. More become ready as steps are scheduled.
 class ReadySteps {
  public:
   explicit ReadySteps(const StepList& list) : list_(list), links_(list.steps.size()) {
@@ -13,7 +13,8 @@ class ReadySteps {
     for (size_t step = 0; step < links_.size(); ++step) Add(step);
   }
 
-  // `step` has joined a group. Those that read its results row by row may join that too.
+  // Records that `step` has joined a group. Steps that read its results row by row may now join the
+  // same group.
   void Joined(size_t step) { Release(links_[step].row_by_row); }
   // The group of `step` is complete.
   void Finished(size_t step) { Release(links_[step].after_group); }
@@ -23,8 +24,9 @@ class ReadySteps {
 
  private:
   struct Links {
-    size_t unmet = 0;  // Of its own dependencies.
-    // The steps that depend on it, in either way.
+    size_t unmet = 0;  // How many of this step's dependencies are not met yet.
+    // The steps that depend on this one: those that may run in its group, and those that must wait
+    // until its group is complete.
     std::vector<size_t> row_by_row;
     std::vector<size_t> after_group;
   };
@@ -82,7 +84,8 @@ std::vector<std::vector<size_t>> Schedule(const StepList& list) {
     if (!ready.untiled.empty()) {
       ready.Joined(group.emplace_back(ready.untiled.extract(ready.untiled.begin()).value()));
     } else {
-      // Steps are in dependency order, so those that become ready lie ahead in the set.
+      // Steps are numbered in dependency order, so a step that becomes ready during this loop is
+      // inserted ahead of the iterator and is visited too.
       const int64_t rows = list.steps[*ready.tiled.begin()].rows;
       for (const size_t step : ready.tiled) {
         if (list.steps[step].rows == rows) ready.Joined(group.emplace_back(step));

@@ -9,8 +9,8 @@
 
 namespace tinyrt::cpu {
 
-// Groups the steps' indices into groups, which run one after another. A group is one untiled step,
-// or tiled steps over the same rows.
+// Sorts the steps' indices into groups, which run one after another. A group is one untiled step,
+// or tiled steps with the same number of rows.
 std::vector<std::vector<size_t>> Schedule(const StepList& list);
 
 }  // namespace tinyrt::cpu

@@ -1,9 +1,12 @@
 // What a graph is lowered to: steps that read and write buffers.
 //
-// A tiled step computes each row of its outputs from the same row of its inputs, a row being one
-// example of the batch. Consecutive tiled steps run depth first: each thread takes a few rows
-// through all of them while those rows are in its cache. Any other step runs on whole
-// buffers, in shares that it divides its work into by itself.
+// A tiled step computes each row of its outputs from the same row of its inputs. A row is usually
+// one example of the batch, and a tile is a few consecutive rows. Consecutive tiled steps form a
+// group that runs depth first: each thread takes a tile through all of them while it is in the
+// cache.
+//
+// A share is the part of the work that one thread does. An untiled step gets whole buffers, is
+// called once per share, and picks its part of the work from Frame::share and Frame::shares.
 #ifndef TINYRT_BACKENDS_CPU_STEP_H_
 #define TINYRT_BACKENDS_CPU_STEP_H_
 
@@ -22,7 +25,7 @@ struct Buffer {
     kTemporary,
     kInput,   // The caller's.
     kOutput,  // The caller's.
-    kCache,   // Derived from inputs alone, and kept for as long as their versions.
+    kCache,   // Computed from inputs alone, and kept until one of their versions changes.
   };
 
   size_t bytes;
@@ -30,7 +33,8 @@ struct Buffer {
   size_t index = 0;  // Among the call's inputs or outputs.
   // For an output: the inputs that may be the same memory.
   std::vector<BufferId> may_overwrite = {};
-  // For a cache: how it is derived. Programs share the caches that have the same.
+  // For a cache: names how it is computed. Programs share a cache if its recipe and the versions of
+  // its inputs are equal.
   std::string recipe = {};
 };
 
@@ -73,15 +77,17 @@ inline constexpr int kAnyShares = 1 << 20;
 
 struct Step {
   int64_t rows = 0;          // Of the whole batch. 0 for a step that is not tiled.
-  int64_t least_rows = 1;    // With smaller tiles, it would be slow.
-  int most_shares = 1;       // Of a step that is not tiled.
+  int64_t least_rows = 1;    // The fewest rows per tile at which the step is efficient.
+  int most_shares = 1;       // The most shares that an untiled step can be divided into.
   bool own_threads = false;  // It starts a parallel region of its own, as oneDNN does.
   std::vector<Access> reads = {};
   std::vector<Access> writes = {};
   size_t scratch_bytes = 0;
-  int64_t multiplications = 0;  // Roughly, where they outweigh the memory traffic.
+  // An estimate, for choosing the number of shares. Needed only if arithmetic costs the step more
+  // than memory traffic does.
+  int64_t multiplications = 0;
   std::function<void(const Frame&)> run = {};
-  size_t node = 0;  // Whose time it counts as.
+  size_t node = 0;  // The node to which a profile attributes this step's time.
 };
 
 // Each buffer is written by one step, which comes before those that read it.

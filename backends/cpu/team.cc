@@ -10,10 +10,11 @@
 namespace tinyrt::cpu {
 namespace {
 
-constexpr size_t kCountsPerLine = 16;  // Of the cache.
+constexpr size_t kCountsPerLine = 16;  // Counters in one cache line.
 
 void WaitFor(const std::atomic<int>& count, int wanted) {
-  // Some tens of microseconds, by which time a thread that is running has mostly finished.
+  // Spin for some tens of microseconds before yielding. By then, a thread that has a core has
+  // usually finished its share.
   constexpr int kSpins = 2000;
   for (int spins = 0; count.load(std::memory_order_acquire) < wanted;) {
     if (spins < kSpins) {

@@ -1,4 +1,5 @@
-// Takes several threads through a series of rounds, in one parallel region.
+// Takes several threads through a series of rounds, in one parallel region. A round is divided into
+// shares, all of which finish before the next round begins.
 //
 // A thread does its own share of a round, and then any that no thread has begun. So a thread that
 // another process keeps off its core delays the others only while it holds a share.
@@ -19,15 +20,16 @@ class Team {
  public:
   Team(size_t most_rounds, int most_shares);
 
-  // Calls work(round, share) for each of shares[round] shares, after all those of the rounds
-  // before. If one throws, no further round begins, and the exception comes out here.
+  // Calls work(round, share) for each round in order, with `share` from 0 to shares[round] - 1. If
+  // a call throws, no further work begins, and Run() rethrows the exception.
   void Run(std::span<const int> shares, absl::FunctionRef<void(size_t, int)> work);
 
  private:
   void Join(int member, std::span<const int> shares, absl::FunctionRef<void(size_t, int)> work);
 
   int most_shares_;
-  // For each round, how many shares are done, and then whether each has been begun.
+  // `counts_` has `stride_` entries per round: the number of finished shares, and then a flag for
+  // each share that says whether a thread has begun it.
   size_t stride_;
   std::vector<std::atomic<int>> counts_;
   std::atomic<bool> failed_ = false;

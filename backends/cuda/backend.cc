@@ -1,4 +1,4 @@
-// The CUDA plugin's table.
+// The CUDA plugin's entry points: the table of functions that the runtime calls.
 #include <atomic>
 #include <cstdlib>
 #include <memory>
@@ -15,8 +15,9 @@
 namespace tinyrt::cuda {
 namespace {
 
-// A host's global may hold a model, and be destroyed after NVIDIA's libraries have shut down.
-// Calling them then can crash, and the process is about to free everything anyway.
+// Set once the process is exiting, after which nothing is released. A global in the host program
+// may hold a model and be destroyed after NVIDIA's libraries have shut down, when calling them can
+// crash. The process is about to free everything anyway.
 std::atomic<bool> exiting = false;
 
 Gpu& GpuOf(void* device) { return *static_cast<Gpu*>(device); }
@@ -55,7 +56,8 @@ int Open(int32_t index, const tinyrt_device_options* options, void** device, tin
     const CurrentDevice current(index, log);
     auto gpu = std::make_unique<Gpu>(index, *options, log);
     RunSelfTest(*gpu);
-    // By now the libraries have registered their own handlers, so this one runs before those.
+    // NVIDIA's libraries have registered their exit handlers by now, so ours will run before
+    // theirs.
     static std::once_flag registered;
     std::call_once(registered, [] { std::atexit([] { exiting = true; }); });
     *device = gpu.release();

@@ -29,7 +29,7 @@ int CodeOf(cudaError_t status) {
 
 void Check(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;
-  // Or else the host program's next check, or cuBLAS's, would find this error as its own.
+  // Clear the error, or the next check by the host program or cuBLAS would report it as its own.
   cudaGetLastError();
   Throw(call, cudaGetErrorName(status), status, cudaGetErrorString(status), CodeOf(status));
 }

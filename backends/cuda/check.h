@@ -29,7 +29,7 @@ void Check(cudnnStatus_t status, const char* call);
 
 using Log = std::function<void(const std::string&)>;
 
-// For clean-up, which has nobody to throw to and has to go on.
+// Runs `work`, and logs a failure instead of throwing. For clean-up code, which must carry on.
 template <typename Work>
 void LogFailure(const Log& log, const Work& work) noexcept {
   tinyrt_message why;

@@ -9,7 +9,7 @@
 namespace tinyrt::cuda {
 namespace {
 
-// Runs plans on memory of its own, in which every element is a NaN.
+// Tries out cuDNN plans on temporary buffers that are filled with NaN.
 class Trial {
  public:
   Trial(Gpu& gpu, const ConvProblem& problem) : gpu_(gpu), problem_(problem) {
@@ -38,7 +38,8 @@ class Trial {
   }
 
  private:
-  static constexpr int kNanByte = 0xff;  // Repeated, it is a NaN of each element type.
+  // Memory filled with this byte is NaN in every element type.
+  static constexpr int kNanByte = 0xff;
 
   // Some of cuDNN's ReLUs turn a NaN into 0, which would hide a run that has diverged.
   void CheckThatNanPasses() {
@@ -78,7 +79,8 @@ Convolution Search(Gpu& gpu, const ConvProblem& problem) {
   // cuDNN ranks by a model of the card, and the fastest plan is nearly always among its first few.
   int wanted = gpu.autotune() ? 12 : 1;
   const size_t most_workspace = std::min(gpu.free_bytes_when_opened() / 8, size_t{1} << 30);
-  std::optional<ConvPlan> least_greedy;  // Of those that want more.
+  // Of the plans that need more than `most_workspace`, the one that needs the least.
+  std::optional<ConvPlan> least_greedy;
   ConvPlanner planner(problem, Target::Of(gpu.lane(0).dnn.get()));
   while (wanted > 0) {
     const std::optional<ConvPlan> plan = planner.Next();
@@ -108,7 +110,8 @@ std::optional<Convolution> Convolution::ChooseFused(Gpu& gpu, const ConvProblem&
   try {
     return Search(gpu, problem);
   } catch (const plugin::Failure&) {
-    // If the fault is the GPU's, the convolution on its own meets it again.
+    // The caller falls back to the unfused convolution, which will report any real fault of the
+    // GPU.
     return std::nullopt;
   }
 }

@@ -15,9 +15,10 @@ class Convolution {
  public:
   using Addresses = std::array<void*, kConvTensors>;  // Null for a tensor that is left out.
 
-  // Takes cuDNN's best plan that runs on this GPU, or with `autotune` the fastest of its best.
+  // Takes the best-ranked plan that runs on this GPU. With `autotune`, times the first few plans
+  // and takes the fastest.
   static Convolution Choose(Gpu& gpu, const ConvProblem& problem);
-  // The same for a fused problem, for which cuDNN may have no plan.
+  // Like Choose(), for a problem with a fused bias. Returns nullopt if cuDNN has no plan for it.
   static std::optional<Convolution> ChooseFused(Gpu& gpu, const ConvProblem& problem);
 
   explicit Convolution(ConvPlan plan) : plan_(std::move(plan)) {}

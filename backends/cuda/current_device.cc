@@ -3,8 +3,9 @@
 namespace tinyrt::cuda {
 namespace {
 
-// Going back by cudaSetDevice() would start a context, with hundreds of megabytes, on a device 0
-// that nobody may be using. The driver's calls do not, and are fetched so that we need not link it.
+// The driver's calls that save and restore the current context. Restoring with cudaSetDevice()
+// would create a context of hundreds of megabytes on device 0, even if nobody uses that device. The
+// calls are looked up at run time, so that the plugin need not link the driver.
 struct Driver {
   template <typename Function>
   static Function* Find(const char* name) {

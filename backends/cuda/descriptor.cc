@@ -18,7 +18,7 @@ Setting::Setting(cudnnBackendAttributeName_t name, const std::vector<Descriptor>
   parts_ = parts;
 }
 
-// It only frees host memory, so there is no failure to report.
+// Destroying a descriptor only frees host memory, so there is no failure to report.
 Descriptor::Object::~Object() {
   if (handle != nullptr) cudnnBackendDestroyDescriptor(handle);
 }

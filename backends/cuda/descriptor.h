@@ -42,7 +42,8 @@ class Setting {
 
 using Settings = std::vector<Setting>;
 
-// Copies share one object, which keeps alive those that it was made from.
+// A cuDNN descriptor. Copies share one underlying object, which keeps alive the descriptors that it
+// was built from.
 class Descriptor {
  public:
   Descriptor(cudnnBackendDescriptorType_t type, const Settings& settings);
@@ -76,7 +77,7 @@ class Descriptor {
     std::vector<Descriptor> parts;
   };
 
-  // An empty one, for cuDNN to fill.
+  // Creates an empty descriptor for cuDNN to fill in.
   explicit Descriptor(cudnnBackendDescriptorType_t type);
 
   size_t ReadInto(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, size_t most,

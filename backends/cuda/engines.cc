@@ -9,7 +9,7 @@
 namespace tinyrt::cuda {
 namespace {
 
-// cuDNN lists N, C, H, W, whatever the layout.
+// cuDNN takes dimensions in the order N, C, H, W, whatever the layout in memory.
 Ints ShapeOf(const ConvGeometry& conv, ConvTensor tensor) {
   const auto& [rows, columns] = conv.window;
   if (tensor == kImages) return {conv.batch, conv.inputs, rows.input, columns.input};
@@ -32,7 +32,7 @@ class GraphBuilder {
       const Descriptor x = std::exchange(value, next_result());
       AddPointwise(mode, x, operand, value);
     };
-    // In this order cuDNN has kernels ready for it.
+    // cuDNN has precompiled kernels for this order: residual, bias, ReLU.
     if (problem_.residual) add(CUDNN_POINTWISE_ADD, Stored(kResidual));
     if (problem_.bias) add(CUDNN_POINTWISE_ADD, Stored(kBias));
     if (problem_.relu) add(CUDNN_POINTWISE_RELU_FWD, std::nullopt);
@@ -130,8 +130,8 @@ size_t ConvProblem::BytesOf(ConvTensor tensor) const {
 }
 
 ConvProblem ConvProblem::For(ConvGeometry conv, Pass pass, int32_t precision) {
-  // cuDNN pads both sides alike, and some of its kernels no further than the window reaches. Any
-  // other padding is done beforehand.
+  // cuDNN pads both sides equally, and some of its kernels accept no more padding than (size - 1) *
+  // dilation. In any other case, we pad the images before cuDNN gets them.
   for (WindowAxis* axis : {&conv.window.y, &conv.window.x}) {
     if (axis->pad_before == axis->pad_after &&
         axis->pad_before <= (axis->size - 1) * axis->dilation)
@@ -139,8 +139,9 @@ ConvProblem ConvProblem::For(ConvGeometry conv, Pass pass, int32_t precision) {
     axis->input += axis->pad_before + axis->pad_after;
     axis->pad_before = axis->pad_after = 0;
   }
-  // Tensor cores load 16 bytes of channels at a time, so a first layer's one or three are filled
-  // up. That would cost an input gradient a pass to drop them again.
+  // Tensor cores load 16 bytes of channels at a time, so a first layer's one or three channels are
+  // padded with zeros to that size. The input gradient is not padded, because removing the extra
+  // channels would cost another pass.
   if (precision != TINYRT_PRECISION_FP32 && conv.groups == 1 && pass != Pass::kInputGradient)
     conv.inputs = std::max<int64_t>(conv.inputs, 16 / cuda::BytesOf(ElementOf(precision)));
   return {conv, pass, precision};
@@ -156,7 +157,8 @@ ConvPlanner::ConvPlanner(const ConvProblem& problem, Target target) : target_(st
   const Descriptor graph = GraphBuilder(problem).Build(target_.graph);
   AddEngines(problem, graph, CUDNN_HEUR_MODE_A);
   if (problem.fused()) {
-    // Sooner than take an engine that cuDNN thinks little of, we run the problem in two parts.
+    // Consider only the first few fused engines. Rather than use a low-ranked one, we run the
+    // convolution and its epilogue separately.
     constexpr ptrdiff_t kMostFused = 3;
     engines_.erase(engines_.begin() + std::min(kMostFused, std::ssize(engines_)), engines_.end());
     return;

@@ -15,29 +15,32 @@ namespace tinyrt::cuda {
 
 enum class Pass { kForward, kInputGradient, kWeightGradient };
 
-// The tensors of a convolution, by the numbers under which cuDNN knows them. In a gradient's pass
-// they stand for the gradients too.
+// The tensors of a convolution. The values are their unique ids in cuDNN's graph. In a backward
+// pass, kImages, kWeights and kOutput also stand for the gradients of those tensors.
 enum ConvTensor : uint8_t { kImages, kWeights, kOutput, kBias, kResidual, kConvTensors };
 
 // All tensors are channels-last, with the precision's element type.
 struct ConvProblem {
-  // `conv` as cuDNN is to get it: perhaps over images with more pixels or channels, which are zero.
+  // Adapts `conv` to cuDNN's limits. The result may expect images with extra pixels or channels,
+  // which the caller fills with zeros.
   static ConvProblem For(ConvGeometry conv, Pass pass, int32_t precision);
 
-  size_t BytesOf(ConvTensor tensor) const;  // 0 for one that is left out.
+  size_t BytesOf(ConvTensor tensor) const;  // 0 for a tensor that the problem does not have.
   bool fused() const { return bias; }
 
-  ConvGeometry conv;  // With even padding.
+  ConvGeometry conv;  // Its padding is the same on both sides of each axis.
   Pass pass;
   int32_t precision;
   bool winograd = true;  // Whether engines may trade some accuracy for fewer products.
-  // A forward pass with a bias may also have the other two: relu(convolution + residual + bias).
+  // A forward pass with a bias may also fuse a residual and a ReLU, as relu(convolution + residual
+  // + bias).
   bool bias = false;
   bool residual = false;
   bool relu = false;
 };
 
-// What tells cuDNN which GPU to plan for, in each of the three descriptors that ask.
+// The attributes that tell cuDNN which GPU to plan for, for each of the three kinds of descriptor
+// that need to know.
 struct Target {
   static Target Of(cudnnHandle_t handle);
 
@@ -76,7 +79,7 @@ class ConvPlanner {
 
   Target target_;
   std::vector<Engine> engines_;
-  size_t listed_ = 0;  // By cuDNN, whether we kept them or not.
+  size_t listed_ = 0;  // How many engines cuDNN has listed, including those that we rejected.
   size_t next_ = 0;
   std::optional<plugin::Failure> failure_;
 };

@@ -47,7 +47,8 @@ std::string Versions() {
 
 Lane NewLane(const Log& log) {
   Lane lane;
-  // Apart from the default stream, so that neither we nor the host's own work wait for the other.
+  // A non-blocking stream, so that our work and the host program's work on the default stream do
+  // not wait for each other.
   cudaStream_t stream = nullptr;
   TINYRT_CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
   lane.stream = TINYRT_OWN(stream, cudaStreamDestroy, log);
@@ -62,7 +63,7 @@ Lane NewLane(const Log& log) {
 }  // namespace
 
 void DescribeGpu(int index, tinyrt_device_info& info) {
-  // Of this struct, whose later fields change between versions, we read only two early ones.
+  // The later fields of cudaDeviceProp change between CUDA versions, so read only two early ones.
   cudaDeviceProp properties = {};
   TINYRT_CALL(cudaGetDeviceProperties, &properties, index);
   std::array<char, 32> bus{};
@@ -128,7 +129,8 @@ void* Gpu::Allocate(size_t bytes) {
 }
 
 void Gpu::Deallocate(void* data) noexcept {
-  // An upload that is still waiting may be for this memory. A failure is reported by the next call.
+  // Send the collected uploads first, since one may target this memory. If that fails, the next
+  // call reports it.
   tinyrt_message ignored;
   plugin::Guard(&ignored, [&] { SendUploads(); });
   // cudaFree() usually waits for the device, but does not promise to.

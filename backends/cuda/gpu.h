@@ -18,25 +18,27 @@
 
 namespace tinyrt::cuda {
 
-// Its name, place, capability and memory, and the versions of the driver and the libraries.
+// Describes a GPU: its name, PCI address, compute capability and memory, and the versions of the
+// driver and the libraries.
 void DescribeGpu(int index, tinyrt_device_info& info);
 
-// Both events must have passed.
+// Both events must have completed.
 float MillisecondsBetween(cudaEvent_t start, cudaEvent_t end);
 
-// A stream, with what it needs to work beside the others.
+// A lane is a CUDA stream with its own event and cuDNN handle, so that it can run concurrently with
+// other lanes.
 struct Lane {
   Owned<cudaStream_t> stream;
-  Owned<cudaEvent_t> reached;  // For another lane to wait for.
+  Owned<cudaEvent_t> reached;  // Recorded when another lane has to wait for this one.
   Owned<cudnnHandle_t> dnn;
 };
 
-// Its device must be current from its making to its end, whenever it is used, and threads that
-// share it hold mutex() meanwhile.
+// The GPU's device must be current when this object is constructed, used or destroyed. Threads that
+// share the object must hold mutex() while they use it.
 class Gpu {
  public:
-  // Lane 0 is the main one. The others have work only during a program's run, and the main lane
-  // waits for them at its end.
+  // Lane 0 is the main lane. The others, the side lanes, have work only during a program's run, and
+  // the main lane waits for them at the end of the run.
   static constexpr size_t kLanes = 3;
 
   Gpu(int index, const tinyrt_device_options& options, Log log);
@@ -63,7 +65,7 @@ class Gpu {
   cudaStream_t stream() const { return lanes_[0].stream.get(); }
   cublasLtHandle_t blas() const { return blas_.get(); }
 
-  // These four are the ABI's.
+  // These four implement the plugin ABI's functions of the same names.
   void* Allocate(size_t bytes);
   void Deallocate(void* data) noexcept;
   void Upload(void* target, const void* source, size_t bytes);
@@ -72,10 +74,11 @@ class Gpu {
   // Memory for the plugin's own use. Null for 0 bytes.
   Owned<void*> Borrow(size_t bytes);
 
-  // Small uploads are collected, and must be sent on before the work that reads them is queued.
+  // Upload() only collects small uploads, and this queues them. Call it before queuing any work
+  // that reads them.
   void SendUploads();
   void Synchronize();
-  // Work that is queued on `waiting` from now on starts after what `awaited` has now.
+  // Makes all later work on lane `waiting` wait for the work queued so far on lane `awaited`.
   void Await(size_t waiting, size_t awaited) const;
   // An event for timing, recorded on the main lane.
   Owned<cudaEvent_t> Mark() const;
@@ -98,10 +101,11 @@ class Gpu {
   std::mutex mutex_;
   DeliverArgs small_uploads_ = {};
   int32_t small_words_ = 0;
-  // Their caller was told that they had worked, so after this failure no result can be trusted.
+  // Set if sending the collected uploads failed. Upload() had already reported success for them, so
+  // no later result can be trusted, and SendUploads() keeps rethrowing this.
   std::exception_ptr lost_uploads_;
 
-  // Released from the last to the first.
+  // The order matters: these members are destroyed from last to first.
   std::array<Lane, kLanes> lanes_;
   std::optional<Uploader> uploader_;
   Owned<cudaLibrary_t> library_;

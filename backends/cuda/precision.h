@@ -9,7 +9,8 @@
 
 namespace tinyrt::cuda {
 
-// As tinyrt_device_info::precisions. `major` is that of the card's compute capability.
+// The precisions that a card supports, as a mask for tinyrt_device_info::precisions. `major` is the
+// major number of its compute capability.
 inline uint32_t PrecisionsOf(int major) {
   constexpr int kVolta = 7;
   constexpr int kAmpere = 8;

@@ -1,5 +1,6 @@
-// cuBLAS is column-major, and so sees each of our matrices as its transpose. It is therefore asked
-// for transpose(y) = transpose(b) transpose(a): the operands swap, and each keeps its own flag.
+// cuBLAS is column-major, and so sees each of our matrices as its transpose. We therefore ask it
+// for transpose(y) = transpose(b) transpose(a): the operands swap, and each keeps its transpose
+// flag.
 #include "backends/cuda/product.h"
 
 #include <utility>

@@ -17,7 +17,8 @@ struct ProductShape {
   int64_t columns;
   int64_t depth;
   int64_t stack;
-  int64_t a_stack;  // These two are 1 for an operand that is broadcast.
+  // The number of matrices in a and in b: `stack`, or 1 for an operand that is broadcast.
+  int64_t a_stack;
   int64_t b_stack;
   float alpha = 1;
   bool bias = false;  // A number per column.

@@ -23,7 +23,7 @@ Program::Program(Gpu& gpu, const tinyrt_graph& graph, const tinyrt_compiler& com
   }
 }
 
-// Returns whether they are the last run's.
+// Records the addresses of the call's buffers, and returns whether they all equal the last run's.
 bool Program::NoteAddresses(const tinyrt_call& call) {
   bool same = true;
   for (size_t i = 0; i < addresses_.size(); ++i) {
@@ -40,7 +40,8 @@ void Program::RefreshCopies(const tinyrt_call& call) {
   for (WeightCopy& copy : schedule_.copies) {
     bool fresh = true;
     for (auto& [input, version] : copy.sources) {
-      // Until the run has been queued in full, the copy may hold anything.
+      // Mark the copy as stale until Run() has queued everything, since a failure on the way could
+      // leave anything in it.
       fresh &= version != 0 && version == call.inputs[input].version;
       version = 0;
     }
@@ -75,7 +76,8 @@ void Program::Queue(std::span<const Step> steps, const tinyrt_call& call) const 
     }
     join();
   } catch (const plugin::Failure&) {
-    // Only the main lane is waited for before memory is freed.
+    // Join the side lanes even on failure: before memory is freed, only the main lane is waited
+    // for.
     LogFailure(gpu_.log(), join);
     throw;
   }
@@ -91,7 +93,7 @@ Owned<cudaGraphExec_t> Program::Capture(std::span<const Step> steps,
   } catch (...) {
     failure = std::current_exception();
   }
-  // Even after a failure, or the stream would stay in capture for good.
+  // End the capture even after a failure, or the stream would stay in capture mode for good.
   cudaGraph_t captured = nullptr;
   try {
     TINYRT_CALL(cudaStreamEndCapture, gpu_.stream(), &captured);
@@ -106,8 +108,9 @@ Owned<cudaGraphExec_t> Program::Capture(std::span<const Step> steps,
 }
 
 void Program::RunSegments(const tinyrt_call& call) {
-  // A graph holds addresses, so it waits for a second run with the same ones. By then the libraries
-  // have also loaded their kernels, which they may not do during a capture.
+  // A CUDA graph has addresses built in, so capture only on the second consecutive run with the
+  // same ones. By then the libraries have also loaded their kernels, which they may not do during a
+  // capture.
   const bool same_addresses = NoteAddresses(call);
   if (!same_addresses) {
     for (Segment& segment : segments_) segment.replay.reset();
@@ -129,7 +132,7 @@ void Program::RunSegments(const tinyrt_call& call) {
   }
 }
 
-// One step after the other, so that each has the GPU to itself.
+// Runs all steps on the main lane, so that each has the GPU to itself while it is timed.
 void Program::RunTimed(const tinyrt_call& call) const {
   std::vector<Owned<cudaEvent_t>> marks;
   marks.push_back(gpu_.Mark());

@@ -25,7 +25,7 @@ size_t PlanWithoutReuse(tinyrt_block* blocks, size_t count) {
 
 using Values = std::vector<const tinyrt_value*>;
 
-// It refers to the two lists.
+// The node points into `inputs` and `outputs`, which must outlive it.
 tinyrt_node NodeOf(const char* op, const Values& inputs, const Values& outputs) {
   return {sizeof(tinyrt_node), "self-test",    op, inputs.size(), inputs.data(),
           outputs.size(),      outputs.data(), 0,  nullptr};

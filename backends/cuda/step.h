@@ -24,14 +24,15 @@ struct Buffer {
 
 class Frame;
 
-// It only queues work on its lane: it neither takes GPU memory nor waits.
+// A step only queues work on its lane (see Lane in gpu.h). It neither allocates GPU memory nor
+// waits for the GPU.
 struct Step {
   size_t node;
   std::string title;  // The node's, for errors.
   std::function<void(const Frame&)> queue;
   bool capturable = true;
   size_t lane = 0;     // A step on a side lane starts after the main lane's steps before it.
-  bool joins = false;  // It starts after the earlier steps of every lane.
+  bool joins = false;  // If set, the step starts after the earlier steps of every lane.
 };
 
 // A weight in the layout and the element type that cuDNN wants, perhaps with a batch norm folded
@@ -39,13 +40,14 @@ struct Step {
 struct WeightCopy {
   struct Source {
     size_t input;
-    uint64_t version = 0;  // The one that the copy was made from. 0 means none.
+    uint64_t version = 0;  // The input's version when the copy was made, or 0 if it is stale.
   };
 
   size_t offset;  // In the program's memory for copies.
   std::vector<Source> sources = {};
   std::vector<Step> refresh = {};
-  // The new value of its one source, if the optimizer writes that into the copy too.
+  // Set if the optimizer keeps this copy up to date: the index of the program's output that holds
+  // the new value of the copy's only source.
   std::optional<size_t> output = {};
 };
 
@@ -56,8 +58,8 @@ struct Schedule {
   size_t copy_bytes = 0;
 };
 
-// Gives a step its lane and its buffers' addresses in one run. These are the device's, and not for
-// reading here.
+// Gives a step its lane and its buffers' addresses for one run. They are device addresses, which
+// the host must not dereference.
 class Frame {
  public:
   Frame(const tinyrt_call& call, const Schedule& schedule, void* copies, const Lane& lane)
@@ -65,7 +67,7 @@ class Frame {
 
   const Lane& lane() const { return lane_; }
 
-  // Null for a buffer of no kind.
+  // Null for a buffer of Kind::kNone.
   template <typename T = float>
   T* at(Buffer buffer) const {
     return static_cast<T*>(Address(buffer));

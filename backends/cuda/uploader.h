@@ -15,7 +15,7 @@ class Uploader {
  public:
   Uploader(cudaStream_t stream, const Log& log);
 
-  // `source` is free again on return.
+  // The caller may reuse `source` as soon as this returns.
   void Upload(void* target, const void* source, size_t bytes);
 
  private:

@@ -20,7 +20,7 @@ struct Span {
   int32_t end;
 };
 
-// The i below `count` for which first + i * step is from 0 up to `size`.
+// The range of i in [0, count) for which first + i * step lies in [0, size).
 HWY_INLINE Span Within(int32_t first, int32_t step, int32_t count, int32_t size) {
   Span span = {0, count};
   if (first < 0) span.begin = std::min(count, (step - 1 - first) / step);
@@ -29,7 +29,8 @@ HWY_INLINE Span Within(int32_t first, int32_t step, int32_t count, int32_t size)
   return span;
 }
 
-// The taps of one window that are not padding, and the windows in which one tap is not.
+// TapsOf() gives the taps of one window that fall on the image rather than on padding. WindowsOf()
+// gives the windows in which one given tap falls on the image.
 HWY_INLINE Span TapsOf(const WindowAxis& axis, int32_t window) {
   return Within(axis.Source(window, 0), axis.dilation, axis.size, axis.input);
 }
@@ -39,17 +40,19 @@ HWY_INLINE Span WindowsOf(const WindowAxis& axis, int32_t tap) {
 
 // Neighbouring windows of a line that have the same taps inside the image.
 struct Run {
-  int32_t row;  // Of the first window.
+  int32_t row;  // The output row and column of the first window.
   int32_t column;
   int64_t windows;
-  int64_t x;  // The offsets of its first such tap, of that tap's weights, and of its output.
+  // Offsets for the first window: `x` and `weights` are those of its first tap inside the image,
+  // and `y` is that of its output pixel.
+  int64_t x;
   int64_t weights;
   int64_t y;
-  int32_t rows;  // Of taps.
+  int32_t rows;  // How many rows and columns of taps are inside the image.
   int32_t columns;
 };
 
-// In floats.
+// Strides through the input image and the weights, in floats.
 struct Steps {
   Steps(const Window& window, int64_t channels)
       : channels(channels),
@@ -91,8 +94,9 @@ HWY_INLINE void ForEachRun(const Window& window, int64_t channels, const Visit& 
   }
 }
 
-// Calls visit(d, first window, channel) for blocks of kWindows windows and one vector that cover a
-// run. The last of either overlaps the one before it.
+// Calls visit(vector tag, first window, first channel) for blocks of kWindows windows by one vector
+// of channels, covering a Run. Where the windows or channels do not divide evenly, the last block
+// overlaps the one before it.
 template <int kWindows, typename Visit>
 HWY_INLINE void ForEachBlock(int64_t windows, int64_t channels, const Visit& visit) {
   for (int64_t k = 0; k < windows; k += kWindows) {
@@ -104,13 +108,13 @@ HWY_INLINE void ForEachBlock(int64_t windows, int64_t channels, const Visit& vis
   }
 }
 
-// With a kSize, the run has that many undilated columns and a stride of kStride, so each pixel that
-// neighbouring windows share is loaded once.
+// If kSize is not 0, the window must be kSize taps wide, undilated, with a stride of kStride. Each
+// pixel that neighbouring windows share is then loaded only once.
 template <int kWindows, int kSize = 0, int kStride = 0>
 HWY_FLATTEN HWY_NOINLINE void Convolve(const Run& given, const Steps& given_steps,
                                        const float* image, const float* filters,
                                        const Epilogue& given_epilogue, float* y) {
-  // Copies, which the stores cannot alias.
+  // Local copies, so that the compiler knows that the stores to `y` cannot change them.
   const Run run = given;
   const Steps steps = given_steps;
   const Epilogue epilogue = given_epilogue;
@@ -213,7 +217,7 @@ void MaxPool(const Window& window, int64_t channels, const float* x, float* y) {
   });
 }
 
-// As PoolRun(), for averages whose sums are long.
+// Like PoolRun(), for average pools whose windows are too large to sum accurately in one float.
 HWY_FLATTEN HWY_NOINLINE void AverageLargeWindows(const Run run, const Steps steps,
                                                   const float* image, float scale, float* y) {
   ForEachBlock<1>(
@@ -249,8 +253,9 @@ void AveragePool(const Window& window, int64_t channels, bool count_padding, con
   });
 }
 
-// Calls `visit(d, tap, output, input, count)` with the offsets of one vector of channels, for each
-// tap and each line of the `count` windows in which that is not padding.
+// Calls `visit(d, tap, output, input, count)` for each output row, tap and vector of channels.
+// `count` is the number of windows in the row whose tap falls on the image. The other three numbers
+// are offsets into the weights, the output and the input, for the first of those windows.
 template <typename Visit>
 HWY_INLINE void ForEachLine(const Window& window, int64_t channels, const Visit& visit) {
   const auto& [down, across] = window;

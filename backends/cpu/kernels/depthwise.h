@@ -18,7 +18,7 @@ struct DepthwiseKernels {
                        float* y);
   void (*input_gradient)(const Window& window, int64_t channels, const float* dy,
                          const float* weights, float* dx);
-  // Adds to `sums`.
+  // Adds this image's weight gradient to `sums`.
   void (*weight_gradient)(const Window& window, int64_t channels, const float* dy, const float* x,
                           float* sums);
 };

@@ -7,15 +7,16 @@
 
 namespace tinyrt::cpu {
 
-// clamp(sum * scale + bias + residual). Any of the three may be null.
+// Computes clamp(sum * scale + bias + residual, floor, ceiling). Each pointer may be null.
 struct Epilogue {
-  const float* scale = nullptr;     // One per channel.
-  const float* bias = nullptr;      // One per channel.
-  const float* residual = nullptr;  // Laid out like the output, which in a MatrixProduct it may be.
+  const float* scale = nullptr;  // One per channel.
+  const float* bias = nullptr;   // One per channel.
+  // Laid out like the output. In a MatrixProduct it may be the output itself.
+  const float* residual = nullptr;
   float floor = -INFINITY;
   float ceiling = INFINITY;
 
-  // For an output that starts `offset` floats further on, at `channel`.
+  // The epilogue for the part of the output that starts `offset` floats in, at channel `channel`.
   Epilogue From(int64_t offset, int64_t channel = 0) const {
     const auto move = [](const float* list, int64_t by) {
       return list != nullptr ? list + by : list;

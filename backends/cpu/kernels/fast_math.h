@@ -14,14 +14,14 @@ struct FastMath {
   static float Exp(float x) {
     constexpr float kLeast = -86.5F;
     constexpr float kMost = 88.7228F;
-    constexpr float kRounder = 0x1.8p23F;  // A sum with this keeps no fraction.
-    // x = n log(2) + r, with log(2) in two parts of which the first multiplies exactly.
+    constexpr float kRounder = 0x1.8p23F;  // Adding this rounds a float to an integer.
+    // x = n log(2) + r. log(2) is split into two constants, so that n times the first is exact.
     const float rounded = x * 1.44269504F + kRounder;
     const float n = rounded - kRounder;
     const float r = x - n * 0.693359375F + n * 2.12194440e-4F;
     const float series =
         Polynomial(r, 1, 1, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
-    // 2 to the n - 1, since 2 to the 128 is no float.
+    // 2^(n - 1), because n may be 128 and 2^128 overflows. The series is doubled to make up.
     const auto power = std::bit_cast<float>((std::bit_cast<uint32_t>(rounded) + 126) << 23);
     const float result = x < kLeast ? 0 : (series + series) * power;
     return x > kMost ? INFINITY : result;
@@ -48,7 +48,7 @@ struct FastMath {
   }
 
  private:
-  // The constant term comes first.
+  // Evaluates a polynomial in x. The coefficients start with the constant term.
   template <typename... Rest>
   static float Polynomial(float x, float first, Rest... rest) {
     if constexpr (sizeof...(rest) == 0) {

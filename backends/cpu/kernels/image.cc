@@ -55,7 +55,8 @@ HWY_INLINE void KeepBetter(const float* x, int32_t tap, int64_t channels, float*
     const float value = x[c];
     const float before = best[c];
     const bool beats = value > before || std::isnan(value);
-    // Taps come in rising order. Written as a selection, this would be a masked store.
+    // Taps come in rising order, so max() keeps the latest winner. A conditional assignment would
+    // compile to a masked store.
     winner[c] = std::max(winner[c], beats ? tap : 0);
     best[c] = beats ? value : before;
   }
@@ -196,13 +197,14 @@ void Resample(const int32_t* sources, const float* weights, int64_t taps, const 
 }
 
 void Transpose(const float* x, int64_t rows, int64_t columns, float* HWY_RESTRICT y) {
-  if (rows == 3) {  // Colour pictures. As a constant, it vectorises.
+  if (rows == 3) {  // Colour pictures. With a constant row count, the loop vectorises.
     for (int64_t column = 0; column < columns; ++column) {
       for (int64_t i = 0; i < 3; ++i) y[column * 3 + i] = x[i * columns + column];
     }
     return;
   }
-  constexpr int64_t kBand = 8;  // Few enough rows to stay in the cache however they collide.
+  // Rows per pass: few enough to stay in the cache even if they all map to the same cache set.
+  constexpr int64_t kBand = 8;
   int64_t row = 0;
   for (; row + kBand <= rows; row += kBand) {
     for (int64_t column = 0; column < columns; ++column) {

@@ -11,7 +11,7 @@ namespace tinyrt::cpu {
 struct Pool {
   Window window;
   int64_t channels;
-  bool count_padding;  // In an average's divisor.
+  bool count_padding;  // Whether an average's divisor counts the padding.
 };
 
 struct ImageSize {
@@ -29,17 +29,17 @@ struct Affine {
 };
 
 struct ImageKernels {
-  // `scratch` holds four bytes per channel, twice.
+  // `scratch` must have room for one float and one int32_t per channel.
   void (*max_pool_gradient)(const Pool& pool, const float* dy, const float* x, void* scratch,
                             float* dx);
 
   void (*average_pool_gradient)(const Pool& pool, const float* dy, float* dx);
-  // The gradient of a 2x2 max-pool whose winners were kept.
+  // The gradient of a 2x2 max-pool, given `winners`: which pixel of each window was the largest.
   void (*unpool)(const Pool& pool, const float* dy, const uint8_t* winners, float* dx);
 
-  // Writes the channels' means, then their sums of squared distances from those.
+  // Writes each channel's mean, followed by each channel's sum of squared distances from its mean.
   void (*moments)(ImageSize size, const float* x, float* moments);
-  // Writes the channels' sums of dy, then those of dy * (x - center).
+  // Writes each channel's sum of dy, followed by each channel's sum of dy * (x - center).
   void (*gradient_sums)(ImageSize size, const float* dy, const float* x, const float* center,
                         float* sums);
   void (*affine)(ImageSize size, const float* x, Affine affine, bool relu, float* y);
@@ -47,7 +47,8 @@ struct ImageKernels {
   void (*affine_gradient)(ImageSize size, const float* dy, const float* factor, const float* x,
                           Affine affine, float* dx);
 
-  // Each line of `y` is the sum of `taps` lines of `x`, as a Resample's tables give them.
+  // Each row of `y` is a weighted sum of `taps` rows of `x`. `sources` and `weights` are the
+  // Resample op's tables of row numbers and weights.
   void (*resample)(const int32_t* sources, const float* weights, int64_t taps, const float* x,
                    ImageSize y_size, float* y);
 

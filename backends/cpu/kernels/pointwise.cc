@@ -52,7 +52,8 @@ void CombinePlanes(Operation operation, Plane<const float> a, Plane<const float>
   kAll[static_cast<size_t>(operation)](a, b, rows, columns, y);
 }
 
-// With `dy`, it gives the gradient. kNone stands for any function, and does not vectorise.
+// Applies the activation, or computes its gradient if `dy` is not null. With kFunction of kNone,
+// the function is chosen at run time and the loop does not vectorise.
 template <Function kFunction>
 HWY_FLATTEN void ActivateAs(Activation activation, const float* dy, const float* x, int64_t count,
                             float* y) {
@@ -86,7 +87,7 @@ void Activate(Activation activation, const float* x, int64_t count, float* y) {
 
 constexpr int64_t kPartialSums = 16;
 
-// The terms from `begin` up to `end`, in partial sums, which vectorise and round less.
+// Sums term(i) for i in [begin, end). Several partial sums vectorise, and round less than one.
 template <typename Term>
 HWY_INLINE float ShortSum(int64_t begin, int64_t end, const Term& term) {
   std::array<float, kPartialSums> sums{};
@@ -111,7 +112,8 @@ HWY_INLINE float SumOf(int64_t count, const Term& term) {
 
 template <typename Total>
 HWY_FLATTEN void SumInto(const float* x, int64_t rows, int64_t columns, Plane<Total> y) {
-  // Widening costs more than adding, so rows that go to the same doubles are taken four at a time.
+  // Converting to double costs more than adding, so rows that go into the same totals are first
+  // added as floats, four at a time.
   if (std::is_same_v<Total, double> && y.row == 0 && y.column == 1) {
     for (; rows >= 4; rows -= 4, x += 4 * columns) {
       for (int64_t i = 0; i < columns; ++i)
@@ -130,7 +132,7 @@ HWY_FLATTEN void SumInto(const float* x, int64_t rows, int64_t columns, Plane<To
 HWY_FLATTEN std::pair<float, float> Standardise(const float* x, int64_t count, float epsilon,
                                                 float* y) {
   const auto size = static_cast<float>(count);
-  // Summing the distances from one element keeps a large mean from swamping them.
+  // Summing differences from x[0] keeps the precision that a large mean would otherwise cost.
   const float mean = x[0] + SumOf(count, [=](int64_t i) { return x[i] - x[0]; }) / size;
   const float squares = SumOf(count, [=](int64_t i) { return (x[i] - mean) * (x[i] - mean); });
   const float inverse = 1 / std::sqrt(squares / size + epsilon);
@@ -155,7 +157,8 @@ HWY_FLATTEN void Softmax(const float* x, int64_t count, float* y) {
 
 HWY_INLINE void AddFewRows(const float* x, int64_t rows, int64_t stride, int64_t length,
                            float* HWY_RESTRICT sums) {
-  // Many short rows would wait on their sums' way through memory, so those stay in registers.
+  // With many rows, keep the running sums in registers. In memory, each row would have to wait for
+  // the previous row's store.
   constexpr int64_t kWidth = 32;
   int64_t first = 0;
   for (; rows >= 8 && first + kWidth <= length; first += kWidth) {

@@ -20,19 +20,19 @@ namespace {
 // Six rows by two vectors fill AVX2's 16 registers: 12 sums, two of B and a broadcast of A.
 constexpr size_t kBlockRows = 6;
 
-// Some columns of a product.
+// A strip: neighbouring columns of B and C, one or two vectors wide, that are computed together.
 struct Strip {
   const float* b;
   int64_t b_stride;
   float* c;  // At the first row that is to be computed.
   int64_t c_stride;
-  Epilogue epilogue;  // Likewise.
-  // While it computes, it asks for this memory, advancing by that many bytes per row of B.
+  Epilogue epilogue;  // Also offset to the strip's first column and row.
+  // Memory to prefetch during the computation. `next` advances by `next_step` bytes per row of B.
   const char* next = nullptr;
   int64_t next_step = 0;
 };
 
-// Computes `blocks` times kRows rows from `row` on, into the strip from offset `at` on.
+// Computes `blocks` blocks of kRows rows each, starting at `row`, and stores them at strip.c + at.
 template <class D, int kVectors, int kRows>
 HWY_NOINLINE void Blocks(const MatrixProduct& p, size_t row, size_t blocks, Strip& strip,
                          int64_t at) {
@@ -94,13 +94,14 @@ HWY_NOINLINE void Blocks(const MatrixProduct& p, size_t row, size_t blocks, Stri
   strip.next = next;
 }
 
-// The rows from `begin` to `end` of a strip.
+// Computes the rows [begin, end) of a strip.
 template <class D, int kVectors>
 HWY_INLINE void Fill(const MatrixProduct& p, size_t begin, size_t end, Strip& strip) {
   static constexpr std::array kBlocks = {Blocks<D, kVectors, 1>, Blocks<D, kVectors, 2>,
                                          Blocks<D, kVectors, 3>, Blocks<D, kVectors, 4>,
                                          Blocks<D, kVectors, 5>, Blocks<D, kVectors, 6>};
-  // A block of under four rows waits on its own sums, so the last two share the rows evenly.
+  // A block of under four rows has too few independent sums to hide the latency of a multiply-add.
+  // To avoid one, the last two blocks split their rows evenly.
   size_t whole = (end - begin) / kBlockRows;
   if (const size_t rest = (end - begin) % kBlockRows; whole > 0 && rest > 0 && rest < 4) --whole;
   if (whole > 0) Blocks<D, kVectors, kBlockRows>(p, begin, whole, strip, 0);
@@ -111,8 +112,8 @@ HWY_INLINE void Fill(const MatrixProduct& p, size_t begin, size_t end, Strip& st
   }
 }
 
-// The strip from `column` on. Packed weights come from far away and are read in order, so each
-// panel fetches the next one in the course of its blocks.
+// The strip that starts at `column`. Packed weights are seldom in the cache and are read in order,
+// so the next panel is prefetched bit by bit while this one is computed.
 HWY_INLINE Strip StripAt(const MatrixProduct& p, int64_t column) {
   Strip strip = {p.b + column, p.b_stride, p.c + column, p.c_stride,
                  p.epilogue.From(column, column)};
@@ -147,9 +148,11 @@ struct Plain {
   }
 };
 
-constexpr size_t kBufferedRows = 8 * kBlockRows;  // Whole blocks, and whole windows of a pool.
+// A multiple of the block height and of the four rows that make a pool's window.
+constexpr size_t kBufferedRows = 8 * kBlockRows;
 
-// The last columns of a packed B, as whole vectors in one pass. Only the real ones are stored.
+// Computes the columns in the last, partly filled panel of a packed B. It computes whole vectors
+// into a buffer, and copies only the columns that exist to C.
 template <int kVectors>
 void MultiplyRest(const MatrixProduct& p, int64_t column) {
   constexpr int64_t kWidth = kVectors * kLanes<Full>;
@@ -171,7 +174,8 @@ void MultiplyRest(const MatrixProduct& p, int64_t column) {
 
 void MultiplyInOnePass(const MatrixProduct& p) {
   const int64_t rest = p.columns % kPanelWidth;
-  // One narrow strip costs as much as one padded panel, and stores faster.
+  // If the leftover columns make exactly one narrow strip, compute that strip: it costs the same as
+  // a padded panel and stores faster. Otherwise use MultiplyRest().
   constexpr std::array<int64_t, 4> kStrips = {0, 1, kLanes<Four>, kLanes<Full>};
   const bool pads =
       p.b_panel != 0 && std::find(kStrips.begin(), kStrips.end(), rest) == kStrips.end();
@@ -181,8 +185,8 @@ void MultiplyInOnePass(const MatrixProduct& p) {
                         : MultiplyRest<1>(p, p.columns - rest);
 }
 
-// A very deep product is made in slices of its depth, each added to C, so that no float takes many
-// terms. The layers of ordinary networks stay below the limit.
+// A product with a very long inner dimension is computed in slices that are each added to C, so
+// that no float sums too many terms (see sums.h). Ordinary layers stay below the limit.
 void Multiply(const MatrixProduct& p) {
   const int64_t depth = std::ssize(p.a_columns);
   if (depth <= 4 * kMaxFloatTerms) return MultiplyInOnePass(p);
@@ -265,7 +269,7 @@ std::array<uint64_t, 4> FindWinners(const float* dy, const uint8_t* winners, int
   return masks;
 }
 
-// Covers as much of `length`, from `at` on, as whole runs of kVectors vectors can.
+// Does add_terms() from `at` on, kVectors vectors at a time while they fit, and advances `at`.
 template <class D, int kVectors>
 HWY_INLINE void AddTermRuns(std::span<const Term> terms, const float* source, int64_t length,
                             float* target, int64_t& at) {

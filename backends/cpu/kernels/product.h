@@ -23,18 +23,19 @@ struct MatrixProduct {
   const float* b = nullptr;
   int64_t columns = 0;         // Of B and of C.
   int64_t b_stride = columns;  // From one row to the next.
-  // If not 0, B is packed: in complete panels of `panel_width` columns, each row-major, this far
-  // apart.
+  // If not 0, B is packed into panels, and this is the number of floats from one to the next. A
+  // panel is `panel_width` columns of B, stored row-major. The last is padded to the full width.
   int64_t b_panel = 0;
   float* c = nullptr;
   int64_t c_stride = columns;
   Epilogue epilogue = {};
 };
 
-// The winner of a 2x2 pool is 0 to 3 in row-major order, or this if a ReLU stops its gradient.
+// The winner of a 2x2 max-pool's window is the position of its largest value: 0 to 3 in row-major
+// order, or kNoWinner if a ReLU stops the gradient.
 inline constexpr uint8_t kNoWinner = 4;
 
-// One non-zero of a sparse matrix, with the offset of the row of a dense one that it multiplies.
+// One non-zero element of a sparse matrix, and the offset of the dense row that it multiplies.
 struct Term {
   int32_t offset;
   float factor;
@@ -46,13 +47,12 @@ struct ProductKernels {
 
   void (*multiply)(const MatrixProduct& product);
 
-  // Max-pools each four rows of the product into one row of C, and stores nothing else but which of
-  // them won. `winners` is shaped like C, and may be null. Of an epilogue it takes a bias and a
-  // ReLU.
+  // Computes the product and max-pools each four consecutive rows into one row of C. Unless null,
+  // `winners` is shaped like C and gets the winners. Only the epilogue's bias and ReLU apply.
   void (*multiply_and_pool)(const MatrixProduct& product, uint8_t* winners);
 
-  // For each of a pool's four pixels, a bit for each of up to 64 channels that it won and whose
-  // gradient is not zero.
+  // Returns a mask for each of the four pixels of a pool's window. Bit c is set if that pixel won
+  // in channel c and dy[c] is not zero. `count`, the number of channels, is at most 64.
   std::array<uint64_t, 4> (*find_winners)(const float* dy, const uint8_t* winners, int64_t count);
 
   // target[i] += the sum over the terms of factor * source[offset + i], for i below `length`.

@@ -12,7 +12,7 @@
 
 namespace tinyrt::cpu {
 
-// One float may take this many terms. A sum of more is long.
+// The most terms that are summed in a single float. A sum of more terms is called long.
 inline constexpr int64_t kMaxFloatTerms = 4096;
 // The terms in one block of a long sum.
 inline constexpr int64_t kBlockTerms = 128;

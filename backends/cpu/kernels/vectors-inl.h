@@ -33,7 +33,7 @@ template <class D>
 constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(D()));
 constexpr int64_t kPanelWidth = 2 * kLanes<Full>;
 
-// Lets a NaN through.
+// Clamps `x` to [floor, ceiling]. A NaN stays NaN.
 template <class V>
 HWY_INLINE V Bound(V x, V floor, V ceiling) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
@@ -44,13 +44,14 @@ HWY_INLINE V Bound(V x, V floor, V ceiling) {
 #endif
 }
 
-// Where `value` takes a max-pool's window from `best`, the winner so far. A NaN always does.
+// A mask of the elements where `value` replaces `best`, a max-pool's largest value so far. A NaN
+// always replaces it.
 template <class V>
 HWY_INLINE auto Beats(V value, V best) {
   return hn::Or(hn::Gt(value, best), hn::IsNaN(value));
 }
 
-// An Epilogue for one vector of channels.
+// Applies an Epilogue to one vector of channels.
 template <class D>
 class Finisher {
  public:
@@ -62,7 +63,7 @@ class Finisher {
         ceiling_(hn::Set(D(), epilogue.ceiling)),
         residual_(epilogue.residual) {}
 
-  // For the output's elements from `at` on.
+  // `at` is the offset of `sum` in the output, which locates its residual.
   HWY_INLINE hn::Vec<D> operator()(hn::Vec<D> sum, int64_t at) const {
     sum = hn::MulAdd(sum, scale_, bias_);
     if (residual_ != nullptr) sum = hn::Add(sum, hn::LoadU(D(), residual_ + at));

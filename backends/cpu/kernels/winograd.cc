@@ -122,8 +122,8 @@ struct ToFilter {
   }
 };
 
-// Applies `Along` down the columns of load(row, column), then across, into store(row, column,
-// vector).
+// A 2-D transform: applies `Along` to each column, and then to each row. It reads its input with
+// load(row, column), and writes its result with store(row, column, vector).
 template <class Along, class D, typename Load, typename Store>
 HWY_INLINE void Transform(D /*tag*/, const Load& load, const Store& store) {
   hn::Vec<D> columns[size_t{Along::kIn}][size_t{Along::kOut}];
@@ -145,7 +145,8 @@ HWY_INLINE void Transform(D /*tag*/, const Load& load, const Store& store) {
   }
 }
 
-// The last vector overlaps the one before it.
+// Calls `visit(first channel)` for each vector of channels. If the channels do not divide evenly,
+// the last vector overlaps the one before it.
 template <typename Visit>
 HWY_INLINE void ForEachVector(int64_t channels, const Visit& visit) {
   for (int64_t c = 0; c < channels; c += kLanes<Full>) visit(std::min(c, channels - kLanes<Full>));

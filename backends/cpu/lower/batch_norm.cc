@@ -1,5 +1,6 @@
-// Batch norm in three steps: sums per image, which join the tiled steps before them; a small step
-// that merges those into numbers per channel; and their application, which joins the steps after.
+// Batch norm takes three steps. The first sums over each image, and can join the group of tiled
+// steps before it. The second, a small one, merges the sums into numbers per channel. The third
+// applies those numbers, and can join the tiled steps after it.
 #include <algorithm>
 #include <cmath>
 
@@ -21,7 +22,7 @@ struct Norm {
         epsilon(node.As<attr::Norm>().epsilon) {}
 
   double InverseDeviation(float variance) const { return 1 / std::sqrt(variance + epsilon); }
-  // Channel `c` of the first or second of the two lists that each image has in `lists`.
+  // Reads element [example][list][c] of `lists`, which holds two numbers per image and channel.
   float Of(const float* lists, int64_t example, int list, int64_t c) const {
     return lists[(2 * example + list) * image.channels + c];
   }
@@ -32,7 +33,8 @@ struct Norm {
   double epsilon;
 };
 
-// Adds the steps that write the outputs of BatchNormTraining after the first.
+// Adds the steps that compute BatchNormTraining's outputs 1 to 4: the new running mean and
+// variance, and the batch's mean and variance.
 void AddStatistics(Lowering& to, const Node& node, const Norm& norm) {
   const BufferId moments = to.NewBuffer(FloatBytes(2 * norm.batch * norm.image.channels));
   to.Add({.rows = norm.batch,
@@ -115,7 +117,7 @@ bool LowerBatchNormGrad(Lowering& to, const Node& node) {
             }
           }});
 
-  // The factor of dy, the slope in x and the shift, one list after another.
+  // Three arrays with one float per channel, for dx = dy * factor + (x - mean) * slope + shift.
   const BufferId terms = to.NewBuffer(FloatBytes(3 * channels));
   const double feedback = node.As<attr::BatchNormGrad>().batch_statistics ? 1 / norm.count : 0;
   to.Add(

@@ -32,7 +32,8 @@ BufferId ByTap(Lowering& to, const ConvGeometry& conv, const Value& weights) {
                    Transposing(to.Read(weights), conv.groups, conv.window.taps()));
 }
 
-// These are bound by loads, and slower than their multiplications say.
+// The value for Step::multiplications. It is four times the true count, because depthwise kernels
+// are limited by loads rather than by arithmetic.
 int64_t CostOf(const ConvGeometry& conv) {
   return 4 * conv.batch * conv.window.output_pixels() * conv.weight_count();
 }

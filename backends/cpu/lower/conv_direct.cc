@@ -10,7 +10,8 @@
 namespace tinyrt::cpu {
 namespace {
 
-// A window of one pixel does not care where the lines end, so each pixel can be a line.
+// Reshapes the image of a 1x1 convolution into one pixel per line. That does not change the result,
+// and lets the work be divided at any pixel.
 Window WithShortLines(const Window& window) {
   const auto pointwise = [](const WindowAxis& axis) {
     return axis.size == 1 && axis.stride == 1 && axis.output == axis.input;
@@ -21,7 +22,8 @@ Window WithShortLines(const Window& window) {
   return {{.input = pixels, .output = pixels}, {}};
 }
 
-// Works in pieces that fit the cache: a band of one image's lines, or several small images.
+// Runs a convolution in pieces that fit the cache. A piece is a band (consecutive output lines of
+// one image), or several small images.
 class Direct {
  public:
   Direct(const Convolution& conv, const Window& window)
@@ -125,7 +127,8 @@ void AddDirect(Lowering& to, const Convolution& conv, const FusedEpilogue& fused
 
 namespace {
 
-// Multiplies each pixel of dy into a patch of dx, and adds up the patches.
+// Multiplies each pixel of dy by the weights, which gives a window-sized patch of dx, and adds up
+// the overlapping patches.
 bool LowerStridedInputGrad(Lowering& to, const Node& node) {
   const ConvGeometry conv = GeometryOf(node);
   if (!SuitsTiles(conv, to.threads())) return false;
@@ -185,7 +188,8 @@ bool LowerDirectWeightGrad(Lowering& to, const Node& node) {
           .run = [corners = patches.Corners(), taps = patches.Taps(), size = patches.size(),
                   channels = conv.outputs, multiply = Products().multiply,
                   add_rows = Pointwise().add_rows](const Frame& f) {
-            // Every block of taps passes over dy, so take it in bands that fit the first cache.
+            // The product reads dy once per block of taps, so take dy in bands that fit the L1
+            // cache.
             const auto band = static_cast<size_t>(std::max<int64_t>(64, 4096 / channels));
             const float* dy = f.in(0);
             for (int64_t i = 0; i < f.rows; ++i) {

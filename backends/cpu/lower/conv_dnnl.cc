@@ -25,7 +25,7 @@ const dnnl::engine& Engine() {
   return *kEngine;
 }
 
-// The program's memory plan then covers the scratch too.
+// Makes the caller supply oneDNN's scratchpad, so that the program's memory plan covers it.
 dnnl::primitive_attr WithOwnScratch() {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -59,7 +59,7 @@ Step Primitive(const Lowering& to, const dnnl::primitive_desc_base& description,
   step.run = [memories, arguments, primitive = dnnl::primitive(description.get()),
               stream = dnnl::stream(Engine()), threads = to.threads(),
               inputs = reads.size()](const Frame& f) {
-    // Given fewer threads than it was made for, a primitive leaves out their part in silence.
+    // A primitive that runs on fewer threads than it was made for silently skips part of the work.
     if (UsableThreads(threads) != threads) {
       throw plugin::Failure(
           "this plan was made for several threads, and now runs inside an OpenMP region; make a "
@@ -107,7 +107,8 @@ class DnnlConv {
   Argument Weights(const Value& weights, const Desc& chosen) const {
     const BufferId plain = to_.Read(weights);
     if (chosen == plain_weights_) return {DNNL_ARG_WEIGHTS, chosen, plain};
-    // oneDNN's layouts have no names, so each of these is a recipe of its own.
+    // oneDNN's layouts have no names to compare, so each packed copy gets a unique recipe and is
+    // never shared with another program.
     static std::atomic<uint64_t> count = 0;
     const BufferId packed = to_.Derive(Cat("oneDNN ", ++count), chosen.get_size(),
                                        Reorder(to_, plain_weights_, plain, chosen, {}));
@@ -135,7 +136,7 @@ bool Subsamples(const Window& window) {
          inside(window.x);
 }
 
-// Adds a step that copies the pixels that such a window reads into smaller images.
+// For a window that Subsamples(), adds a step that gathers the pixels it reads into smaller images.
 BufferId Subsample(Lowering& to, const ConvGeometry& conv, BufferId images) {
   const BufferId smaller =
       to.NewBuffer(FloatBytes(conv.batch * conv.window.output_pixels() * conv.inputs));
@@ -191,8 +192,9 @@ bool LowerDnnlConvInputGrad(Lowering& to, const Node& node) {
 }
 
 bool LowerDnnlConvWeightGrad(Lowering& to, const Node& node) {
-  // For a strided 1x1 window, oneDNN gathers the pixels into its scratch, and with channels last it
-  // overruns that (https://github.com/uxlfoundation/oneDNN/issues/6035). So it gets them gathered.
+  // For a strided 1x1 window, oneDNN gathers the pixels into its scratchpad, and overruns it if the
+  // images are channels-last (https://github.com/uxlfoundation/oneDNN/issues/6035). So we gather
+  // the pixels ourselves, and give oneDNN a stride of 1.
   const ConvGeometry given = GeometryOf(node);
   const bool subsamples = Subsamples(given.window);
   ConvGeometry geometry = given;

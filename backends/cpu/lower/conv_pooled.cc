@@ -16,7 +16,7 @@ namespace {
 struct Match {
   const Node* relu = nullptr;
   const Node* pool = nullptr;
-  const Node* pool_grad = nullptr;  // These two only in training.
+  const Node* pool_grad = nullptr;  // The two gradient nodes exist only in training.
   const Node* relu_grad = nullptr;
 };
 
@@ -28,7 +28,8 @@ bool Halves(const Node& pool, const Value& x) {
   });
 }
 
-// The pool's input is never stored, so all that read it must be part of the pattern.
+// Matches the pattern after `conv`. The fused kernel never stores the pool's input, so every node
+// that reads that value must be part of the pattern.
 std::optional<Match> Find(const Node& conv) {
   Match match{.relu = conv.output().OnlyConsumer("Relu")};
   const Value& full = (match.relu != nullptr ? *match.relu : conv).output();
@@ -43,7 +44,8 @@ std::optional<Match> Find(const Node& conv) {
     *role = reader;
   }
   if (match.pool == nullptr || full.is_output()) return std::nullopt;
-  // The winners record the ReLU's gradient too, so the two gradients come together or not at all.
+  // The winners also record where the ReLU stops the gradient. So with a ReLU, the graph must have
+  // either MaxPoolGrad feeding straight into ReluGrad, or no ReluGrad at all.
   if (match.relu == nullptr || match.pool_grad == nullptr) {
     return match.relu_grad == nullptr ? std::optional(match) : std::nullopt;
   }

@@ -11,8 +11,9 @@
 namespace tinyrt::cpu {
 namespace {
 
-// The winners are found as masks. A branch on each would be a coin toss, and a list that grows by
-// the result of a comparison took longer than all the multiplications.
+// The winners are collected as bit masks of this width. A branch on each winner would be
+// unpredictable, and appending them to a list without branches costs more than all the
+// multiplications.
 constexpr int64_t kMaskBits = 64;
 
 template <typename Visit>
@@ -20,7 +21,7 @@ void ForEachBit(uint64_t mask, const Visit& visit) {
   for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
 }
 
-// Swaps ever smaller blocks across the diagonal.
+// Transposes a 64x64 matrix of bits, by swapping ever smaller blocks across the diagonal.
 void TransposeBits(std::array<uint64_t, kMaskBits>& rows) {
   uint64_t low = 0xffffffff;
   for (size_t size = 32; size > 0; size /= 2, low ^= low << size) {
@@ -49,9 +50,11 @@ class SparseConv {
   const Patches& patches() const { return patches_; }
   int64_t filter() const { return filter_; }
 
-  // For each output channel, sums the patches under its winners.
+  // For each output channel, sums the input patches of the pixels that won the pool, weighted by
+  // dy.
   void WeightGradient(const Frame& f) const {
-    // A band of windows is few enough that their patches stay in the cache for all the channels.
+    // The pool's windows are taken this many at a time, so that their input patches stay in the
+    // cache across all the channels.
     constexpr int64_t kBand = kMaskBits;
     std::array<uint64_t, kBand> alive{};
     std::array<int32_t, 4 * kBand> corners{};
@@ -99,7 +102,8 @@ class SparseConv {
 
   size_t input_scratch_bytes() const { return FloatBytes(patches_.size()); }
 
-  // For each pixel of the output, sums the filters of the channels that it won.
+  // For each pixel of the convolution's output, sums the filters of the channels in which it won
+  // the pool, weighted by dy, into that pixel's patch of dx.
   void InputGradient(const Frame& f) const {
     const bool padded = patches_.size() != image_;
     std::array<Term, kMaskBits> terms{};
@@ -146,7 +150,8 @@ bool SuitsSparse(const Node& node, const Value& dy, int threads) {
   if ((node.op != "ConvWeightGrad" && node.op != "ConvInputGrad") || node.inputs[1] == &dy) {
     return false;
   }
-  // A shorter run, as in a first layer, leaves the vectors mostly empty.
+  // The fewest floats in one row of a window. With fewer, as in a first layer, the vectors would be
+  // mostly empty.
   constexpr int64_t kLeastRun = 24;
   const ConvGeometry conv = GeometryOf(node);
   return SuitsTiles(conv, threads) && conv.window.x.dilation == 1 &&

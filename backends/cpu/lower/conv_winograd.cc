@@ -19,7 +19,8 @@ constexpr int64_t kLine = 16;  // Floats in a line of the cache, and in the wide
 constexpr int64_t kMaxChannels = 8192;
 
 int64_t RoundUp(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
-// An odd number of lines, so that steps of this size spread over the whole cache.
+// Rounds `floats` up to an odd number of cache lines, so that addresses at this stride spread over
+// all cache sets.
 int64_t Spaced(int64_t floats) { return RoundUp(floats, kLine) | kLine; }
 
 // The 4x4 tiles that cover the output images, numbered through the batch.
@@ -34,14 +35,14 @@ class Tiles {
 
   int64_t per_image() const { return count_; }
 
-  // The offset of the tile's image, and its patch there.
+  // The offset of the input image that `tile` belongs to, and the tile's 6x6 patch in that image.
   std::pair<int64_t, Patch> Input(int64_t tile) const {
     const auto& [down, across] = window_;
     return {tile / count_ * window_.input_pixels() * inputs_,
             {down.input, across.input, inputs_, 4 * Row(tile) - down.pad_before,
              4 * Column(tile) - across.pad_before, inputs_}};
   }
-  // `shrink` is 2 behind a pool.
+  // Like Input(), for the output. `shrink` is 2 if a fused 2x2 pool halves the output's sides.
   std::pair<int64_t, Patch> Output(int64_t tile, int64_t channels, int32_t shrink = 1) const {
     const Patch patch = {window_.y.output / shrink, window_.x.output / shrink, outputs_,
                          4 / shrink * Row(tile),    4 / shrink * Column(tile), channels};
@@ -69,7 +70,8 @@ struct Block {
   int64_t plane;
 };
 
-// Calls `visit(first, count)` for blocks of equal size, at most `most`, that cover a share.
+// Calls `visit(first, count)` for blocks of at most `most` tiles, of about equal size, that cover
+// [begin, end).
 template <typename Visit>
 void ForEachBlock(int64_t begin, int64_t end, int64_t most, const Visit& visit) {
   while (begin < end) {
@@ -80,7 +82,7 @@ void ForEachBlock(int64_t begin, int64_t end, int64_t most, const Visit& visit) 
   }
 }
 
-// As [plane][panel][input][output of the panel].
+// Derives the transformed weights, laid out as [plane][panel][input][output within the panel].
 BufferId TransformFilter(Lowering& to, const Convolution& conv, int64_t plane) {
   const int64_t width = Products().panel_width;
   const auto transform = [=, kernel = Winograd().from_filter](const Frame& f) {
@@ -104,7 +106,8 @@ BufferId TransformFilter(Lowering& to, const Convolution& conv, int64_t plane) {
       {.most_shares = kAnyShares, .reads = {Whole(to.Read(*conv.weights))}, .run = transform});
 }
 
-// In multiplications: a product also waits for its weights, and the transforms have their price.
+// Whether Winograd's method is estimated to beat the direct one. Costs are in units of one
+// multiplication, and include reading the weights, preparing them, and transforming the tiles.
 bool Pays(const Convolution& conv, bool transforms_filter) {
   constexpr double kPerWeightRead = 14;
   constexpr double kPerWeightMade = 24;
@@ -137,7 +140,7 @@ void AddWinograd(Lowering& to, const Convolution& conv, const FusedEpilogue& fus
   const int64_t width = Products().panel_width;
   const int64_t weight_plane = Spaced(RoundUp(conv.outputs, width) * conv.inputs);
   const int64_t pairs = conv.inputs * conv.outputs;
-  // Few enough tiles for the cache, unless the weights are too large for it anyway.
+  // Tiles per block: few enough to fit the cache, or more if the weights overflow it anyway.
   const int64_t most = pairs <= 16384 ? 24 : 66;
   const Block in(most, conv.inputs);
   const Block out(most, conv.outputs);
@@ -192,8 +195,8 @@ void AddWinograd(Lowering& to, const Convolution& conv, const FusedEpilogue& fus
 
 namespace {
 
-// For each block of tiles, the gradient of the transformed weights is made a chunk at a time, and
-// taken back to 3x3 while it is in the cache.
+// For each block of tiles, computes the gradient of the transformed weights a chunk of channels at
+// a time, and transforms each chunk back to 3x3 filters while it is still in the cache.
 bool LowerWinogradWeightGrad(Lowering& to, const Node& node) {
   const ConvGeometry geometry = GeometryOf(node);
   Convolution conv = {

@@ -10,7 +10,7 @@
 namespace tinyrt::cpu {
 namespace {
 
-// The axis of the convolution that takes dy to dx, for a stride of 1.
+// With a stride of 1, the input gradient is a convolution from dy to dx. Returns its window axis.
 WindowAxis Reversed(const WindowAxis& axis) {
   const int32_t reach = (axis.size - 1) * axis.dilation;
   return {.input = axis.output,
@@ -54,8 +54,8 @@ std::string Convolution::Recipe(const char* form) const {
 Division::Division(const Lowering& to, const Convolution& conv, int64_t units, int64_t rows,
                    int64_t weight_count)
     : batch_(conv.batch), units_(units), channels_(conv.outputs), panel_(Products().panel_width) {
-  // With fewer rows than this for each pass over them, a product waits for weights from outside the
-  // cache.
+  // The fewest rows that a product should compute per pass over the weights. With fewer, it would
+  // mostly wait for weights that are not in the cache.
   const int64_t wanted = weight_count <= kMaxTiledWeights        ? 1
                          : weight_count <= 16 * kMaxTiledWeights ? 24
                                                                  : 48;
@@ -91,7 +91,7 @@ Division::Share Division::ShareOf(const Frame& f) const {
     const Range range(batch_ * units_, f.share, f.shares);
     return {range.begin, range.end, 0, channels_};
   }
-  // The last share takes the panel that is not whole, as well as others.
+  // The last share also takes the leftover channels that do not fill a panel.
   const Range panels(channels_ / panel_, f.share, f.shares);
   const int64_t end = f.share + 1 == f.shares ? channels_ : panels.end * panel_;
   return {0, batch_ * units_, panels.begin * panel_, end - panels.begin * panel_};
@@ -140,7 +140,8 @@ bool LowerConvInputGrad(Lowering& to, const Node& node) {
           0) {
     return false;
   }
-  // The same weights, turned by 180 degrees and with the channels' roles swapped.
+  // The input gradient is a convolution of dy with the weights rotated by 180 degrees, and with
+  // input and output channels swapped.
   const Convolution backward = {window,
                                 conv.batch,
                                 conv.outputs,

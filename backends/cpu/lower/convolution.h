@@ -1,5 +1,5 @@
-// The backend's own convolutions of one group. A dense layer is one, and so is the input gradient
-// of another.
+// Ungrouped convolutions on the backend's own kernels. Dense layers and the input gradients of
+// convolutions are expressed as such convolutions too.
 #ifndef TINYRT_BACKENDS_CPU_LOWER_CONVOLUTION_H_
 #define TINYRT_BACKENDS_CPU_LOWER_CONVOLUTION_H_
 
@@ -17,9 +17,10 @@ namespace tinyrt::cpu {
 struct Convolution {
   static Convolution Of(Lowering& to, const Node& conv);
 
-  // Weights that other nodes read too are most likely being trained.
+  // Whether the weights probably change in every run: either the program computes them, or other
+  // nodes read them too, which usually means that they are being trained.
   bool RepacksEachRun() const { return weights->input_index < 0 || weights->consumers.size() > 1; }
-  // Says how it reads its weights, for Lowering::Derive().
+  // The recipe for Lowering::Derive(): `form`, and every number that the packed weights depend on.
   std::string Recipe(const char* form) const;
 
   Window window;
@@ -27,20 +28,22 @@ struct Convolution {
   int64_t inputs;
   int64_t outputs;
   BufferId x;  // Channels-last.
-  // The taps of one pair of channels are next to each other, perhaps in reverse.
+  // The filter from input channel i to output channel o starts at o * output_stride + i *
+  // input_stride. Its taps are contiguous, and are read backwards if `reversed`.
   const Value* weights;
   int64_t output_stride;
   int64_t input_stride;
   bool reversed = false;
 };
 
-// Divides a convolution among the threads. It has `units` per image, such as lines, each of which
-// is `rows` rows of a matrix product. Threads take whole images if those bring rows enough for the
-// weights that they stream; or else units, or output channels if the weights outweigh the images.
+// Divides a convolution among the threads. Each image consists of `units` units (output lines, or
+// Winograd tiles), and each unit is `rows` rows of the matrix product. Threads take whole images if
+// each gets enough rows to pay for its pass over the weights. Otherwise they divide the units, or
+// the output channels if the weights are larger than the images.
 class Division {
  public:
   struct Share {
-    int64_t begin;  // Units, counted from where the frame's buffers start.
+    int64_t begin;  // A range of units, counted from the start of the frame's buffers.
     int64_t end;
     int64_t first_channel;
     int64_t channels;
@@ -49,7 +52,7 @@ class Division {
   Division(const Lowering& to, const Convolution& conv, int64_t units, int64_t rows,
            int64_t weight_count);
 
-  // With its rows or shares, and with the input as its first read.
+  // A step that is set up for this division, with the convolution's input as its first read.
   Step NewStep(const Convolution& conv) const;
   Share ShareOf(const Frame& f) const;
 
@@ -64,7 +67,8 @@ class Division {
   int64_t least_rows_;
 };
 
-// Derives the packed B of a MatrixProduct whose rows are the floats of Patches::Taps().
+// Derives the weights as the packed B of a MatrixProduct, with one row per entry of
+// Patches::Taps().
 BufferId PackFilter(Lowering& to, const Convolution& conv);
 
 bool SuitsDirect(const Convolution& conv);

@@ -44,7 +44,8 @@ void AddBroadcast(Lowering& to, Operation operation, const Value& a, const Value
   const auto layout_of = [&](const Value& value) {
     return value.shape.size() == rank ? to.LayoutOf(value) : Layout::kPlain;
   };
-  // What is spread over the pixels, as a global pool's gradient is, is most likely for an image.
+  // A tensor that is broadcast over height and width, such as a global pool's gradient, most likely
+  // feeds an op on images, so write it channels-last.
   Layout layout =
       operation == Operation::kCopy && rank == 4 && a.shape.size() == 4 && a.size(2) == 1
           ? Layout::kChannelsLast
@@ -61,7 +62,8 @@ void AddBroadcast(Lowering& to, Operation operation, const Value& a, const Value
 }
 
 bool LowerActivation(Lowering& to, const Node& node) {
-  // Tiles stay in the cache from one step to the next, so longer chains would gain nothing.
+  // Fuse a chain of only one link. A tile's rows stay in the cache from one step to the next, so
+  // longer chains would gain nothing.
   const plugin::ElementwiseChain chain(node, 1, [](const Node&, const Value&) { return false; });
   for (const Node* next : chain.fused()) to.Fuse(*next, node);
   const Value& x = chain.x();
@@ -120,7 +122,7 @@ bool LowerTranspose(Lowering& to, const Node& node) {
   return true;
 }
 
-// Of pixels.
+// Handles only uint8 to float32, the cast that pixels need.
 bool LowerCast(Lowering& to, const Node& node) {
   const Value& y = node.output();
   if (node.input(0).dtype != TINYRT_UINT8 || y.dtype != TINYRT_FLOAT32) return false;

@@ -28,16 +28,18 @@ struct EpilogueReads {
 
 class FusedEpilogue {
  public:
-  // Only a bias, which may be null, and perhaps a ReLU.
+  // An epilogue with only a bias, which may be null, and optionally a ReLU. `y` is its result.
   FusedEpilogue(Lowering& to, const Value& y, const Value* bias, bool relu);
-  // The layer's bias, which may be null, and as many of the nodes after it as the kernels can run.
+  // An epilogue with the layer's bias, which may be null, and as many of the nodes after the layer
+  // as the kernels can run. Marks those nodes as fused.
   static FusedEpilogue After(Lowering& to, const Node& layer, const Value* bias);
 
   const Value& y() const { return *y_; }
 
   // Adds the operands to a step's reads, and makes the channels-last result its first write.
   EpilogueReads Attach(Lowering& to, Step& step) const;
-  // Only the reads. With `by_rows`, each tile gets its own rows of the residual.
+  // Like Attach(), but leaves the step's writes alone. With `by_rows`, each tile gets its own rows
+  // of the residual.
   EpilogueReads AttachReads(Step& step, bool by_rows) const;
 
  private:

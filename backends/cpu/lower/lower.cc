@@ -50,10 +50,11 @@ void LowerReference(Lowering& to, const Node& node) {
   to.Add(std::move(step));
 }
 
-// Before the rules make tables in proportion to it.
+// Throws if the node's output cannot fit in memory. This must come before the rules, which build
+// tables in proportion to the output's size.
 void CheckFits(const Node& node) {
   static const uint64_t kMemory = UsableMemory();
-  // Of a batch, only one example's worth may have to exist at a time.
+  // A tiled step may hold only one example of a batch at a time, so check the size of one.
   const Value& y = node.output();
   if (y.size() == 0 ||
       y.bytes() / static_cast<size_t>(y.shape.size() > 1 ? RowsOf(y) : 1) <= kMemory)

@@ -25,7 +25,8 @@ struct Rule {
 };
 using Rules = std::vector<Rule>;
 
-// Each file of this folder lists its own. They are tried in this order.
+// Each family of ops has a file in this folder that lists its rules. The families are tried in this
+// order.
 Rules PooledConvRules();
 Rules DepthwiseRules();
 Rules ConvRules();

@@ -10,8 +10,9 @@
 namespace tinyrt::cpu {
 namespace {
 
-// An output may be the same memory as any input of its node that has its shape. Each step's list of
-// those goes on one of its outputs for each node, since an optimizer may have thousands of both.
+// Fills in Buffer::may_overwrite. The caller may place an output in the same memory as any input of
+// its node that has the same shape. Such inputs are listed on just one output per step and node,
+// since an optimizer may have thousands of both inputs and outputs.
 void FindOverwrites(const plugin::Subgraph& graph, StepList& list) {
   absl::btree_map<size_t, const Value*> outputs;
   for (const Node& node : graph.nodes()) {
@@ -165,7 +166,8 @@ StepList Lowering::Finish(const plugin::Subgraph& graph) && {
     node_ = node.index;
     for (const Value* value : node.outputs) {
       if (!value->is_output()) continue;
-      // Reading it as plain reorders it into the caller's buffer. That leaves sums and aliases.
+      // Read() reorders a channels-last output straight into the caller's buffer. Only sums and
+      // aliases are still in temporary buffers, and need a copy.
       const BufferId plain = Read(*value);
       if (list_.buffers[plain].kind == Buffer::Kind::kOutput) continue;
       Add({.reads = {Whole(plain)},

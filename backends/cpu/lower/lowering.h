@@ -23,8 +23,8 @@ using plugin::Layout;
 using plugin::Node;
 using plugin::Value;
 
-// With no more weights than this, a layer's weights and a thread's gradients of them stay in its
-// cache beside a tile.
+// The most weights for which a layer's weights, and one thread's gradients of them, stay in that
+// thread's cache together with a tile.
 inline constexpr int64_t kMaxTiledWeights = 65536;
 
 inline size_t FloatBytes(int64_t count) { return static_cast<size_t>(count) * sizeof(float); }
@@ -39,8 +39,9 @@ class Lowering {
   int threads() const { return options_.threads; }
   bool winograd() const { return options_.allow_winograd != 0; }
 
-  // The rows of a tiled step that treats each of `items` alone: the examples, so that it can join
-  // the steps around it, unless they are too few for the threads.
+  // Chooses Step::rows for a step that computes `value` as `items` independent pieces. A row is one
+  // example where possible, so that the step can join a group with its neighbours. If there are
+  // fewer examples than threads, or the pieces do not divide among them, a row is one piece.
   int64_t RowsFor(const Value& value, int64_t items) const {
     return RowsOf(value) >= threads() && items % RowsOf(value) == 0 ? RowsOf(value) : items;
   }
@@ -50,33 +51,36 @@ class Lowering {
   // The layout in which `value` can be read without a reorder.
   Layout LayoutOf(const Value& value) const;
 
-  // Adds a reorder if it has to.
+  // The buffer that holds `value` in `layout`. Adds a step that reorders the value if necessary.
   BufferId Read(const Value& value, Layout layout = Layout::kPlain);
   // The buffer in which the next step is to leave `value`.
   BufferId Write(const Value& value, Layout layout = Layout::kPlain);
-  // The same for a value that is summed over the tiles.
+  // Like Write(), for a value that is summed over the tiles (Access::Mode::kSum).
   BufferId WriteSum(const Value& value);
-  // Has `value` share `buffer`, or a copy of it if a later step may overwrite that.
+  // Makes `value` refer to `buffer`. A buffer that is not temporary is copied instead, since a
+  // later step may overwrite it.
   void Alias(const Value& value, Layout layout, BufferId buffer);
 
   BufferId NewBuffer(size_t bytes);
-  // Adds the untiled `step`, which writes one new buffer from what it reads, and returns that. If
-  // those are all inputs of the program, it runs again only when one has changed. Steps with the
-  // same `recipe` must derive the same.
+  // Adds the untiled `step` with a new buffer of `bytes` as its output, and returns that buffer. If
+  // the step reads only inputs of the program, the buffer is cached and recomputed only when one of
+  // them changes. Steps with equal `recipe` must compute the same function of their reads.
   BufferId Derive(const std::string& recipe, size_t bytes, Step step);
 
   void Add(Step step);
 
   // Says that the steps of `into` compute `node` too.
   void Fuse(const Node& node, const Node& into);
-  // For the placement log.
+  // Attaches `text` to the current node in the placement log.
   void Note(const char* text) const { compiler_.note(compiler_.context, node_, text); }
-  // If nothing but a Relu reads the output of `node`, fuses that and returns its output.
+  // If only a Relu reads the output of `node`, fuses the Relu and returns its output. Otherwise
+  // null.
   const Value* FuseRelu(const Node& node);
-  // Has `lower` stand in for the rules when the turn of `node` comes.
+  // When `node` is reached, `lower` will be called instead of the usual rules.
   void Override(const Node& node, std::function<void()> lower);
 
-  // Starts on a node. False if it has been taken care of.
+  // Makes `node` the current node. Returns false if it needs no rule, because it was fused or its
+  // override has now run.
   bool Begin(const Node& node);
   StepList Finish(const plugin::Subgraph& graph) &&;
 
@@ -97,12 +101,12 @@ class Lowering {
   std::map<const Node*, std::function<void()>> overrides_;
 };
 
-// A step, still without its output, that sets that to source[order[i]].
+// A step that computes output[i] = source[order[i]]. The caller must add the output to its writes.
 Step Gather(BufferId source, std::vector<int32_t> order);
 
-// Adds a step that makes `y` from `x` with kernel(window, image of x, lines of y, their offset,
-// frame), where the window is cut down to those lines. Both are channels-last. `step` may hold
-// further reads.
+// Adds a step that computes `y` from `x`, both channels-last, in bands of consecutive output lines.
+// For each band it calls kernel(the window cut down to the band, the input image, the band's
+// output, that output's offset in the tile, the frame). `step` may already hold other reads.
 using BandKernel = std::function<void(const Window&, const float*, float*, int64_t, const Frame&)>;
 void AddBands(Lowering& to, const Window& window, const Value& x, const Value& y, Step step,
               BandKernel kernel);

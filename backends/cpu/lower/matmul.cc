@@ -14,9 +14,10 @@
 namespace tinyrt::cpu {
 namespace {
 
-// A tile may have any number of rows, and the tables of offsets cover this many at a time.
+// The most rows of a tile that go into one product, since the tables of offsets have a fixed size.
 constexpr int64_t kRowsPerProduct = 96;
-// oneDNN does a product of fewer multiplications on one thread, so the others need not be woken.
+// oneDNN runs a product of fewer multiplications than this on one thread, so the other threads need
+// not be woken.
 constexpr int64_t kLeastForThreads = 16384;
 
 // y = transpose(a) b, a sum over the examples: the gradient of a dense layer's weights.
@@ -89,7 +90,7 @@ class LargeProduct {
   Ints a_;
   Ints b_;
   Ints y_;
-  Ints bias_;  // As a matrix. Empty if there is none.
+  Ints bias_;  // The bias's shape, extended to rank 2. Empty if there is no bias.
   attr::Gemm gemm_;
   int64_t size_;
   int threads_;
@@ -117,7 +118,7 @@ bool LowerSmallProduct(Lowering& to, const Node& node) {
                              .weights = &weights,
                              .output_stride = gemm.trans_b ? depth : 1,
                              .input_stride = gemm.trans_b ? 1 : columns};
-  // Large weights are worth packing only once.
+  // Packing large weights pays only if it need not be repeated in every run.
   if ((weights.size() > kMaxTiledWeights && dense.RepacksEachRun()) || !SuitsDirect(dense))
     return false;
   if (biased && (gemm.beta != 1 || node.input(2).shape != Ints{node.output().shape[1]})) {

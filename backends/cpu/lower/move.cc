@@ -20,7 +20,8 @@ struct Origin {
   int64_t count = 1;
 };
 
-// Floats of one slab of the output that are `step` apart in their source.
+// `count` consecutive floats of the output that lie `step` apart in their source. The same runs
+// make up each slab, a slab being the elements for one index of the axes before the moved one.
 struct Run {
   size_t source;
   int64_t from;  // -1 for padding.
@@ -70,7 +71,7 @@ void AddPicks(Lowering& to, const std::vector<const Value*>& sources,
           std::fill_n(next, count, padding);
         } else if (stride == 1 && count > 4) {
           std::copy_n(in + from, count, next);
-        } else if (stride == 2) {  // As a constant, it vectorises.
+        } else if (stride == 2) {  // With a constant stride, the loop vectorises.
           for (int64_t i = 0; i < count; ++i) next[i] = in[from + i * 2];
         } else {
           for (int64_t i = 0; i < count; ++i) next[i] = in[from + i * stride];
@@ -87,13 +88,15 @@ std::span<const int32_t> TableOf(const Node& node) {
           static_cast<size_t>(node.input(1).size())};
 }
 
-// Follows the planes of channels-last images through reshapes, transposes and picks that leave the
-// pixels alone, such as a shuffle of channels. Stored step by step, they would be reordered twice.
+// Tracks where each plane (one channel of one image) ends up after a series of Reshape, Transpose
+// and Take nodes that keep planes intact, as a channel shuffle does. The series then becomes one
+// gather. Lowered node by node, the channels-last images would be reordered twice.
 class Planes {
  public:
   explicit Planes(const Value& images) : images_(images), pixels_(images.size(2)) {}
 
-  // False if anything reads the result of `node` in another way.
+  // Follows `node` and its readers until the result is a batch of images again. `planes` has the
+  // original number of each plane of the node's input. False if one gather cannot do their work.
   bool Follow(const Node& node, const Ints& planes) {
     const Value& y = node.output();
     const Ints moved = Move(node, planes);
@@ -102,7 +105,7 @@ class Planes {
     if (y.shape.size() == images_.shape.size() && y.shape[0] == images_.shape[0] &&
         std::equal(y.shape.begin() + 2, y.shape.end(), images_.shape.begin() + 2)) {
       ends_.emplace_back(&y, moved);
-      // Every image must take the same channels of its own.
+      // Every image must pick the same channels, and only from itself.
       for (int64_t i = 0; i < std::ssize(moved); ++i) {
         const int64_t channel = moved[static_cast<size_t>(i % y.shape[1])];
         if (channel >= images_.shape[1] ||
@@ -128,7 +131,7 @@ class Planes {
   }
 
  private:
-  // Empty if the node does something else.
+  // The order of the planes after `node`. Empty if the node does more than rearrange whole planes.
   Ints Move(const Node& node, const Ints& planes) const {
     constexpr size_t kMostNodes = 16;
     const Value& y = node.output();

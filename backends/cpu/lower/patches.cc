@@ -16,8 +16,8 @@ int64_t Padded(const WindowAxis& axis) {
 }  // namespace
 
 bool SuitsTiles(const ConvGeometry& conv, int threads) {
-  // A thread takes whole images, each as one product, which needs rows enough for a block. The
-  // bound on an image keeps the offsets of a tile within 32 bits.
+  // A thread computes each image as one matrix product, so an image needs enough output pixels to
+  // fill a block of the kernel's rows. kMaxImage keeps the offsets within a tile to 32 bits.
   constexpr int64_t kMaxImage = int64_t{1} << 22;
   const int64_t pixels = Padded(conv.window.y) * Padded(conv.window.x);
   return conv.groups == 1 && conv.weight_count() <= kMaxTiledWeights && conv.batch >= threads &&
@@ -102,7 +102,8 @@ void Patches::Crop(const float* padded, float* image) const {
   }
 }
 
-// Derives a flag for each tap of each output channel, after one that says whether any is set.
+// Derives an array of flags. Element 0 says whether any weight is infinite or NaN, and the rest say
+// the same for each output channel and tap.
 SkippedPadding::SkippedPadding(Lowering& to, const Node& conv, Step& step)
     : channels_(conv.output().shape[1]), read_(step.reads.size()) {
   const Value& weights = conv.input(1);

@@ -24,13 +24,13 @@ class Patches {
   int64_t line() const { return line_; }  // Floats from one row of pixels to the next.
   int64_t size() const { return size_; }  // Floats in the padded image.
 
-  // The offset of a window's first tap.
+  // A window's corner: the offset of its first tap in the padded image.
   int32_t Corner(int32_t row, int32_t column) const;
-  // Those of all windows, row by row.
+  // The corners of all windows, row by row.
   std::vector<int32_t> Corners() const;
-  // Those of the windows that a 2x2 pool reads, the four of each pooled pixel together.
+  // The corners of the windows that a 2x2 pool reads, with the four of each pooled pixel together.
   std::vector<int32_t> PooledCorners() const;
-  // From a corner to each float of its window: by row, then column, then channel.
+  // The offsets from a corner to each float of its window: by row, then column, then channel.
   std::vector<int32_t> Taps() const;
 
   // Writes `count` lines of one padded image, from line `first` on.
@@ -51,7 +51,7 @@ class Patches {
 // padding calls this afterwards to put those NaNs in. It does nothing if all weights are finite.
 class SkippedPadding {
  public:
-  // Adds what it needs to the reads of the convolution's step.
+  // Adds flags for the weights that are not finite to the reads of `step`, the convolution's step.
   SkippedPadding(Lowering& to, const Node& conv, Step& step);
 
   // `y` holds `images` channels-last outputs of `window`.
@@ -68,13 +68,15 @@ std::vector<int32_t> Multiples(int64_t count, int64_t stride);
 // Derives the weights as [output][float of Patches::Taps()].
 BufferId FiltersOf(Lowering& to, const ConvGeometry& conv, const Value& weights);
 
-// Where the weight from float `tap` of Patches::Taps() to channel `output` is in ONNX's layout.
+// The index, in ONNX's layout, of the weight from entry `tap` of Patches::Taps() to channel
+// `output`.
 inline int64_t WeightIndex(const ConvGeometry& conv, int64_t tap, int64_t output) {
   return (output * conv.inputs + tap % conv.inputs) * conv.window.taps() + tap / conv.inputs;
 }
 
-// Adds the step that puts `sums` into ONNX's layout, as the value `gradient`. The strides are those
-// of a float of the taps and of an output channel in `sums`.
+// Adds a step that reorders the weight gradient `sums` into ONNX's layout, as the value `gradient`.
+// In `sums`, entries of Patches::Taps() are `tap_stride` apart, and output channels
+// `output_stride`.
 void UnpackGradient(Lowering& to, const ConvGeometry& conv, BufferId sums, int64_t tap_stride,
                     int64_t output_stride, const Value& gradient);
 

@@ -11,7 +11,8 @@
 namespace tinyrt::cpu {
 namespace {
 
-// Calls `visit(first, end, stride)` for each line along the axis, in `outer` slabs.
+// Calls `visit(first, end, stride)` for each line along the middle axis of [outer, around.length,
+// around.inner].
 template <typename Visit>
 void ForEachLine(const plugin::Around& around, int64_t outer, const Visit& visit) {
   const int64_t slab = around.length * around.inner;
@@ -26,7 +27,8 @@ bool LowerSumTo(Lowering& to, const Node& node) {
   const Value& y = node.output();
   if (x.dtype != TINYRT_FLOAT32) return false;
   const size_t rank = x.shape.size();
-  // Sums come out plain, and so must be the same in either layout.
+  // The result is written in the plain layout. So x can be read channels-last only if the result is
+  // the same in both layouts.
   const Value padded = {
       .name = {}, .shape = InOrder(y.shape, rank, Layout::kPlain), .consumers = {}};
   const Layout layout =
@@ -80,7 +82,8 @@ bool LowerSoftmax(Lowering& to, const Node& node) {
                 kernels.softmax(in + at, around.length, out + at);
               return;
             }
-            // Other lines share one pass of exponentials.
+            // For short or strided lines, and for LogSoftmax, take the exponentials of all lines in
+            // one vectorised pass.
             const auto largest = [&](int64_t first, int64_t end, int64_t stride) {
               float most = in[first];
               for (int64_t i = first; i < end; i += stride) most = std::max(most, in[i]);

@@ -38,7 +38,8 @@ class StridedLoop {
     axes_.resize(std::max<size_t>(axes_.size(), 2), {1, {0, 0}});
   }
 
-  // How many pieces it can be cut into: elements if it is one line, and otherwise lines.
+  // The number of items into which the loop can be divided. An item is one line along the innermost
+  // axis, or one element if there is only one line.
   int64_t items() const {
     int64_t lines = 1;
     for (size_t i = 1; i < axes_.size(); ++i) lines *= axes_[i].size;

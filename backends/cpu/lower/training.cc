@@ -14,7 +14,7 @@ namespace tinyrt::cpu {
 namespace {
 
 struct Loader {
-  // Writes one channels-last image. `columns` has room for its width.
+  // Writes one channels-last image. `columns` is scratch memory for `width` numbers.
   void Load(const uint8_t* source, const Augmentation& move, int32_t* columns, float* image) const {
     const int64_t channels = std::ssize(scale);
     for (int32_t x = 0; x < width; ++x) columns[x] = move.SourceX(x, width);
@@ -83,7 +83,8 @@ struct Update {
       const int64_t count = range.end - range.begin;
       const auto in = [&](size_t i) { return f.in(2 + w * (2 + states) + i) + range.begin; };
       const auto out = [&](size_t i) { return f.out(w * (1 + states) + i) + range.begin; };
-      // The kernels work in place, which is how a training step calls them.
+      // The kernels update in place. A training step passes the same memory as input and output;
+      // for any other caller, copy the old values first.
       for (size_t i = 0; i <= states; ++i) {
         const float* old = in(i == 0 ? 0 : i + 1);
         if (old != out(i)) std::copy_n(old, count, out(i));

@@ -37,8 +37,9 @@ enum class Kernel {
 // One link of an elementwise chain: value = activation(op(value, operand * scale)).
 struct Link {
   Operation op = Operation::kCopy;
-  bool swapped = false;  // Makes it op(operand * scale, value).
-  bool slope = false;    // Makes it value times the activation's slope at the operand.
+  bool swapped = false;  // If set, computes op(operand * scale, value) instead.
+  // If set, computes value times the activation's derivative at the operand instead.
+  bool slope = false;
   float scale = 1;
   Activation activation = {};
 };
@@ -58,7 +59,7 @@ struct MapArgs {
   Array operands[kMaxLinks];
 };
 
-// Take, or with weights Resample, into [outer, length, inner].
+// The Take op, or with `weights` the Resample op, along the middle axis of [outer, length, inner].
 struct PickArgs {
   int32_t count;
   int32_t length;
@@ -72,7 +73,8 @@ struct PickArgs {
   Array y;
 };
 
-// Small uploads that travel inside a launch's own arguments. It takes one block.
+// Small uploads whose data is carried in the launch's own arguments. Each upload is a parcel: a
+// range of `words`, and the address to copy it to. Launched as one block.
 struct DeliverArgs {
   static constexpr int32_t kMaxParcels = 8;
   static constexpr int32_t kMaxWords = 544;  // A step's scalars, and the indices of 256 examples.
@@ -88,7 +90,7 @@ struct DeliverArgs {
   uint32_t words[kMaxWords];
 };
 
-// ---- reduce.cuh. These have a team of threads for each line.
+// ---- reduce.cuh. These kernels use a Team of threads (see types.h) for each line of numbers.
 
 // Each of `count` results is `scale` times the sum, the largest or the least of `terms` elements of
 // x. The grid's y divides the terms into slices, and `y` is [slices, count].
@@ -98,13 +100,13 @@ struct ReduceArgs {
   Team team;
   Operation op;
   float scale;
-  Strided<1> kept;     // Leads to a result's first term.
-  Strided<1> reduced;  // Leads from there to the others.
+  Strided<1> kept;     // Maps a result's index to the offset of its first term in x.
+  Strided<1> reduced;  // Maps a term's index to its offset from the first term.
   Array x;
   float* y;
 };
 
-// The gradient takes y as `x`.
+// For SoftmaxGrad, `x` is the softmax's output.
 struct SoftmaxArgs {
   Lines lines;
   bool logarithm;
@@ -123,7 +125,8 @@ struct StandardiseArgs {
   float* inverse;
 };
 
-// `result` is each example's loss, or with `dloss` the gradient of their mean.
+// `result` is each example's loss. If `dloss` is not null, it is instead the gradient of the mean
+// loss with respect to the scores.
 struct CrossEntropyArgs {
   Lines lines;
   float smoothing;
@@ -142,16 +145,16 @@ struct PadArgs {
   Window window;
   int32_t x_channels;
   int32_t y_channels;
-  bool plain;  // The layout of x.
+  bool plain;  // Whether x is in the plain layout rather than channels-last.
   Array x;
   Array y;
 };
 
-// A pool's window, with the divisors that take a pixel's number apart into its image, y and x, and
-// that find the windows around it.
+// A pool's window, with precomputed divisors. `pixels` and `width` split a pixel's index into its
+// image, y and x. `stride` and `dilation` find the windows that contain a pixel.
 struct Pooling {
   Window window;
-  Divisor pixels;  // These two are of the images that the kernel writes.
+  Divisor pixels;  // `pixels` and `width` describe the images that the kernel writes.
   Divisor width;
   Divisor stride[2];
   Divisor dilation[2];
@@ -194,15 +197,17 @@ struct LoadBatchArgs {
 
 // ---- epilogue.cuh and batch_norm.cuh
 
-// These kernels see images as a matrix with a row per pixel. The x of blocks and of the grid runs
-// along the channels, and their y down the rows, so a thread keeps to the same channels throughout.
+// These kernels see images as a matrix with a row per pixel and a column per channel. The x axis of
+// the blocks and the grid runs along the channels, and the y axis down the rows, so a thread works
+// on the same channels throughout.
 struct Rows {
   int32_t count;
   int32_t channels;
   bool wide;
 };
 
-// One or two sums for each channel, over each of the grid's slices of rows: [sum, slice, channel].
+// Partial sums, laid out as [sum, slice, channel], with one or two sums per channel. A slice is the
+// rows that the blocks with one blockIdx.y visit.
 struct Partials {
   int32_t slices;
   int32_t channels;
@@ -223,9 +228,9 @@ struct Dropout {
   const int64_t* first_row;  // May be null.
 };
 
-// The forward pass leaves a gate for each element of y: the tap of the window through which the
-// gradient flows back, or kClosed where the ReLU stops it. Gates are bytes if the rows are wide,
-// and int32_t otherwise.
+// A gate records where the gradient of one element of y flows back: the tap that won the pool's
+// window (0 without a pool), or kClosed if the ReLU stops the gradient. The forward pass stores the
+// gates, as bytes if Rows::wide is set and as int32_t otherwise.
 inline constexpr int32_t kClosed = -1;
 inline constexpr int32_t kMaxWideTaps = 127;
 
@@ -238,17 +243,17 @@ struct EpilogueArgs {
   Norm norm;
   const float* bias;
   Array residual;
-  bool residual_last;  // It is added after the ReLU.
+  bool residual_last;  // Whether the residual is added after the ReLU instead.
   bool relu;
   bool pooled;
   Pooling pooling;  // Without a pool, its window has size 1.
   Dropout dropout;
-  bool plain;  // The layout of y.
+  bool plain;  // Whether y is in the plain layout rather than channels-last.
   Array y;
   void* gates;
 };
 
-// The way back through an epilogue's pool and ReLU.
+// The operands from which a kernel computes the gradient back through an epilogue's pool and ReLU.
 struct Gradient {
   Array dy;
   Pooling pooling;
@@ -256,18 +261,20 @@ struct Gradient {
   Array rectified;  // The ReLU's output, if there is a ReLU that the gates do not cover.
 };
 
-// Stores the gradient. If there are partials, it also sums it, as a bias needs.
+// Stores the gradient in dx. Unless `partials.sums` is null, also sums each channel for the bias's
+// gradient.
 struct EpilogueGradArgs {
   Rows rows;
   Gradient gradient;
-  bool plain;  // The layout of dy.
+  bool plain;  // Whether dy is in the plain layout rather than channels-last.
   Dropout dropout;
   Array dx;
   Partials partials;
 };
 
-// Sums d and d * d, where d is x less its first row. That row is a sample of each channel, so the
-// two sums are of one size and do not cancel as those of x and x * x can.
+// Sums d and d * d for each channel, where d is x minus its first row. That row is a sample of each
+// channel, so d stays small, and the variance avoids the cancellation that sums of x and x * x can
+// suffer.
 struct MomentsArgs {
   Rows rows;
   Array x;
@@ -281,7 +288,7 @@ struct FinishMomentsArgs {
   Partials partials;
   int32_t rows;
   Array x;
-  float keep;  // The share of the old statistics in the new.
+  float keep;  // The momentum: the weight of the old running statistics in the new ones.
   const float* old_mean;
   const float* old_variance;
   float* new_mean;
@@ -322,9 +329,9 @@ struct NormGradArgs {
 // Many weights in one launch. Each block takes a tile of one of them.
 //
 // A variable holds a convolution's weights as [output][input][tap], while cuDNN reads the weights
-// and writes their gradient as [output][tap][padded input]. A tile is therefore a run of whole
-// kernels, one kernel being the taps of one output and input, and is transposed in shared memory.
-// Any other weight counts as one tap and one input.
+// and writes their gradient as [output][tap][padded input]. In the names below, a "kernel" is the
+// taps of one output and input. A tile is a range of whole kernels, which its block transposes in
+// shared memory. Any other weight is treated as having one tap and one input.
 struct UpdateArgs {
   static constexpr int32_t kMaxTile = kWide * kBlock;
   static constexpr int32_t kMaxTaps = kMaxTile / kWide;
@@ -347,7 +354,8 @@ struct UpdateArgs {
   AdamRule adam;
   const int64_t* step;
   const float* rate;
-  const float* factor;  // See LossScale::Advance(). May be null.
+  // Multiplies the gradients, and 0 skips the update. See LossScale::Advance(). May be null.
+  const float* factor;
   int32_t weight_count;
   Weight weights[kMaxWeights];
 };
@@ -371,7 +379,7 @@ struct FindOverflowArgs {
   float* flags;
 };
 
-// It takes one block.
+// Launched as one block.
 struct AdvanceLossScaleArgs {
   int32_t flag_count;
   const float* flags;

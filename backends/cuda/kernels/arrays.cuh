@@ -19,14 +19,14 @@ struct Pack {
   float values[kWidth] = {};
 };
 
-// The number in the low 16 bits.
+// Converts the 16-bit float in the low half of `bits`.
 template <Element kElement>
 __device__ float FromHalf(uint32_t bits) {
   if (kElement == Element::kBfloat16) return __uint_as_float(bits << 16);
   return __half2float(__half_raw{static_cast<uint16_t>(bits)});
 }
 
-// Two numbers, each rounded to the nearest of 16 bits.
+// Rounds two floats to the nearest 16-bit floats, and packs them into one word.
 template <Element kElement>
 __device__ uint32_t ToHalves(float low, float high) {
   if (kElement == Element::kBfloat16) {

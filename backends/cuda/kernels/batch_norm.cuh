@@ -25,7 +25,8 @@ __device__ void RunMoments(const MomentsArgs& p) {
 
 TINYRT_KERNEL(Moments) { p.rows.wide ? RunMoments<kWide>(p) : RunMoments<1>(p); }
 
-// The two sums of one channel over all slices. Every thread of the block must make one.
+// Totals one channel's two partial sums over all slices. Every thread of the block must construct
+// one, because the constructor has barriers.
 struct Totals {
   __device__ explicit Totals(const Partials& partials) {
     constexpr Team kTeam = kFinishingTeam;

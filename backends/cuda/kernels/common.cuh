@@ -91,7 +91,8 @@ class Member {
     return term;
   }
 
-  // `op` is kAdd, kMax or kMin. Naming them keeps the code of the other operations out.
+  // `op` is kAdd, kMax or kMin. Passing constants to Combine() keeps the code for its other
+  // operations out of the kernel.
   __device__ static float Fold(Operation op, float a, float b) {
     if (op == Operation::kAdd) return a + b;
     return op == Operation::kMax ? Combine(Operation::kMax, a, b) : Combine(Operation::kMin, a, b);

@@ -1,4 +1,4 @@
-// What follows a convolution, and the way back through it, each in one pass over memory.
+// The epilogue of a convolution and its gradient, each computed in one pass over memory.
 #ifndef TINYRT_BACKENDS_CUDA_KERNELS_EPILOGUE_CUH_
 #define TINYRT_BACKENDS_CUDA_KERNELS_EPILOGUE_CUH_
 
@@ -11,7 +11,8 @@
 // NOLINTBEGIN(misc-definitions-in-headers,modernize-avoid-c-arrays)
 namespace tinyrt::cuda {
 
-// This thread's share of some Rows: kWidth channels, in every so many rows.
+// The part of a Rows matrix that this thread works on: kWidth neighbouring channels, in rows that
+// are gridDim.y * blockDim.y apart.
 template <int32_t kWidth>
 class Columns {
  public:
@@ -21,7 +22,7 @@ class Columns {
   __device__ int32_t all_channels() const { return rows_.channels; }
   __device__ int32_t IndexOf(int32_t row) const { return row * rows_.channels + channel_; }
 
-  // Its channels of an array that has a number per channel. Zeros if that is null.
+  // Loads this thread's channels from an array with one number per channel. Zeros if it is null.
   __device__ Pack<kWidth> Of(const Array& array) const {
     return channel_ < rows_.channels ? Loading<kWidth>(array, channel_).Get() : Pack<kWidth>();
   }
@@ -42,8 +43,8 @@ class Columns {
     }
   }
 
-  // Totals each thread's sums over the block, as the block's slice of the partials. Every thread of
-  // the block must call it.
+  // Adds up the sums of the block's threads for each channel, and stores them as the block's slice
+  // of `partials`. Every thread of the block must call it.
   template <int32_t kSums>
   __device__ void StoreSums(const Pack<kWidth> (&own)[kSums], const Partials& partials) const {
     __shared__ float sums[kSums][kBlock * kWidth];
@@ -165,8 +166,8 @@ class Affine {
   Pack<kWidth> bias_;
 };
 
-// The largest of a window, and in `winners` the first tap that has it. A NaN is the largest. If a
-// dilated window steps over the whole input, no tap wins.
+// Returns the largest value in a window, and sets `winners` to the first tap that has it. A NaN
+// counts as the largest. If all taps of a dilated window miss the image, the winner is kClosed.
 template <int32_t kWidth>
 __device__ Pack<kWidth> PoolWindow(const EpilogueArgs& p, const Columns<kWidth>& columns,
                                    const Affine<kWidth>& affine, const Pixel& at,
@@ -242,8 +243,8 @@ __device__ void RunEpilogue(const EpilogueArgs& p) {
 
 TINYRT_KERNEL(Epilogue) { p.rows.wide ? RunEpilogue<kWide>(p) : RunEpilogue<1>(p); }
 
-// Computes one row of a Gradient, so that it need not be stored first. `load_dy` takes an
-// OutputIndex.
+// Computes the gradient for this thread's channels of one row, so that it need not be stored first.
+// `load_dy(OutputIndex)` returns dy at that position.
 template <int32_t kWidth, typename LoadDy>
 __device__ Pack<kWidth> GradientAt(const Gradient& g, const Columns<kWidth>& columns, int32_t row,
                                    LoadDy load_dy) {

@@ -50,7 +50,7 @@ TINYRT_KERNEL(AveragePool) {
   StoreOne(p.result, i, sum * InverseDivisor(p, at.y, at.x));
 }
 
-// Each input gathers from the windows that hold it.
+// Each thread sums the gradients of the windows that contain its input element.
 TINYRT_KERNEL(AveragePoolGrad) {
   const int32_t i = ThreadIndex();
   if (i >= p.count) return;

@@ -64,8 +64,8 @@ __device__ void UpdatePack(const UpdateArgs::Weight& w, int32_t index, float fac
   for (int32_t a = 0; a < kArrays; ++a) Store(Floats(w.after[a]), index, arrays[a]);
 }
 
-// `rule(gradient, weight, state, state)` updates one element, of kArrays - 1 states. It is not
-// called until after a barrier.
+// `rule(gradient, weight, state, state)` updates one weight and its kArrays - 1 optimizer states. A
+// barrier comes before its first call, so it may read shared memory that the caller has written.
 template <int32_t kArrays, typename Rule>
 __device__ void Update(const UpdateArgs& p, Rule rule) {
   __shared__ float staged[UpdateArgs::kMaxTile];
@@ -102,7 +102,8 @@ TINYRT_KERNEL(Sgd) {
 }
 
 TINYRT_KERNEL(Adam) {
-  // It takes two powers in double precision, which most GPUs are slow at.
+  // One thread computes this for the block: it needs two powers in double precision, which most
+  // GPUs are slow at.
   __shared__ AdamRule::Step step;
   if (threadIdx.x == 0) step = p.adam.At(*p.rate, *p.step);
   Update<3>(p, [&](float gradient, float& weight, float& first, float& second) {
@@ -110,7 +111,7 @@ TINYRT_KERNEL(Adam) {
   });
 }
 
-// Zero times a number is zero if that is finite, and NaN otherwise.
+// 0 * x is 0 for a finite x and NaN otherwise, so the sum of those products flags any overflow.
 TINYRT_KERNEL(FindOverflow) {
   const auto [first_block, count, array] = p.entries[EntryOfBlock(p.entries, p.entry_count)];
   const int32_t first =

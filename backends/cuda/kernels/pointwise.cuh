@@ -7,14 +7,15 @@
 // NOLINTBEGIN(misc-definitions-in-headers,modernize-avoid-c-arrays)
 namespace tinyrt::cuda {
 
-// Any link, on one element.
+// Applies a link of any kind to one element.
 __device__ inline float Follow(const Link& link, float value, float operand) {
   if (link.slope) return value * link.activation.SlopeAt(operand);
   return link.activation.Of(link.swapped ? Combine(link.op, operand, value)
                                          : Combine(link.op, value, operand));
 }
 
-// Applies the link's activation if it is among kFunctions, with code that is compiled for that one.
+// If `activation` is one of kFunctions, applies it with code specialised for that function, and
+// returns true.
 template <Function... kFunctions, int32_t kWidth>
 __device__ bool ActivateIfAmong(const Activation& activation, Pack<kWidth>& value) {
   const auto apply = [&](Function function) {
@@ -25,7 +26,8 @@ __device__ bool ActivateIfAmong(const Activation& activation, Pack<kWidth>& valu
   return ((activation.function == kFunctions && apply(kFunctions)) || ...);
 }
 
-// The common links are told apart once for the whole pack, and the rest element by element.
+// Applies a link to a pack. Common operations and activations are dispatched once for the whole
+// pack, and the others once per element.
 template <int32_t kWidth>
 __device__ void Follow(Link link, Pack<kWidth>& value, Pack<kWidth> operand) {
   for (int32_t i = 0; i < kWidth; ++i) operand[i] *= link.scale;
@@ -44,8 +46,8 @@ __device__ void Follow(Link link, Pack<kWidth>& value, Pack<kWidth> operand) {
       return;
     }
   }
-  // Registers cannot be indexed, so the packs turn past their first element. That way the code of
-  // all the functions stands here once, and not once for each element.
+  // Registers cannot be indexed at run time, so each turn computes element 0 and then rotates the
+  // packs. The loop can thus stay rolled, with one copy of the code for all the functions.
   TINYRT_KEEP_LOOP
   for (int32_t turn = 0; turn < kWidth; ++turn) {
     const float result = Follow(link, value[0], operand[0]);

@@ -31,21 +31,22 @@ TINYRT_KERNEL(Reduce) {
   if (line < p.count && member.rank() == 0) p.y[slice * p.count + line] = total * p.scale;
 }
 
-// This thread's share of one of some Lines. Past the last line, the share is empty.
+// The elements of one line that this thread handles for its team. A thread past the last line has
+// none.
 class Line {
  public:
   __device__ explicit Line(const Lines& lines)
       : lines_(lines), member_(lines.team), number_(member_.line()) {}
 
   __device__ bool exists() const { return number_ < lines_.count; }
-  // Whether this thread is the one to store what there is once per line.
+  // Whether this thread is the one to store the line's own results, such as its mean.
   __device__ bool leads() const { return exists() && member_.rank() == 0; }
   __device__ int32_t number() const { return number_; }
   __device__ int32_t first() const {
     return number_ / lines_.inner * lines_.inner * lines_.length + number_ % lines_.inner;
   }
 
-  // Calls `visit` with the index of each element of the share.
+  // Calls `visit` with the index of each of this thread's elements.
   template <typename Visit>
   __device__ void ForEach(Visit visit) const {
     if (!exists()) return;
@@ -94,7 +95,8 @@ TINYRT_KERNEL(SoftmaxGrad) {
 TINYRT_KERNEL(Standardise) {
   const Line line(p.lines);
   const auto length = static_cast<float>(p.lines.length);
-  // Summing the distances from one element keeps a large mean from swamping them.
+  // Summing differences from one element keeps the precision that a large mean would otherwise
+  // cost.
   const float sample = line.exists() ? p.x[line.first()] : 0;
   const float mean = sample + line.Sum([&](int32_t i) { return p.x[i] - sample; }) / length;
   const float squares = line.Sum([&](int32_t i) { return (p.x[i] - mean) * (p.x[i] - mean); });

@@ -64,7 +64,7 @@ void LowerPick(Lowering& to, const Node& node) {
 
 void LowerConcat(Lowering& to, const Node& node) {
   const Value& whole = node.output();
-  // It has 16 bits only if all its parts have, so that no part is rounded.
+  // The result is 16-bit only if all the inputs are, so that no input is rounded.
   Format format = {kPlain, Lowering::ElementFor(whole, to.gpu().element())};
   for (const Value* part : node.inputs) {
     format.layout = std::max(format.layout, to.LayoutOf(*part));

@@ -26,7 +26,8 @@ class ConvStep {
 
   const ConvProblem& problem() const { return problem_; }
   Format output_format() const { return {kChannelsLast, to_.gpu().element()}; }
-  // Of the images and the weights. Channels-last weights are cuDNN's [output][row][column][input].
+  // The format of the images and the weights. Channels-last weights are in cuDNN's order,
+  // [output][row][column][input].
   Format input_format() const {
     return {kChannelsLast, to_.gpu().element(),
             problem_.conv.inputs != ours_.inputs ? problem_.conv.inputs : 0};
@@ -63,7 +64,8 @@ class ConvStep {
   }
 
  private:
-  // Moves the images of `from` into those of `into`, which differ only in who does the padding.
+  // Copies images laid out for the window `from` into images for `into`. The two windows differ
+  // only in how much of the padding is stored in the image.
   void Repad(const Window& from, Buffer source, const Window& into, Buffer target) const {
     const auto axis = [](const WindowAxis& a, const WindowAxis& b) {
       return WindowAxis{
@@ -86,8 +88,7 @@ class ConvStep {
 bool TryFused(Lowering& to, const Layer& layer, const ConvStep& step, const Epilogue& epilogue,
               Buffer x, Buffer weights) {
   ConvProblem problem = step.problem();
-  // Its fused kernels are general ones, which would take the place of those made for depthwise
-  // layers.
+  // cuDNN's fused kernels are general ones, and would displace its specialised depthwise kernels.
   if (problem.conv.groups != 1) return false;
   problem.bias = true;
   problem.residual = epilogue.residual != nullptr;

@@ -18,7 +18,8 @@ bool SameWindow(const Node& pool, const Node& pool_grad, const Value& x) {
   return std::memcmp(&a, &b, sizeof(Window)) == 0;
 }
 
-// The readers of a value, told apart into those of the backward pass and the rest.
+// Sorts the readers of a value into the ReluGrad and MaxPoolGrad that could use gates instead of
+// the value, and all others. `rectified` says that the value is a ReLU's output.
 struct Readers {
   Readers(const Value& value, bool rectified) {
     size_t others = value.is_output() ? 2 : 0;
@@ -43,7 +44,8 @@ struct Readers {
   const Node* next = nullptr;  // The one other reader, if there is just one.
 };
 
-// Goes on from the end of the shared epilogue, and takes each further node that fits.
+// Extends an epilogue from plugin::FindEpilogue() with the further nodes that our kernel can run: a
+// max-pool or a late residual, dropout, and a flatten.
 class Finder {
  public:
   Finder(const Lowering& to, const Value& x, const plugin::Epilogue& start, const Node* first)
@@ -52,7 +54,7 @@ class Finder {
         readers_(*start.y, found_.relu()),
         stored_(first != nullptr && start.nodes.empty()) {
     found_.relu_grad = readers_.relu_grad;
-    // The value is in memory, so its other readers do not matter.
+    // `x` is stored anyway, so `first` can be fused even if `x` has other readers.
     if (stored_) readers_.next = first;
   }
 
@@ -94,7 +96,8 @@ class Finder {
     const Node* pool_grad = readers_.pool_grad;
     const bool paired = pool_grad != nullptr && SameWindow(*pool, *pool_grad, *found_.y);
     if (!stored_) {
-      // One set of gates serves both gradients, so the one must lead straight to the other.
+      // One set of gates serves both MaxPoolGrad and ReluGrad, so in training the first must feed
+      // straight into the second.
       const Node* after =
           paired && found_.relu() ? pool_grad->output().OnlyConsumer("ReluGrad") : nullptr;
       const bool trains = pool_grad != nullptr || found_.relu_grad != nullptr;
@@ -128,7 +131,7 @@ class Finder {
   bool stored_;
 };
 
-// What a launch of the kernel is made from. Its buffers may each be left out.
+// The operands of one launch of the Epilogue kernel. Any of the buffers may be left out.
 struct EpilogueLaunch {
   void AddTo(Lowering& to) const {
     to.Launch<Kernel::kEpilogue>(grid.grid, grid.block, [*this](const Frame& f) {
@@ -234,7 +237,8 @@ Epilogue Epilogue::Find(const Lowering& to, const Value& x, const Node* first) {
 
 Epilogue Epilogue::OfLayer(const Lowering& to, const Node& layer) {
   const auto takes = [&](Part part, const Node& next, const Value& link) {
-    // What the program itself computes would have to be folded again in each run.
+    // Fold a channel op only if its operands and the layer's weights and bias are all inputs of the
+    // program. Values that the program computes would have to be folded again in every run.
     const auto given = [&](const Value* input) {
       return input == &link || input->input_index >= 0;
     };
@@ -243,7 +247,9 @@ Epilogue Epilogue::OfLayer(const Lowering& to, const Node& layer) {
     return (part != Part::kChannelOp || folds) && to.CanFuse(next, link);
   };
   Epilogue start = {FindEpilogue(layer.output(), takes), &layer.output()};
-  // Dropout straight after a product is most likely a gradient's, which has a kernel of its own.
+  // Only the Epilogue kernel runs the further nodes, and it has no activation but ReLU. Dropout
+  // straight after a matrix product most likely belongs to the backward pass, which fuses it into a
+  // kernel of its own.
   if (start.has_other_activation() || (layer.op != "Conv" && !start.relu())) return start;
   return Finder(to, layer.output(), start, nullptr).Find();
 }
@@ -294,7 +300,8 @@ namespace {
 
 void LowerMaxPool(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
-  // The kernel gives a window to one thread, which is too little for a whole large image.
+  // The Epilogue kernel gives each window to one thread, which is too slow if the window is a whole
+  // large image.
   if (node.op == "GlobalMaxPool" && x.size(2) > kMaxWideTaps) {
     LowerReduction(to, node);
     return;

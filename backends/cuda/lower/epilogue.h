@@ -28,7 +28,7 @@ struct RowGrid {
   dim3 block;
 };
 
-// For a kernel that writes the pool's input, if `backward`, or else its output.
+// The Pooling for a kernel that writes the pool's output, or with `backward` its input's gradient.
 Pooling PoolingOf(const Window& window, bool backward);
 // The window of a MaxPool or of its gradient over `x`. Without a node it has size 1.
 Window WindowOf(const Node* pool, const Value& x);
@@ -59,18 +59,19 @@ class DropoutBuffers {
 // Whether `node` turns each image of a batch into one row, or the other way.
 bool FlattensOrUnflattens(const Node& node);
 
-// The epilogue that all backends find, and the nodes after it that our kernel takes as well, in the
-// order of EpilogueArgs. Each may be missing.
+// A plugin::Epilogue, extended with the later nodes that our kernel also runs, in the order given
+// at EpilogueArgs. Each part may be missing.
 struct Epilogue : plugin::Epilogue {
-  // What follows `x`, with no activation but a ReLU. If `first` is given, it starts with that
-  // reader.
+  // Finds the epilogue that follows `x`, with no channel ops and no activation but ReLU. If `first`
+  // is given, the epilogue starts at that reader of `x`.
   static Epilogue Find(const Lowering& to, const Value& x, const Node* first = nullptr);
-  // What follows a convolution or a product. Layer, in layer.h, folds its channel ops.
+  // Finds the epilogue of a convolution or a matrix product. The caller must pass its channel ops
+  // to a Layer (layer.h), which folds them into the weights and the bias.
   static Epilogue OfLayer(const Lowering& to, const Node& layer);
 
   bool relu() const { return activation.function == Function::kRelu; }
   bool has_other_activation() const { return !relu() && activation.function != Function::kNone; }
-  // Whether it is no more than relu(x + residual), as cuDNN can fuse it.
+  // Whether the epilogue is at most relu(x + residual), which cuDNN can fuse.
   bool suits_cudnn() const {
     return !has_other_activation() && pool == nullptr && dropout == nullptr && !residual_last &&
            !flattens;
@@ -84,16 +85,17 @@ struct Epilogue : plugin::Epilogue {
   const Node* pool = nullptr;
   const Node* dropout = nullptr;
   bool flattens = false;
-  // The nodes of the backward pass that will get the gates, in place of the values that they name.
+  // The backward nodes that will read the kernel's gates (see kClosed in kernels/args.h) instead of
+  // the forward values that they name as inputs.
   const Node* relu_grad = nullptr;
   const Node* pool_grad = nullptr;
 };
 
-// `x` is channels-last.
+// Adds the launch that runs `epilogue` on the channels-last `x`, and marks its nodes as fused.
 void AddEpilogue(Lowering& to, const Epilogue& epilogue, Buffer x, Buffer bias = {},
                  const NormBuffers& norm = {});
 
-// The gates of a MaxPoolGrad whose forward pass left none.
+// Adds a launch that recomputes the gates for a MaxPoolGrad whose forward pass stored none.
 Buffer AddGates(Lowering& to, const Node& pool_grad);
 
 }  // namespace tinyrt::cuda

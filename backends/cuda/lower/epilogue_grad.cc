@@ -9,11 +9,12 @@
 namespace tinyrt::cuda {
 namespace {
 
-// The nodes that one Gradient stands for, and the batch norm after them. Each may be missing.
+// Consecutive backward nodes that are fused: the gradients of a dropout, a flatten, a max-pool, a
+// ReLU and a batch norm. Each may be missing.
 struct GradientChain {
   std::vector<const Node*> nodes;
-  const Value* dy = nullptr;  // What the first reads.
-  const Value* dx = nullptr;  // What the last before the batch norm writes.
+  const Value* dy = nullptr;  // The input of the first node.
+  const Value* dx = nullptr;  // The output of the last node before the BatchNormGrad.
   const Node* dropout = nullptr;
   bool unflattens = false;
   const Node* pool_grad = nullptr;
@@ -95,8 +96,8 @@ class GradientBuffers {
   Buffer rectified_;
 };
 
-// Two passes: the first sums what the second needs. Each computes the gradient anew, which moves
-// fewer bytes than storing it would.
+// Batch norm's gradient takes two passes: one for the sums per channel, and one for dx. Each
+// recomputes the incoming gradient, which moves fewer bytes than storing it would.
 void AddNormGrad(Lowering& to, const Node& node, const RowGrid& grid,
                  const GradientBuffers& gradient) {
   const Buffer x = to.ReadIn(node.input(1), kChannelsLast);
@@ -163,7 +164,8 @@ bool TryLowerGradient(Lowering& to, const Node& node) {
 namespace {
 
 void LowerGradient(Lowering& to, const Node& node) {
-  // Only a ReluGrad can be left over, of a tensor that is no batch of images.
+  // TryLowerGradient() refuses only a ReluGrad, such as one whose tensor is not a batch of
+  // channels-last images.
   if (!TryLowerGradient(to, node)) LowerElementwise(to, node);
 }
 

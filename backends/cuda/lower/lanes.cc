@@ -41,7 +41,7 @@ void Lanes::NoteRead(Buffer buffer) {
 }
 
 void Lanes::NoteWrite(Buffer buffer) {
-  // It may be a variable that a side lane is still reading.
+  // An output may overwrite a variable that a side lane is still reading.
   if (buffer.kind == Buffer::Kind::kOutput) Join();
   Hold(buffer, lane_);
 }
@@ -49,7 +49,7 @@ void Lanes::NoteWrite(Buffer buffer) {
 void Lanes::Join() {
   join_due_ = true;
   std::erase_if(held_, [&](const auto& entry) {
-    // The current node's steps are still to come.
+    // Keep holding the current node's buffers, because its steps may come after this join.
     if (entry.second.node == node_) return false;
     tinyrt_block& block = blocks_[entry.first];
     block.last_step = std::max(block.last_step, node_);

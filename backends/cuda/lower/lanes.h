@@ -1,4 +1,5 @@
-// Decides which steps run beside the others, and when the main lane has to wait for them.
+// Decides which steps run on a side lane (an extra stream; see Lane in ../gpu.h), and when the main
+// lane has to wait for them. Such a wait is called a join.
 #ifndef TINYRT_BACKENDS_CUDA_LOWER_LANES_H_
 #define TINYRT_BACKENDS_CUDA_LOWER_LANES_H_
 
@@ -12,9 +13,10 @@
 
 namespace tinyrt::cuda {
 
-// In a training step nothing but the optimizer reads the weights' gradients, or the loss. They go
-// to side lanes, while the main lane goes on to the layer before. A small network's kernels each
-// fill only a part of the GPU, so its step is then little longer than that one chain.
+// In a training step, nothing reads the weights' gradients or the loss until the end. So they are
+// computed on side lanes, while the main lane goes on to the previous layer. A small network's
+// kernels each fill only part of the GPU, so its step then takes little longer than the main
+// lane's.
 class Lanes {
  public:
   Lanes(const Gpu& gpu, std::vector<tinyrt_block>& blocks)
@@ -23,25 +25,25 @@ class Lanes {
   void Begin(const plugin::Node& node, bool fused);
   size_t current() const { return lane_; }
 
-  // For each buffer of the current node, before the step that uses it is added.
+  // Call these for each buffer of the current node, before adding the step that uses it.
   void NoteRead(Buffer buffer);
   void NoteWrite(Buffer buffer);
 
   // Has the next step wait for every lane.
   void Join();
-  // For the end of the program, where all lanes are joined.
+  // Call after the last node. A run always ends with a join, which releases the held buffers.
   void Finish() {
     ++node_;
     Join();
   }
-  // Whether the next step must, which is then forgotten.
+  // Returns whether the next step must wait for every lane, and clears that request.
   bool TakeJoin() { return std::exchange(join_due_, false); }
 
  private:
   // How a side lane uses a buffer.
   struct Use {
     size_t node;
-    size_t writer;  // The lane that wrote it, or 0.
+    size_t writer;  // The side lane that wrote the buffer, or 0 if side lanes only read it.
   };
 
   void Hold(Buffer buffer, size_t writer);
@@ -52,7 +54,8 @@ class Lanes {
   size_t lane_ = 0;
   size_t turns_ = 0;
   bool join_due_ = false;
-  // By block. Until the next join, no other step may have this memory.
+  // The workspace blocks that side lanes use, by index. Their memory must not be reused before the
+  // next join.
   std::map<size_t, Use> held_;
   size_t held_bytes_ = 0;
 };

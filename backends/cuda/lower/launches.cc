@@ -60,8 +60,8 @@ int32_t PowerOfTwoFrom(int64_t least, int32_t most) {
 // `contiguous`, and otherwise to neighbouring lines.
 Team TeamFor(int64_t lines, int64_t length, bool contiguous) {
   constexpr int64_t kTermsPerThread = 4;
-  // Eight floats fill the smallest piece that a GPU reads. With few lines, threads are better spent
-  // on larger teams than on wider reads.
+  // Eight floats fill a 32-byte sector, the smallest unit that a GPU reads. With few lines, threads
+  // are better spent on larger teams than on wider reads.
   const int32_t spacing = contiguous ? 1 : PowerOfTwoFrom(lines, lines > 4096 ? kWarp : 8);
   return {PowerOfTwoFrom(length / kTermsPerThread, kBlock / spacing), spacing};
 }

@@ -31,8 +31,8 @@ std::vector<const Value*> Layer::Operands() const {
 Buffer Layer::FactorOf(const ChannelOp& op) const {
   const Value& scale = *op.operands[0];
   if (op.kind == Kind::kScale) return to_.Read(scale);
-  // scale / sqrt(epsilon + variance). The chain starts from zero, which the clamp turns into
-  // epsilon.
+  // scale / sqrt(epsilon + variance). A chain with no `x` starts from zero, so clamping it to
+  // [epsilon, epsilon] yields epsilon without a buffer for it.
   const Buffer factor = to_.Scratch(scale.bytes());
   AddMap(to_, {.sizes = {scale.size()},
                .y = {factor},

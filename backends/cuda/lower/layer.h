@@ -19,11 +19,12 @@ class Layer {
   bool has_bias() const { return !ops_.empty(); }
 
   Buffer Weights(const Format& format = {}) const;
-  Buffer Bias(Element element = Element::kFloat32) const;  // Of no kind if it has none.
+  Buffer Bias(Element element = Element::kFloat32) const;  // Kind::kNone if there is no bias.
 
  private:
   std::vector<const Value*> Operands() const;
-  // Adds the step that gives an op's factor for each channel.
+  // Returns the factor by which a scale or a batch norm multiplies each channel. For a batch norm,
+  // adds the step that computes it.
   Buffer FactorOf(const plugin::ChannelOp& op) const;
 
   Lowering& to_;

@@ -26,10 +26,11 @@ struct Rule {
 };
 using Rules = std::vector<Rule>;
 
-// Null if the op has none.
+// Null if the op has no rule.
 const Rule* RuleFor(const Node& node);
 
-// Each file of this folder lists its own. Of two rules for one op, the earlier is used.
+// Each family of ops has a file in this folder that lists its rules. If two rules name the same op,
+// the one from the earlier family is used.
 Rules AxisRules();
 Rules ConvRules();
 Rules EpilogueRules();
@@ -39,11 +40,11 @@ Rules OptimizerRules();
 Rules TrainingRules();
 Rules PointwiseRules();
 
-// What one rule asks of another.
+// Functions that rules in several files call.
 
 void LowerElementwise(Lowering& to, const Node& node);
 void LowerReduction(Lowering& to, const Node& node);
-// Lowers `node` if it begins the way back through an epilogue, and says whether it did.
+// Lowers `node` if it starts the backward pass through an epilogue, and returns whether it did.
 bool TryLowerGradient(Lowering& to, const Node& node);
 // The format in which the convolution that reads `images` wants them, if one does.
 Format FormatForConvolutions(const Lowering& to, const Value& images);

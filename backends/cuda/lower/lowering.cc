@@ -8,7 +8,7 @@
 namespace tinyrt::cuda {
 namespace {
 
-// One name for each way of lying in memory.
+// Normalises `format`, so that formats that store `value` identically compare equal.
 Format Canonical(const Value& value, Format format) {
   if (format.padded_channels != 0 && format.padded_channels == value.shape[1])
     format.padded_channels = 0;
@@ -130,7 +130,8 @@ Buffer Lowering::Derive(const Value& like, const Format& format,
   WeightCopy copy = {.offset = schedule_.copy_bytes};
   for (const Value* source : sources)
     copy.sources.push_back({static_cast<size_t>(source->input_index)});
-  // The steps that are added here belong to the copy, and run apart from the others.
+  // Collect the steps that are added from here on in `copy.refresh`, which runs before the
+  // program's other steps. A pending join is set aside for the next ordinary step.
   std::vector<Step> steps = std::exchange(schedule_.steps, {});
   const bool join_due = lanes_.TakeJoin();
   Convert(like, {{}, compute()}, {wanted, buffer});
@@ -166,7 +167,7 @@ Buffer Lowering::Write(const Value& value, const Format& format) {
 }
 
 void Lowering::Alias(const Value& value, Layout layout, Buffer buffer) {
-  // Any other buffer may be a variable, which a later node overwrites.
+  // Only workspace can be shared: any other buffer may be a variable that a later node overwrites.
   if (buffer.kind == Buffer::Kind::kWorkspace && !value.is_output()) {
     stored_[&value].push_back({Canonical(value, {layout, buffer.element}), buffer});
   } else {

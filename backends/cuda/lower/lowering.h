@@ -25,7 +25,7 @@ using plugin::Value;
 inline constexpr Layout kPlain = Layout::kPlain;
 inline constexpr Layout kChannelsLast = Layout::kChannelsLast;
 
-// For sizes, all of which WhyNot() has bounded.
+// Narrows a size to 32 bits. That is safe because WhyNot() refuses tensors that are too large.
 inline int32_t Narrow(int64_t size) { return static_cast<int32_t>(size); }
 inline unsigned BlocksFor(int64_t count, int64_t per_block = kBlock) {
   return static_cast<unsigned>((count + per_block - 1) / per_block);
@@ -42,7 +42,7 @@ struct Format {
   int64_t padded_channels = 0;  // If not 0, zeros follow each pixel's channels up to this number.
 };
 
-// With the padding.
+// The number of elements that `value` takes in `format`, including padded channels.
 int64_t StoredElements(const Value& value, const Format& format);
 // The distance between neighbours along each axis of `value`.
 Ints StridesOf(const Value& value, const Format& format);
@@ -52,10 +52,10 @@ struct Stored {
   Buffer buffer;
 };
 
-// What one node's kernel leaves for a later node's, beyond the graph's own values.
+// Extra results that one node's kernel leaves for a later node, and that are not graph values.
 enum class Byproduct {
   kGates,        // For a MaxPoolGrad or a ReluGrad. See EpilogueArgs.
-  kPartialSums,  // Of the channels of a ConvWeightGrad's dy, for the bias's gradient.
+  kPartialSums,  // Partial sums per channel of a ConvWeightGrad's dy, for the bias gradient.
 };
 
 // Steps run in the order of the nodes, and a buffer lives from the first node that asks for it to
@@ -69,7 +69,7 @@ class Lowering {
 
   // Starts on a node. False if it has been fused into an earlier one.
   bool Begin(const Node& node);
-  // Gives the caller those of the node's outputs that it wants.
+  // Finishes the node: converts its outputs that are outputs of the program to plain float32.
   void End();
   // After the last node.
   void Finish() { lanes_.Finish(); }
@@ -79,7 +79,8 @@ class Lowering {
   // The format in which the value was written.
   Format FormatOf(const Value& value) const;
   Layout LayoutOf(const Value& value) const;
-  // The element type for a value that is `preferred` where possible. Only images have 16 bits.
+  // Returns `preferred` for images inside the program (rank 3 or more), which are the only values
+  // that may be 16-bit, and float32 otherwise.
   static Element ElementFor(const Value& value, Element preferred);
   // Channels-last, with the element type of the GPU's precision.
   Format ImageFormat(const Value& value) const {
@@ -87,31 +88,32 @@ class Lowering {
   }
 
   Buffer Read(const Value& value, const Format& format = {});
-  // With whatever element type the value has.
+  // Like Read(), but keeps the element type that the value already has.
   Buffer ReadIn(const Value& value, Layout layout) {
     return Read(value, {layout, FormatOf(value).element});
   }
   // As Read(), but an input of the program is converted only when it has changed.
   Buffer ReadWeight(const Value& value, const Format& format);
-  // A tensor in the shape of `like` that is kept from run to run. `compute` adds the steps that
-  // make it, as plain floats. They run only when one of `sources`, all inputs of the program, has
-  // changed.
+  // Returns a buffer with the shape of `like`, in `format`, that is kept from run to run. `compute`
+  // adds the steps that produce it as plain floats, and returns their result. Those steps run only
+  // when one of `sources` has changed. The sources must all be inputs of the program.
   Buffer Derive(const Value& like, const Format& format, const std::vector<const Value*>& sources,
                 const std::function<Buffer()>& compute);
-  // The copy that ReadWeight() made in a format like `like` but for its element type, if there is
-  // one. The caller must write `updated`, the weight's new value, into it.
+  // Returns the copy of `weight` that ReadWeight() made with the layout and padding of `like`, in
+  // any element type, or Kind::kNone. The caller must write `updated`, the new weight, into it.
   Buffer UpdateWeightCopy(const Value& weight, const Format& like, const Value& updated);
 
   Buffer Write(const Value& value, const Format& format = {});
-  // Has `value` share `buffer`, or where that is not safe, a copy of it.
+  // Makes `value` refer to `buffer`, or to a copy of it where sharing is not safe.
   void Alias(const Value& value, Layout layout, Buffer buffer);
-  // For this node alone, unless it is passed on. Of no kind for 0 bytes.
+  // Workspace that lives for the current node only, unless PassOn() hands it to a later node.
+  // Kind::kNone for 0 bytes.
   Buffer Scratch(size_t bytes, Element element = Element::kFloat32);
 
   void PassOn(Byproduct kind, const Node& reader, Buffer buffer) {
     byproducts_[{kind, &reader}] = buffer;
   }
-  // Of no kind if none was passed on.
+  // The buffer that PassOn() left for `reader`, or Kind::kNone.
   Buffer Receive(Byproduct kind, const Node& reader);
   size_t BytesOf(Buffer scratch) const { return schedule_.blocks[scratch.index].bytes; }
 
@@ -120,7 +122,7 @@ class Lowering {
   // Whether `next`, which reads `link`, can run now: its other inputs are ready, and it overwrites
   // no variable that a node before it may still read.
   bool CanFuse(const Node& next, const Value& link) const;
-  // Has `next` run inside this node's steps. The node itself may be given too.
+  // Marks `next` as computed by the current node's steps. Does nothing if it is the current node.
   void Fuse(const Node& next);
   void Note(const std::string& text) const {
     compiler_.note(compiler_.context, node_->index, text.c_str());
@@ -137,7 +139,7 @@ class Lowering {
       gpu.Launch<kKernel>(f.lane(), grid, block, make_args(f));
     });
   }
-  // With at least this many threads.
+  // Launches enough blocks for `threads` threads.
   template <Kernel kKernel, typename MakeArgs>
   void Launch(int64_t threads, const MakeArgs& make_args) {
     Launch<kKernel>(BlocksFor(threads), kBlock, make_args);

@@ -37,7 +37,7 @@ void AddProduct(Lowering& to, const ProductShape& shape, Buffer a, Buffer b, Buf
   });
 }
 
-// A product of two matrices, whose addend is a bias for each column if it has one.
+// A dense layer: a product of two matrices, with an optional bias for each column.
 void LowerDense(Lowering& to, const Node& node, ProductShape shape) {
   const Epilogue epilogue = Epilogue::OfLayer(to, node);
   const Layer layer(to, node, shape.transposed_b ? 0 : 1, epilogue.channel_ops);

@@ -22,7 +22,8 @@ struct WeightBuffers {
   std::array<Buffer, 3> after = {};
 };
 
-// Takes the gradient as cuDNN wrote it, if the kernel can.
+// Reads the gradient in the format in which cuDNN wrote it, unless the weight has too many taps for
+// the update kernel to transpose.
 WeightBuffers ReadGradient(Lowering& to, const Value& weight, const Value& gradient,
                            const Value& updated) {
   Format format = to.FormatOf(gradient);
@@ -132,7 +133,8 @@ void LowerLossScale(Lowering& to, const Node& node) {
 
 std::string WhyNotAllReduce(const Gpu& gpu, const Node& /*node*/) {
   if (gpu.options().all_reduce == nullptr) return "";
-  // The first question connects the ranks, on the GPU that is current.
+  // An empty sum tests whether NCCL works. The first one also connects the ranks, using the GPU
+  // that is current.
   const CurrentDevice current(gpu.index(), gpu.log());
   tinyrt_message why;
   return plugin::Guard(&why, [&] { plugin::AllReduce(gpu.options(), {}, nullptr); }) == TINYRT_OK
@@ -153,8 +155,8 @@ void LowerAllReduce(Lowering& to, const Node& node) {
     sums.push_back({nullptr, nullptr, static_cast<size_t>(node.input(i).size())});
   }
   if (alone) return;
-  // NCCL wants all ranks to replay a call or none, and ranks do not change plans at the same steps.
-  // So the steps before and after it are a graph each, and it is called between them.
+  // This call cannot be captured: NCCL needs either all ranks or none to replay it from a graph,
+  // and ranks change plans at different steps. So it runs between two CUDA graphs.
   to.Add(
       [=, &gpu = to.gpu()](const Frame& f) mutable {
         for (size_t i = 0; i < sums.size(); ++i)

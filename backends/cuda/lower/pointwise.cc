@@ -18,7 +18,7 @@ void AddChain(Lowering& to, const plugin::ElementwiseChain& chain) {
   for (const auto& link : chain.links()) {
     if (link.operand != nullptr) inputs.push_back(link.operand);
   }
-  // The result takes after its images: channels-last if any is, and 16 bits wide if any is.
+  // The result is channels-last if any input of the same rank is, and likewise 16-bit.
   Format format;
   for (const Value* input : inputs) {
     if (input->shape.size() != rank) continue;
@@ -60,7 +60,8 @@ void LowerReshape(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
   const Value& y = node.output();
   const Layout layout = KeepsChannels(x, y) ? to.LayoutOf(x) : kPlain;
-  // Where the layout has to change anyway, the same launch widens what is no longer an image.
+  // A result that is no longer an image must be float32. If the layout changes too, one launch does
+  // both conversions.
   const Element element = to.FormatOf(x).element;
   to.Alias(y, layout, to.Read(x, {layout, Lowering::ElementFor(y, element)}));
 }

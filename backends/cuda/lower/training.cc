@@ -11,7 +11,7 @@ std::string WhyNotLoadBatch(const Gpu& gpu, const Node& node) {
   const Value& images = node.input(0);
   if (images.shape[1] > LoadBatchArgs::kMaxChannels)
     return Cat("more than ", LoadBatchArgs::kMaxChannels, " channels");
-  // The CPU then gathers each batch, and only that is uploaded.
+  // If the data set is too large for the GPU, the CPU gathers each batch and uploads only that.
   if (images.bytes() > gpu.free_bytes_when_opened() / 4) {
     return Cat("the data set's ", FormatBytes(images.bytes()),
                " are over a quarter of the free memory");
