@@ -1,4 +1,4 @@
-# It calls the public API, from whichever library its user links.
+# This layer calls the public API, which is supplied by whichever library its user links.
 tinyrt_layer(tinyrt_datasets
   SOURCES archive.cc array.cc cifar.cc classes.cc csv.cc csv_layout.cc download.cc examples.cc find.cc
           folders.cc gzip.cc idx.cc label_files.cc load.cc npy.cc numpy_set.cc picture_files.cc

@@ -24,11 +24,12 @@ namespace {
 
 using Steps = std::vector<std::string>;
 
-// Where `path` leads from `from`. Nothing if that is outside the archive.
+// The components of `path`, resolved against the folder `from`. Returns nullopt if the path leads
+// outside the archive.
 std::optional<Steps> Resolve(const std::string& path, Steps from = {}) {
   const bool drive = path.size() > 2 && path[1] == ':' && (path[2] == '/' || path[2] == '\\');
   if (path.starts_with('/') || path.starts_with('\\') || drive) return std::nullopt;
-  // Some of Windows' programs write its own separator.
+  // Some Windows programs separate the components with backslashes.
   for (std::string& part : Steps(absl::StrSplit(path, absl::ByAnyChar("/\\"), absl::SkipEmpty()))) {
     if (part == "..") {
       if (from.empty()) return std::nullopt;
@@ -46,7 +47,8 @@ bool IsAscii(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; });
 }
 
-// Many programs write UTF-8 without saying so, which libarchive on Windows takes for a code page.
+// Prefers the raw name if it is valid UTF-8. Many programs write UTF-8 without declaring it, and
+// libarchive on Windows would decode it as a code page.
 const char* NameOf(archive_entry* entry) {
   const char* raw = archive_entry_pathname(entry);
   if (raw != nullptr && !IsAscii(raw) && IsUtf8(raw)) return raw;
@@ -86,8 +88,8 @@ Reader NewReader() {
   return reader;
 }
 
-// Windows' Explorer writes a zip's names in a code page and macOS writes UTF-8, and neither says
-// so.
+// Whether any name in the zip is not UTF-8. Windows Explorer writes names in a code page and macOS
+// in UTF-8, and neither declares its encoding.
 bool HasNamesInCodePage(std::string_view zip) {
   const Reader reader = NewReader();
   if (archive_read_open_memory(reader.get(), zip.data(), zip.size()) != ARCHIVE_OK) return false;
@@ -100,7 +102,8 @@ bool HasNamesInCodePage(std::string_view zip) {
 
 class Unpacker {
  public:
-  // Data shrinks to a twentieth at best, and a bomb to a thousandth.
+  // The limit of 100 times the archive's size stops decompression bombs: real data compresses about
+  // 20-fold at best, and a bomb 1000-fold.
   Unpacker(std::string_view bytes, std::vector<std::string>& notes)
       : bytes_(bytes),
         notes_(notes),
@@ -108,8 +111,8 @@ class Unpacker {
         gzip_(bytes) {}
 
   absl::StatusOr<Files> Run(const std::string& bare_name) {
-    // 850 has the accented letters of 437, which the zip format prescribes, at the same places, and
-    // the rest of Western Europe's too.
+    // The zip format prescribes code page 437. Code page 850 has the same accented letters at the
+    // same positions, and the rest of Western Europe's too.
     const bool code_page = IsZip(bytes_) && HasNamesInCodePage(bytes_);
     if (code_page) archive_read_set_format_option(reader_.get(), "zip", "hdrcharset", "CP850");
     const int opened = IsGzip(bytes_)
@@ -129,7 +132,8 @@ class Unpacker {
   }
 
  private:
-  // What an entry is charged beside its contents, so that their number has a limit too.
+  // Each entry counts this much towards the size limit, on top of its contents, so that the number
+  // of entries is limited too.
   static constexpr uint64_t kEntryBytes = 256;
 
   static la_ssize_t Inflate(archive* /*reader*/, void* context, const void** block) {
@@ -181,7 +185,7 @@ class Unpacker {
     return absl::OkStatus();
   }
 
-  // libarchive does not mind if an archive is cut off between two entries.
+  // Detects an archive that is cut off between two entries, which libarchive accepts.
   absl::Status CheckEnd() {
     const int format = archive_format(reader_.get()) & ARCHIVE_FORMAT_BASE_MASK;
     // A tar ends with blocks of zeros, and a zip with a record that follows its directory.
@@ -189,7 +193,7 @@ class Unpacker {
         format == ARCHIVE_FORMAT_TAR
             ? archive_filter_bytes(reader_.get(), 0) > archive_read_header_position(reader_.get())
             : !IsZip(bytes_) || bytes_.rfind("PK\5\6") != std::string_view::npos;
-    // Gzip's checksum comes after all that the archive's reader has asked for.
+    // libarchive stops reading before gzip's checksum, so inflate the rest to verify it.
     const void* unused = nullptr;
     for (la_ssize_t got = 0; IsGzip(bytes_) && (got = Inflate(nullptr, this, &unused)) > 0;)
       RETURN_IF_ERROR(Charge(static_cast<size_t>(got)));
@@ -197,9 +201,10 @@ class Unpacker {
     return ended ? absl::OkStatus() : BadFile("the archive is truncated: its end is missing");
   }
 
-  // Copies the file at `target`, or all below the folder there, to `link`. False if there is none.
+  // Copies the file `target`, or every file under the folder `target`, to the path `link`. Returns
+  // false if there is no such file or folder.
   absl::StatusOr<bool> Copy(const std::string& link, const std::string& target) {
-    // '0' is the character after '/'.
+    // '0' follows '/' in ASCII, so this range holds every path that starts with `target` + "/".
     Files found(files_.lower_bound(target + "/"), files_.lower_bound(target + "0"));
     if (files_.contains(target)) found[target] = files_[target];
     for (const auto& [path, contents] : found) {
@@ -210,10 +215,10 @@ class Unpacker {
     return !found.empty();
   }
 
-  // A link may lead to another, so they are copied again until that adds nothing.
+  // A link may point to another link, so the copying repeats until it adds no file.
   absl::Status FollowLinks() {
     constexpr int kMaxRounds = 8;
-    // A link to a folder that it is in would only repeat that folder.
+    // Drop links to one of their own parent folders, which would only repeat that folder.
     std::erase_if(links_, [](const auto& link) {
       return link.second.empty() || link.first.starts_with(link.second + "/");
     });
@@ -255,7 +260,7 @@ class Unpacker {
   std::vector<char> block_ = std::vector<char>(kBlockBytes);
   const Reader reader_ = NewReader();
   Files files_;
-  std::map<std::string, std::string> links_;  // The target of each.
+  std::map<std::string, std::string> links_;  // From each link's path to its target.
 };
 
 }  // namespace
@@ -283,7 +288,7 @@ absl::StatusOr<Folder> OpenArchive(const File& file, std::vector<std::string>& n
   }
   for (const std::string& note : own_notes) notes.push_back(Cat(file.path, ": ", note));
   Folder root = {file.path};
-  // In the map's order, all that is in one folder comes together.
+  // The map is sorted by path, so the entries of each folder are consecutive.
   for (const auto& [path, contents] : files) {
     const Steps parts = absl::StrSplit(path, '/');
     if (std::ranges::any_of(parts, IsLitter)) continue;

@@ -13,15 +13,15 @@
 
 namespace tinyrt::data {
 
-// Contents by the entry's path, with '/' between its parts.
+// Maps each entry's path, separated by '/', to its contents.
 using Files = std::map<std::string, Bytes>;
 
-// By its first 262 bytes.
+// Whether a file is a zip, gzip or tar archive. `start` is its first 262 bytes.
 bool IsArchive(std::string_view start);
 
-// Bytes that are only compressed, or not even that, count as one entry named `bare_name`. A
-// link becomes a copy of what it leads to. An archive with an entry that leads out of it is
-// refused. What its user should be told is added to `notes`.
+// Input that is neither tar nor zip, gzipped or not, becomes one entry named `bare_name`. A link
+// becomes a copy of its target. Fails if an entry points outside the archive. Warnings for the user
+// are appended to `notes`.
 absl::StatusOr<Files> Unpack(std::string_view bytes, const std::string& bare_name,
                              std::vector<std::string>& notes);
 

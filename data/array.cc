@@ -11,7 +11,7 @@
 namespace tinyrt::data {
 namespace {
 
-// Of one example.
+// The size limit of one example.
 constexpr double kMaxRowBytes = 1 << 30;
 
 uint64_t BitsOf(std::string_view bytes, bool big_endian) {

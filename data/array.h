@@ -13,24 +13,25 @@
 namespace tinyrt::data {
 
 struct Array {
-  // The bytes of all its elements. In floating point, where a header's lie cannot overflow.
+  // The total size of the elements. It is a double, so that a false shape in a header cannot
+  // overflow it.
   double bytes() const;
   int64_t rows() const { return shape.empty() ? 0 : shape[0]; }
   bool holds_text() const { return kind == 'S' || kind == 'U'; }
 
-  // The elements of a row of the first axis, in C's order.
+  // The elements at index `row` of the first axis, in row-major (C) order.
   absl::StatusOr<std::string> RowBytes(int64_t row) const;
   absl::StatusOr<std::vector<double>> Row(int64_t row) const;
 
-  // One for each row: its text, its number, or the place of its 1 if it is one-hot.
+  // The label of each row: its text, its number, or the index of the 1 in a one-hot row.
   absl::StatusOr<std::vector<std::string>> Labels() const;
 
-  // A large array that can be read by rows stays on the disk.
+  // Converts each row to a picture. A large array stays on the disk, if it can be read row by row.
   absl::StatusOr<Store> Pictures(Reading& reading) const;
 
   File file;
-  uint64_t start = 0;    // Of the elements, in the file...
-  Tensor unpacked = {};  // ...unless these bytes hold them.
+  uint64_t start = 0;    // The offset of the first element in the file.
+  Tensor unpacked = {};  // If not empty, holds the elements in place of the file.
   Shape shape = {};
   char kind = 'u';  // NumPy's letter: b, u, i, f, or S or U for text.
   size_t width = 1;
@@ -38,7 +39,7 @@ struct Array {
   bool fortran = false;
 };
 
-// Refuses counts that differ.
+// Pairs each image with its label. Fails if the two arrays differ in length.
 absl::StatusOr<Examples> PairArrays(const Array& images, const Array& labels, Reading& reading);
 
 }  // namespace tinyrt::data

@@ -14,7 +14,7 @@ constexpr size_t kMaxClasses = 16384;
 
 using Names = std::vector<std::string>;
 
-// "07" is "7", and "Sea_Lion" is "sea lion".
+// The form in which names are compared loosely: "07" matches "7", and "Sea_Lion" "sea lion".
 std::string KeyOf(const std::string& name) {
   if (const std::optional<int64_t> number = WholeNumber(name)) return Cat(*number);
   std::string key = CaseFolded(name);
@@ -36,7 +36,8 @@ bool DifferBySlip(std::string_view a, std::string_view b) {
          (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
 }
 
-// We put the folder "2" before "10". Most other programs that train on folders do not.
+// tinyrt sorts the folder "2" before "10", but most other training programs sort names as text.
+// Adds a note if the two orders differ.
 void NoteOrderAsText(const Names& own, Reading& reading) {
   Names as_text = own;
   absl::c_sort(as_text);
@@ -79,7 +80,7 @@ void NoteTinyClasses(const Names& labels, Reading& reading) {
     const std::string key = KeyOf(name);
     std::string meant;
     for (const auto& [other_count, other] : by_size) {
-      // Any two numbers or letters are only a slip apart.
+      // Skip numbers and single letters, which differ by one character without being typos.
       if (other_count >= 3 * count && key.size() > 1 && !WholeNumber(key) &&
           DifferBySlip(key, KeyOf(other)))
         meant = other;
@@ -105,7 +106,8 @@ absl::StatusOr<Classes> Classes::Match(const Names& own, bool folders, Reading& 
   const Names numbers =
       Counting(std::max(options.class_names.size(), static_cast<size_t>(options.classes)));
   Classes classes;
-  // Labels are looked up among `keys`, and take the place that they have there.
+  // Numbers the classes by their index in `keys`, and names them `names`. Returns whether every
+  // class of the data is among `keys`.
   const auto adopt = [&](const Names& keys, const Names& names) {
     classes.names_ = names;
     classes.numbers_.clear();
@@ -127,7 +129,7 @@ absl::StatusOr<Classes> Classes::Match(const Names& own, bool folders, Reading& 
     return classes;
   }
   adopt(wanted, wanted);
-  return classes;  // NumberOf() names the label that is not among them.
+  return classes;  // NumberOf() will report the label that the model lacks.
 }
 
 absl::StatusOr<int64_t> Classes::NumberOf(const std::string& label) const {

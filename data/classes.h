@@ -14,8 +14,8 @@ namespace tinyrt::data {
 
 class Classes {
  public:
-  // `own` are the data's classes, in order. They stand unless the options give a model's.
-  // `folders` says that they are the names of folders.
+  // `own` lists the data's classes, in order. They are used unless the options give a model's
+  // classes. `folders` says whether the names in `own` come from folders.
   static absl::StatusOr<Classes> Match(const std::vector<std::string>& own, bool folders,
                                        Reading& reading);
 
@@ -27,10 +27,10 @@ class Classes {
   std::map<std::string, int64_t> numbers_;
 };
 
-// Each once: numbers by their value, and names in natural order.
+// The labels without duplicates, sorted by value if all are numbers, and else in natural order.
 std::vector<std::string> DistinctLabels(const std::vector<std::string>& labels);
 
-// Notes the classes that have so few examples that they may be slips of the pen.
+// Adds a note for each class with so few examples that its name may be a typo.
 void NoteTinyClasses(const std::vector<std::string>& labels, Reading& reading);
 
 }  // namespace tinyrt::data

@@ -12,7 +12,7 @@
 namespace tinyrt::data {
 namespace {
 
-// So many lines, from all over the file, decide what its columns are.
+// The number of lines, sampled across the file, from which its layout is inferred.
 constexpr size_t kLooks = 500;
 
 struct Line {
@@ -34,7 +34,7 @@ struct Table {
   std::vector<Line> lines = {};
 };
 
-// Those that hold more than delimiters. They end with LF, CRLF or CR.
+// The lines of `text`, except those that hold only delimiters. A line ends with LF, CRLF or CR.
 std::vector<Line> SplitLines(std::string_view text) {
   std::vector<Line> lines;
   for (int64_t number = 1; !text.empty(); ++number) {
@@ -48,7 +48,8 @@ std::vector<Line> SplitLines(std::string_view text) {
   return lines;
 }
 
-// A title, a comment or a total. A row that was cut short has numbers, and is not one.
+// Whether a line is a title, a comment or a total, and not data. A truncated row is mostly numbers,
+// so it does not count as a remark.
 bool IsRemark(const Fields& fields, size_t width) {
   const auto filled =
       std::ranges::count_if(fields, [](std::string_view field) { return !field.empty(); });
@@ -64,7 +65,7 @@ absl::StatusOr<Table> FindTable(std::string_view text, std::vector<std::string>&
   }
   const std::vector<Line> lines = SplitLines(text);
   if (lines.empty()) return BadFile("it is empty");
-  // The commonest width among the longer lines is the table's.
+  // The longest sampled line gives the delimiter, and the median field count the table's width.
   std::vector<std::string_view> samples;
   for (size_t i = 0; i < std::min(kLooks, lines.size()); ++i)
     samples.push_back(lines[i * lines.size() / std::min(kLooks, lines.size())].text);
@@ -80,12 +81,12 @@ absl::StatusOr<Table> FindTable(std::string_view text, std::vector<std::string>&
 
   std::string_view header;
   for (const Line& line : lines) {
-    // Nearly every line starts and ends with a digit and is long enough, and needs no closer look.
+    // Fast path: a line that ends with a digit and is long enough for a row is not split here.
     const auto digit = [](char c) { return c >= '0' && c <= '9'; };
     const bool plain =
         !table.lines.empty() && digit(line.text.back()) && line.text.size() + 1 >= 2 * table.width;
     const Fields fields = plain ? Fields() : SplitFields(line.text, table.delimiter);
-    if (line.text == header) continue;  // Files that were joined have it again.
+    if (line.text == header) continue;  // Concatenated files repeat the header.
     if (!plain && IsRemark(fields, table.width)) {
       remarks.push_back(Cat(line.number));
     } else if (table.lines.empty() && IsHeader(fields)) {
@@ -130,7 +131,7 @@ absl::StatusOr<std::string> LabelIn(const Line& line, std::string_view field, si
   return BadCell(line, field, column, "which is no label");
 }
 
-// The labels, and the splits if a column has them.
+// Reads each row's label, and its split if the table has a column for that.
 absl::StatusOr<Examples> LabelsOf(const Table& table, const Columns& columns) {
   Examples examples;
   std::vector<size_t> words;  // The rows whose label is no number.
@@ -229,7 +230,7 @@ absl::StatusOr<Examples> ReadCsv(const File& file, Reading& reading) {
 absl::StatusOr<Parts> CsvParts(const Folder& folder, Reading& /*reading*/) {
   Parts parts;
   for (const File& file : folder.files) {
-    // A packed copy may lie beside the file that came out of it.
+    // Skip a compressed copy, such as a.csv.gz, that lies beside the extracted file.
     if (!IsCsv(file) || (!parts.empty() && file.path.starts_with(parts.back().origin))) continue;
     parts.push_back({SplitOf(file.name()), file.path,
                      [&](Reading& reading) { return ReadCsv(file, reading); }});

@@ -23,7 +23,7 @@ bool IsNumber(std::string_view field) { return NumberIn(field).has_value(); }
 
 bool IsList(std::string_view field) { return !ListIn(field).empty(); }
 
-// Sorted. Empty if any is not a number.
+// The values of a column, sorted. Empty if any of them is not a number.
 std::vector<double> ValuesOf(const std::vector<Fields>& rows, size_t column) {
   std::vector<double> values;
   for (const Fields& row : rows) {
@@ -35,9 +35,9 @@ std::vector<double> ValuesOf(const std::vector<Fields>& rows, size_t column) {
   return values;
 }
 
-// From 0 to 1. A pixel's values are spread as its neighbour's are, and a label's are not: this is
-// the Kolmogorov-Smirnov distance between the two. Words can only be labels, and fractions only
-// pixels.
+// How much `column` looks like labels. A pixel column is distributed like its neighbour and a label
+// column is not, so the score is the Kolmogorov-Smirnov distance between the two, from 0 to 1. A
+// column of words must be labels and scores 10; one with fractions must be pixels and scores 0.
 double LabelLikeness(const std::vector<Fields>& rows, size_t column, size_t neighbour) {
   const auto wordy =
       std::ranges::count_if(rows, [&](const Fields& row) { return !IsNumber(row[column]); });
@@ -55,7 +55,7 @@ double LabelLikeness(const std::vector<Fields>& rows, size_t column, size_t neig
   return static_cast<double>(widest) / static_cast<double>(rows.size());
 }
 
-// Row numbers, such as pandas writes.
+// Whether a column holds distinct numbers, like the row numbers that pandas writes.
 bool IsIndex(const std::vector<Fields>& rows, size_t column) {
   const std::vector<double> values = ValuesOf(rows, column);
   return values.size() > 1 && std::ranges::adjacent_find(values) == values.end();
@@ -72,7 +72,8 @@ absl::StatusOr<size_t> GuessLabel(const std::vector<size_t>& columns,
       "say which, as with --label-column first");
 }
 
-// Where nearly all are headed as "pixel7" is, those are the pixels, in the order of their numbers.
+// If nearly all `columns` have numbered headings such as "pixel7", keeps only those columns, sorted
+// by their numbers.
 void FollowNumbers(const Fields& headings, std::vector<size_t>& columns) {
   const auto stem = [&](size_t column) {
     return headings[column].substr(0, headings[column].find_last_not_of("0123456789") + 1);
@@ -89,7 +90,8 @@ void FollowNumbers(const Fields& headings, std::vector<size_t>& columns) {
   for (const auto& [number, column] : numbered) columns.push_back(column);
 }
 
-// Of `columns.pixels`, one holds lists. The label is another, unless a heading has told already.
+// Completes `columns` when each cell of the column `list` holds a whole picture. The label is
+// chosen from the other columns, unless a heading has already identified it.
 absl::StatusOr<Columns> AroundList(Columns columns, size_t list, const std::vector<Fields>& rows,
                                    const std::string& asked) {
   std::vector<size_t> others = std::exchange(columns.pixels, {list});
@@ -112,7 +114,7 @@ char FindDelimiter(std::string_view line) {
     if ((fields.size() > 1 || line.starts_with('"')) && std::ranges::any_of(fields, IsList))
       return delimiter;
   }
-  // Commas come late, since they may be decimal ones.
+  // The comma is tried last, since it may be a decimal comma.
   for (const char delimiter : {';', '\t', '|', ','}) {
     if (SplitFields(line, delimiter).size() > 3) return delimiter;
   }
@@ -143,7 +145,7 @@ std::optional<double> NumberIn(std::string_view field) {
     return error == std::errc() && end == text.data() + text.size() ? std::optional<double>(value)
                                                                     : std::nullopt;
   };
-  if (const std::optional<double> whole = parse(field, 0)) return whole;  // The quick way.
+  if (const std::optional<double> whole = parse(field, 0)) return whole;  // Fast path.
   if (field.find(',') == std::string_view::npos) return parse(field, 0.0);
   std::string pointed(field);
   std::ranges::replace(pointed, ',', '.');
@@ -224,7 +226,7 @@ absl::StatusOr<Columns> FindColumns(const Fields& header, const std::vector<Fiel
   if (columns.label || (asked.empty() && fits(0))) return columns;
   if (!asked.empty() || !fits(1)) {
     columns.label =
-        asked == "last" ? rest.back() : rest.front();  // A wrong count is reported later.
+        asked == "last" ? rest.back() : rest.front();  // A wrong pixel count is reported later.
   } else {
     ASSIGN_OR_RETURN(columns.label, GuessLabel(rest, rows));
   }

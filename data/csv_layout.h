@@ -14,10 +14,11 @@ namespace tinyrt::data {
 
 using Fields = std::vector<std::string_view>;
 
-// The one that `line` is written with. A space stands for any run of them.
+// Detects the delimiter of `line`. A space stands for any run of spaces.
 char FindDelimiter(std::string_view line);
 
-// Without their quotes or the space around them, and without empty ones at the end.
+// Splits `line` into fields, without their quotes or surrounding space. Drops empty fields at the
+// end.
 Fields SplitFields(std::string_view line, char delimiter);
 
 // A comma may stand for the decimal point.
@@ -26,16 +27,16 @@ std::optional<double> NumberIn(std::string_view field);
 // The numbers of a cell that holds a whole picture, as in FER-2013. Empty for any other cell.
 Fields ListIn(std::string_view field);
 
-// Mostly words, or the numbers of the columns.
+// Whether a line is a header: its fields are mostly words, or consecutive column numbers.
 bool IsHeader(const Fields& fields);
 
 struct Columns {
   std::optional<size_t> label;
-  std::optional<size_t> split;  // The one that says "Training" or "PublicTest".
-  std::vector<size_t> pixels;   // If there is only one, each of its cells is a list of them.
+  std::optional<size_t> split;  // The column with values such as "Training" or "PublicTest".
+  std::vector<size_t> pixels;   // If there is only one, each of its cells holds a whole picture.
 };
 
-// `header` may be empty. `rows` are from all over the file, and of one length.
+// `header` may be empty. `rows` are sampled across the file, and all have the same length.
 absl::StatusOr<Columns> FindColumns(const Fields& header, const std::vector<Fields>& rows,
                                     const LoadOptions& options);
 

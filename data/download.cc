@@ -21,8 +21,8 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxDownloadBytes = size_t{512} << 20;
 
-// What has arrived of a download. A copy on the disk outlasts a process that is killed; if that
-// copy is damaged or cannot be written, the only harm is that the download starts again.
+// The bytes of a download received so far. They are also appended to a file, which survives if the
+// process is killed. If that file is damaged or cannot be written, the download merely restarts.
 class Partial {
  public:
   explicit Partial(fs::path path)
@@ -49,7 +49,8 @@ class Partial {
   std::ofstream file_;
 };
 
-// No exception may pass through libcurl, so its callbacks keep theirs here.
+// The state of libcurl's callbacks. An exception must not pass through libcurl, so they store it in
+// `failure`.
 struct Transfer {
   template <typename Work>
   bool Try(const Work& work) {
@@ -84,7 +85,8 @@ struct Transfer {
   std::exception_ptr failure = nullptr;
 };
 
-// Appends the rest of `url` to `body`. Fails with kBadFile if there is no use in going on from it.
+// Downloads the rest of `url` and appends it to `body`. Fails with kBadFile if the download cannot
+// be resumed from `body`.
 absl::Status Get(const std::string& url, Partial& body, const DownloadProgress& on_progress) {
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(),
                                                                  curl_easy_cleanup);
@@ -97,7 +99,7 @@ absl::Status Get(const std::string& url, Partial& body, const DownloadProgress& 
   };
   set(CURLOPT_ERRORBUFFER, reason.data());
   set(CURLOPT_URL, url.c_str());
-  // A mirror may speak plain HTTP, but what starts as HTTPS is never redirected out of it.
+  // A mirror may use plain HTTP, but an HTTPS URL is never redirected to HTTP.
   const bool secure = url.starts_with("https:");
 #if LIBCURL_VERSION_NUM >= 0x075500
   set(CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https");
@@ -150,7 +152,8 @@ absl::StatusOr<Files> UnpackChecked(const Parcel& parcel, const std::string& bod
   return files;
 }
 
-// Goes on after a break, a few times, for as long as each attempt brings more.
+// Downloads and verifies a parcel. Resumes a broken transfer a few times, as long as each attempt
+// receives more bytes.
 absl::StatusOr<Files> GetChecked(const Parcel& parcel, const std::string& url, Partial& body,
                                  const DownloadProgress& on_progress) {
   constexpr int kMaxAttempts = 5;
@@ -163,7 +166,7 @@ absl::StatusOr<Files> GetChecked(const Parcel& parcel, const std::string& url, P
     }
     absl::StatusOr<Files> files = transfer.ok() ? UnpackChecked(parcel, body.bytes()) : transfer;
     body.Discard();
-    // The fault may have been in what an earlier attempt left, so one from the start follows.
+    // The bytes left by an earlier attempt may be the damaged ones, so retry from the start.
     if (files.ok() || before == 0) return files;
   }
 }
@@ -174,7 +177,8 @@ std::string CertificateFile() {
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
     if (std::string file = GetEnv(variable).value_or(""); !file.empty()) return file;
   }
-  // libcurl knows only the place of the system that it was built on, and a bundle runs on others.
+  // libcurl knows only the certificate path of the system that it was built on, but a bundled copy
+  // also runs on other distributions.
   for (const char* file : {"/etc/ssl/certs/ca-certificates.crt",  // Debian, Ubuntu, Arch
                            "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, Red Hat
                            "/etc/ssl/ca-bundle.pem",                             // openSUSE

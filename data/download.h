@@ -13,7 +13,7 @@
 
 namespace tinyrt::data {
 
-// One file on a server, and the files in it with their SHA-256.
+// One file to download, with the name and SHA-256 of each file that it unpacks to.
 struct Parcel {
   std::string name;
   std::map<std::string, std::string> files;
@@ -22,8 +22,8 @@ struct Parcel {
 // In lower-case hexadecimal.
 std::string Sha256(std::string_view bytes);
 
-// The file of certificates that a server's is checked against: the one that SSL_CERT_FILE names, or
-// else the system's. Empty leaves the choice to libcurl, which on Windows asks the system.
+// The CA bundle that verifies servers: the file that SSL_CERT_FILE or CURL_CA_BUNDLE names, or else
+// the system's. An empty result leaves the choice to libcurl, which on Windows asks the system.
 std::string CertificateFile();
 
 // Does nothing if `folder` holds the parcel's files already. Otherwise tries each base URL in turn,

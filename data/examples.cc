@@ -9,17 +9,17 @@
 namespace tinyrt::data {
 namespace {
 
-// So many examples, from all over the set, decide its range and its layout.
+// The number of examples, sampled across the set, from which its range and layout are inferred.
 constexpr int64_t kLooks = 500;
 
 struct Layout {
-  // Where in a row the value is that belongs at `index` of [channels, height, width].
+  // Maps an index into [channels, height, width] to the index of that value in the stored row.
   size_t Source(size_t index) const {
     const auto area = static_cast<size_t>(picture[1] * picture[2]);
     return channels_last ? index % area * static_cast<size_t>(picture[0]) + index / area : index;
   }
 
-  // How much neighbours differ. A wrong layout makes a picture rougher.
+  // The sum of the differences between neighbouring pixels. A wrong layout gives a larger sum.
   double Roughness(const std::vector<double>& row) const {
     const auto width = static_cast<size_t>(picture[2]);
     double sum = 0;
@@ -73,8 +73,9 @@ struct Statistics {
   }
   double deviation() const { return std::sqrt(squares / count - std::pow(sum / count, 2)); }
 
-  // Bytes are not negative, and if they have fractions they still go far beyond 1. A stray -1 among
-  // them is an error, and no sign of this.
+  // Whether the values seem standardised: at least 1% are negative, or they are fractional and peak
+  // between 1 and 32. Pixels on the scale of 0 to 255 go much higher, even if fractional. A stray
+  // -1 among them is an error, and not a sign of standardisation.
   bool LookStandardised() const {
     return 100 * negative >= count || (fractions && most > 1.001 && most < 32);
   }
@@ -88,7 +89,7 @@ struct Statistics {
   bool fractions = false;
 };
 
-// Of all the rows, for each of `channels` equal parts of a picture.
+// The statistics of each channel over all rows. With `channels` = 1, the channels are pooled.
 absl::StatusOr<std::vector<Statistics>> Measure(const Rows& rows, const Layout& layout,
                                                 size_t channels) {
   std::vector<Statistics> statistics(channels);
@@ -100,7 +101,7 @@ absl::StatusOr<std::vector<Statistics>> Measure(const Rows& rows, const Layout& 
   return statistics;
 }
 
-// Each channel's least value becomes black and its largest white, which undoes the standardising.
+// Undoes standardisation by mapping each channel's minimum to black and its maximum to white.
 absl::Status SettleStandardised(const Rows& rows, const Layout& layout, Reading& reading) {
   ASSIGN_OR_RETURN(const std::vector<Statistics> channels,
                    Measure(rows, layout, static_cast<size_t>(layout.picture[0])));
@@ -108,7 +109,8 @@ absl::Status SettleStandardised(const Rows& rows, const Layout& layout, Reading&
   for (const Statistics& channel : channels) {
     spans.push_back(
         Cat(static_cast<float>(channel.least), " to ", static_cast<float>(channel.most)));
-    // Where each pixel was standardised by itself, a few outliers would take up most of the bytes.
+    // If each pixel position was standardised separately, a few outliers would take up most of the
+    // 256 levels.
     if (channel.most - channel.least > 32 * channel.deviation()) {
       return BadFile(rows.origin, ": its values go from ", spans.back(),
                      ", so they look standardised, and too unevenly for bytes to hold them; save "
@@ -122,7 +124,7 @@ absl::Status SettleStandardised(const Rows& rows, const Layout& layout, Reading&
   return absl::OkStatus();
 }
 
-// Bytes are often stored in a wider type, so 16 bits count only if some value needs them.
+// 8-bit pixels are often stored in 16 bits, so white is 65535 only if some value exceeds 255.
 absl::Status SettleSixteenBits(const Rows& rows, const Layout& layout, Reading& reading) {
   ASSIGN_OR_RETURN(const std::vector<Statistics> all, Measure(rows, layout, 1));
   const double most = all[0].most;
@@ -132,7 +134,8 @@ absl::Status SettleSixteenBits(const Rows& rows, const Layout& layout, Reading& 
   return absl::OkStatus();
 }
 
-// One for each channel, or one for all. `sample` is of some of the rows.
+// The values of black and white: one range per channel, or one for all channels. `sample` holds the
+// statistics of the sampled rows.
 absl::StatusOr<std::vector<Range>> RangesOf(const Rows& rows, const Layout& layout,
                                             const Statistics& sample, Reading& reading) {
   if (sample.LookStandardised()) {
@@ -183,8 +186,8 @@ absl::StatusOr<Store> StoreRows(const Rows& rows, Reading& reading) {
             layout.channels_last ? "pixel by pixel" : "one channel after another"));
   }
   ASSIGN_OR_RETURN(const std::vector<Range> ranges, RangesOf(rows, layout, sample, reading));
-  // The range of standardised values was measured on one half, and the other may go a little
-  // beyond.
+  // The range of standardised values was measured on one split, and the other split may exceed it
+  // slightly.
   const double slack = sample.LookStandardised() ? 64 : 0.5;
   const auto fetch = [=](int64_t example, uint8_t* target) -> absl::Status {
     ASSIGN_OR_RETURN(const std::vector<double> row, rows.read(example));

@@ -22,26 +22,27 @@ struct Range {
   double white = 255;
 };
 
-// One call to Load(): what it was asked, and what it will have to say.
+// The state of one call to Load(): its options, and the skipped files and notes to report.
 struct Reading {
   LoadOptions options;
   std::vector<SkippedFile> skipped = {};
   std::vector<std::string> notes = {};
-  // Ranges that depend on the values. The first split to be read sets them for the other too.
+  // Ranges measured from the data. The first split that is read sets them, and the other reuses
+  // them.
   std::optional<Range> sixteen_bits = {};
   std::vector<Range> standardised = {};  // One for each channel.
 };
 
 struct Examples {
-  std::vector<std::string> labels = {};       // Empty if they have none.
-  std::vector<std::string> class_names = {};  // In order, if the set says which there are.
+  std::vector<std::string> labels = {};       // Empty if the examples are unlabelled.
+  std::vector<std::string> class_names = {};  // In order, if the data set lists its classes.
   Store store = {};                           // Filled, unless there are `files`.
   std::vector<File> files = {};               // Pictures, still to be decoded.
-  std::vector<Split> splits = {};             // Of each, if a column of their table says so.
+  std::vector<Split> splits = {};             // Each example's split, if a CSV column gives it.
 };
 
-// A part of a data set, which is read only if it is needed. It refers to the Folder that it is
-// from.
+// A part of a data set, usually one split, which is read only if it is needed. The Folder that it
+// comes from must outlive it.
 struct Part {
   Split split;
   std::string origin;
@@ -53,17 +54,19 @@ using Parts = std::vector<Part>;
 struct Rows {
   std::string origin;
   int64_t count = 0;
-  Shape shape;  // Of one: flat, or [height, width], with any channels before or after those.
+  // The shape of one example: flat, or [height, width] with optional channels first or last.
+  Shape shape;
   std::function<absl::StatusOr<std::vector<double>>(int64_t)> read;
-  std::function<std::string(int64_t)> place;  // "line 7"
+  std::function<std::string(int64_t)> place;  // Names a row in messages: "line 7".
   bool in_memory = true;
-  bool sixteen_bits = false;  // Whether they are stored as unsigned numbers of that width.
+  bool sixteen_bits = false;  // Whether the values are stored as uint16.
 };
 
 // Works out the layout and the range of the values, and fills a store with them as bytes.
 absl::StatusOr<Store> StoreRows(const Rows& rows, Reading& reading);
 
-// EMNIST's files store each picture column by column. Only their names tell them from MNIST's.
+// Transposes the pictures of an EMNIST file, which stores them column by column. Only the file's
+// name distinguishes EMNIST from MNIST.
 void TurnEmnistUpright(const File& file, Store& store, Reading& reading);
 
 // Whether `count` values make a square picture, grey or coloured, or one of the size that is asked

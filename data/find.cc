@@ -1,4 +1,4 @@
-// Finds the data set that a path means, and tells its format.
+// Finds the data set at a path, and detects its format.
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Archives inside archives.
+// How deeply archives may be nested.
 constexpr size_t kMaxNesting = 3;
 
 bool IsPacked(const File& file) {
@@ -25,11 +25,13 @@ bool IsPacked(const File& file) {
 struct Format {
   bool (*has)(const File&);
   absl::StatusOr<Parts> (*parts)(const Folder&, Reading&);  // Null for an archive.
-  // Its files cannot be something that merely lies beside pictures, as a list of their labels does.
+  // Whether such files are always the data set itself. A CSV file, for example, may only list the
+  // labels of the pictures beside it.
   bool unmistakable;
 };
 
-// Where a folder has several, they are copies of one set, and the first is the quickest to read.
+// In order of preference, quickest to read first. Several formats in one folder are taken to be
+// copies of one data set.
 constexpr auto kFormats = std::to_array<Format>({{IsIdx, IdxParts, true},
                                                  {IsCifarBatch, CifarParts, true},
                                                  {IsNumpy, NumpyParts, false},
@@ -118,7 +120,7 @@ absl::StatusOr<Parts> PartsOfFile(const File& file, std::list<Folder>& trees, Re
   if (HasWord(file.extension(), {"xlsx", "xls", "ods", "parquet"})) {
     return Unsupported(file.path, ": tinyrt reads tables only as CSV; save it so");
   }
-  // Where a set takes several files, one stands for them all.
+  // If a data set consists of several files, naming one of them selects them all.
   const auto format = absl::c_find_if(kFormats, [&](const Format& each) { return each.has(file); });
   const bool whole = file.extension() == ".npz" || format == kFormats.end() ||
                      format->has == IsCsv || format->has == IsPacked;

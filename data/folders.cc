@@ -25,7 +25,7 @@ Folders WithPictures(const Folder& folder) {
 
 bool HoldsLoosePictures(const Folder& folder) { return absl::c_any_of(folder.files, IsPicture); }
 
-// Unpacking often leaves a set inside a folder of its own name, or several.
+// Descends through the wrapper folders that unpacking often leaves around a data set.
 const Folder& Unwrapped(const Folder& folder) {
   const Folders inner = WithPictures(folder);
   const bool wraps = inner.size() == 1 && !WithPictures(*inner[0]).empty() &&
@@ -33,7 +33,7 @@ const Folder& Unwrapped(const Folder& folder) {
   return wraps ? Unwrapped(*inner[0]) : folder;
 }
 
-// What a folder holds that is not in a class, and so takes no part.
+// Reports as skipped the pictures that are in no class folder, and the unreadable subfolders.
 void ReportStrays(const Folder& folder, Reading& reading) {
   for (const File& file : folder.files) {
     if (IsPicture(file)) reading.skipped.push_back({file.path, "it is in no class's folder"});
@@ -54,7 +54,7 @@ void Collect(const Folder& folder, std::vector<File>& pictures, std::vector<std:
   }
 }
 
-// Places groups its classes under their first letter: b/barn, b/beach, c/cave.
+// The Places data set groups its classes under their first letter: b/barn, b/beach, c/cave.
 bool IsGroupedByLetter(const Folder& folder) {
   const Folders letters = WithPictures(folder);
   size_t classes = 0;
@@ -116,14 +116,15 @@ Examples ReadClasses(const Folder& folder, Reading& reading) {
   return examples;
 }
 
-// Whether its pictures lie together, in itself or in a folder "images", and not by class.
+// Whether the pictures lie directly in `folder` or in its subfolder "images", and not in class
+// folders.
 bool IsUnsorted(const Folder& folder) {
   const Folders inner = WithPictures(folder);
   return inner.empty() ||
          (inner.size() == 1 && absl::AsciiStrToLower(inner[0]->name()) == "images");
 }
 
-// Null if `folder` has no .txt file whose name `fits`.
+// The first .txt file in `folder` whose name satisfies `fits`, or null.
 template <typename Predicate>
 const File* FindText(const Folder& folder, const Predicate& fits) {
   const auto found = absl::c_find_if(folder.files, [&](const File& file) {
@@ -148,7 +149,7 @@ absl::StatusOr<Examples> ReadUnsorted(const Folder& split, const Folder& root, R
   if (annotations == nullptr) return examples;
   ASSIGN_OR_RETURN(const auto labels, ReadAnnotations(*annotations));
   if (labels.empty()) return examples;
-  // Places' labels are numbers, which categories_places365.txt names.
+  // The Places data set has numbers as labels, and their names in categories_places365.txt.
   std::vector<std::string> names;
   if (const File* list =
           FindText(root, [](const std::string& name) { return HasWord(name, {"categories"}); })) {
@@ -170,14 +171,14 @@ absl::StatusOr<Examples> ReadUnsorted(const Folder& split, const Folder& root, R
   return examples;
 }
 
-// Places calls its training split "data_256".
+// The Places data set calls its training split "data_256", so that is recognised by its layout.
 Split SplitOfFolder(const Folder& folder) {
   const Split named = SplitOf(folder.name());
   return named == Split::kUnsaid && IsGroupedByLetter(folder) ? Split::kTrain : named;
 }
 
-// A class may well be called "train". It is a split only beside other splits, or with classes in
-// it.
+// Whether the folders `inner` are splits and not classes. A class may be called "train", so such a
+// folder counts as a split only beside other splits, or if it contains class folders.
 bool IsDivided(const Folders& inner) {
   const auto named = absl::c_count_if(
       inner, [](const Folder* folder) { return SplitOfFolder(*folder) != Split::kUnsaid; });

@@ -1,4 +1,5 @@
-// The formats of data sets. For each: whether a file is of it, and the parts that a folder holds.
+// The formats of data sets. Each has a function that recognises its files, and one that lists the
+// parts of the data set in a folder.
 #ifndef TINYRT_DATA_FORMATS_H_
 #define TINYRT_DATA_FORMATS_H_
 
@@ -27,12 +28,12 @@ bool IsCsv(const File& file);
 absl::StatusOr<Parts> CsvParts(const Folder& folder, Reading& reading);
 absl::StatusOr<Examples> ReadCsv(const File& file, Reading& reading);
 
-// A folder for each class, perhaps inside a folder for each half.
+// A folder for each class, perhaps inside a folder for each split.
 bool IsPicture(const File& file);
 bool HoldsPictures(const Folder& folder);  // At any depth.
 absl::StatusOr<Parts> PictureParts(const Folder& folder, Reading& reading);
 
-// The parts of the data set that `path` means. They refer to `trees`.
+// Finds the parts of the data set at `path`. They point into `trees`, which must outlive them.
 absl::StatusOr<Parts> FindParts(const std::string& path, std::list<Folder>& trees,
                                 Reading& reading);
 

@@ -23,10 +23,11 @@ class GzipReader {
   GzipReader& operator=(const GzipReader&) = delete;
   ~GzipReader();
 
-  // Deflate cannot shrink anything to less than 1/1032.
+  // An upper bound on the bytes still to be read: deflate compresses at most 1032-fold.
   uint64_t most_bytes_left() const { return gzipped_ ? (rest_.size() + 8) * 1032 : rest_.size(); }
 
-  // Gives fewer than `count` only at the end. Until then, the checksum has not been checked.
+  // Returns the number of bytes read, which is below `count` only at the end of the input. The
+  // checksum is not verified until then.
   absl::StatusOr<size_t> Read(void* target, size_t count);
 
  private:

@@ -28,7 +28,7 @@ absl::Status ExplainStart(std::string_view bytes) {
 
 // Leaves `source` at the first element.
 absl::Status ReadHeader(std::string_view bytes, GzipReader& source, Array& array) {
-  // NumPy's letter and the width, for the types from 8 on.
+  // NumPy's type letter and the size in bytes, for each IDX type code from 0x08 up.
   constexpr auto kTypes = std::to_array<std::pair<char, size_t>>(
       {{'u', 1}, {'i', 1}, {}, {'i', 2}, {'i', 4}, {'f', 4}, {'f', 8}});
   std::array<uint8_t, 4> word{};
@@ -50,7 +50,8 @@ absl::Status ReadHeader(std::string_view bytes, GzipReader& source, Array& array
   return array.bytes() == 0 ? BadFile("it holds no examples") : absl::OkStatus();
 }
 
-// With `all`, `bytes` are the whole file and not just its start.
+// If `all` is true, `bytes` is the whole file. Otherwise it is only the start, and the elements
+// stay on the disk.
 absl::Status Parse(std::string_view bytes, bool all, Array& array) {
   GzipReader source(bytes);
   RETURN_IF_ERROR(ReadHeader(bytes, source, array));
@@ -70,14 +71,14 @@ absl::Status Parse(std::string_view bytes, bool all, Array& array) {
                    }));
   ASSIGN_OR_RETURN(size_t got, source.Read(array.unpacked.mutable_data(), array.unpacked.size()));
   if (got != array.unpacked.size()) return truncated;
-  // Reading on also has zlib check the stream's checksum.
+  // Reading past the elements detects extra data, and makes zlib verify the checksum.
   char more = 0;
   ASSIGN_OR_RETURN(got, source.Read(&more, 1));
   return got == 0 ? absl::OkStatus() : padded;
 }
 
-// A byte that is damaged looks like a class of its own. Beyond the tenth, a real one follows on
-// from the others and has a fair share of the examples.
+// Detects damaged label bytes, which would look like extra classes. A label above 9 counts as a
+// class only if it continues the sequence of classes and has a fair share of the examples.
 absl::Status CheckClasses(const std::vector<std::string>& labels) {
   std::map<std::string, int64_t> counts;
   for (const std::string& label : labels) ++counts[label];
@@ -92,7 +93,8 @@ absl::Status CheckClasses(const std::vector<std::string>& labels) {
   return absl::OkStatus();
 }
 
-// "train-images-idx3-ubyte" for "Train-Images.idx3-ubyte.gz". Empty if it is no IDX file's name.
+// The canonical name of an IDX file: "train-images-idx3-ubyte" for "Train-Images.idx3-ubyte.gz".
+// Empty for any other kind of file.
 std::string IdxName(const File& file) {
   std::string name = absl::AsciiStrToLower(file.name());
   if (name.ends_with(".gz")) name.resize(name.size() - 3);
@@ -126,7 +128,7 @@ absl::StatusOr<File> FindFile(const Folder& folder, Split split, const std::stri
                    ListSome({names.begin(), names.end()}),
                    "); put the one that you mean into a folder of its own");
   }
-  // Of copies of one file, an unpacked one is the quickest to read.
+  // If there are several copies of the file, prefer an uncompressed one, which is quicker to read.
   absl::c_stable_partition(found, [](const File& file) { return file.extension() != ".gz"; });
   return found.front();
 }

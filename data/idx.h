@@ -9,7 +9,7 @@
 
 namespace tinyrt::data {
 
-// The file may be gzipped. One that is not, and has more than `memory_bytes`, stays on the disk.
+// The file may be gzipped. An uncompressed file larger than `memory_bytes` stays on the disk.
 absl::StatusOr<Array> OpenIdx(const File& file, uint64_t memory_bytes = kMaxDataBytes);
 
 }  // namespace tinyrt::data

@@ -22,7 +22,7 @@ absl::StatusOr<Names> ParseFile(const std::string& bytes) {
     return BadFile("it is not text in UTF-8; save it so");
   ASSIGN_OR_RETURN(Names names, ParseClassNames(text));
   if (names.empty()) return BadFile("it holds no names");
-  // Places writes each class as the path of its folder: "/a/airfield".
+  // The Places data set writes each class as the path of its folder: "/a/airfield".
   const auto lettered = [](const std::string& name) {
     return name.size() > 3 && name[0] == '/' && name[1] == name[3] && name[2] == '/';
   };

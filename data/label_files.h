@@ -11,10 +11,10 @@
 
 namespace tinyrt::data {
 
-// As LoadClassNames().
+// Implements LoadClassNames(), and also reads files inside archives.
 absl::StatusOr<std::vector<std::string>> ReadClassNames(const File& file);
 
-// The label of each picture, by its file's name. Each line starts with a path and a label.
+// Maps each picture's file name to its label. Each line of `file` starts with a path and a label.
 absl::StatusOr<std::map<std::string, std::string>> ReadAnnotations(const File& file);
 
 }  // namespace tinyrt::data

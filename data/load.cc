@@ -1,4 +1,4 @@
-// Chooses among the parts of a data set, and makes its two splits of them.
+// Builds the training and test splits from the parts of a data set.
 #include <algorithm>
 #include <cmath>
 #include <list>
@@ -49,7 +49,7 @@ absl::Status CheckOptions(const LoadOptions& options) {
   return absl::OkStatus();
 }
 
-// The first of these splits that the set has, and has labels for.
+// Reads the first of `splits` that the data set has with labels. Returns nullopt if there is none.
 absl::StatusOr<std::optional<Selection>> ReadFirst(const Parts& parts,
                                                    std::initializer_list<Split> splits,
                                                    Reading& reading) {
@@ -80,8 +80,8 @@ absl::StatusOr<std::optional<Selection>> ReadFirst(const Parts& parts,
   return std::nullopt;
 }
 
-// Where a column of the table names each example's split, leaves those for training in `all` and
-// returns those for testing. Nothing if it does not have both.
+// For a table with a column that names each example's split: leaves the training examples in `all`
+// and returns the test examples. Returns nullopt unless the table has both.
 std::optional<Selection> SplitAsMarked(Selection& all, Reading& reading) {
   const std::vector<Split>& splits = all.examples->splits;
   std::map<Split, std::vector<int64_t>> members;
@@ -95,8 +95,8 @@ std::optional<Selection> SplitAsMarked(Selection& all, Reading& reading) {
   return Selection{all.part, all.examples, members[tested]};
 }
 
-// Moves a share of each class out of `train`. A class of two or more gives one at least, and keeps
-// one.
+// Moves a share of each class out of `train`, and returns it as the test split. A class with two or
+// more examples has at least one in each split.
 Selection HoldOut(Selection& train, const LoadOptions& options) {
   std::map<std::string, std::vector<int64_t>> members;
   for (const int64_t example : std::exchange(train.indices, {}))

@@ -24,7 +24,7 @@ std::string NumpyCode(const ElementType& type) {
   return Cat(std::string(1, type.kind), type.bytes);
 }
 
-// What follows `key` in the header's dictionary, up to one of `ends`.
+// The text after `key` in the header's dictionary, up to the first character that is in `ends`.
 std::string_view Field(std::string_view header, std::string_view key, std::string_view ends) {
   const size_t at = header.find(key);
   if (at == std::string_view::npos) return "?";

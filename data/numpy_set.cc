@@ -44,7 +44,7 @@ absl::StatusOr<std::vector<Named>> OpenArrays(const Folder& folder, Reading& rea
     }
     ASSIGN_OR_RETURN(const Folder archive, OpenArchive(file, reading.notes));
     for (const File& entry : archive.files) {
-      // An array that was saved without a name goes by its file's.
+      // An array saved without a name ("arr_0") is identified by the name of its .npz file.
       const std::string name =
           entry.name().starts_with("arr_") ? Cat(file.name(), "/", entry.name()) : entry.name();
       RETURN_IF_ERROR(add(entry, name, SplitOf(name) == Split::kUnsaid ? split : SplitOf(name)));
@@ -53,7 +53,7 @@ absl::StatusOr<std::vector<Named>> OpenArrays(const Folder& folder, Reading& rea
   return arrays;
 }
 
-// Null if there are none.
+// The array that holds the labels of `images`, or null if there is none.
 absl::StatusOr<const Named*> LabelsOf(const Named& images, const std::vector<Named>& arrays) {
   std::vector<const Named*> found;
   for (const bool by_name : {true, false}) {
@@ -71,7 +71,7 @@ absl::StatusOr<const Named*> LabelsOf(const Named& images, const std::vector<Nam
                  found[1]->name, "; name the arrays x_train, y_train, x_test and y_test");
 }
 
-// Labels that are numbers become the names at those places.
+// Replaces each label with the name at that index of `names`, if all labels are valid indices.
 absl::Status NameClasses(Examples& examples, const Array& names) {
   ASSIGN_OR_RETURN(const std::vector<std::string> list, names.Labels());
   std::vector<std::string> labels;

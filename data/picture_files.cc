@@ -10,9 +10,10 @@
 namespace tinyrt::data {
 namespace {
 
-// So many pictures, from all over the set, decide its size and whether it has colour.
+// The number of pictures, sampled across the set, that decide its size and whether it has colour.
 constexpr int64_t kLooks = 100;
-// Pictures that mostly share a size up to this keep it. Others get the usual one.
+// The pictures' commonest size is kept if a third of them have it and no side exceeds this.
+// Otherwise they are resized to LoadOptions::usual_side.
 constexpr int64_t kLargestOwnSide = 128;
 
 constexpr int64_t kDigitSide = 28;
@@ -59,7 +60,8 @@ void SettleShape(const std::vector<File>& files, Reading& reading) {
   }
 }
 
-// One dark picture is ordinary. If all of a sample are, their camera most likely has fewer bits.
+// Adds a note if every sampled picture has 16 bits and is nearly black. One dark picture is normal,
+// but if all are dark, the camera most likely recorded fewer bits.
 void NoteFewBits(const std::vector<File>& files, Reading& reading) {
   constexpr size_t kSample = 10;
   for (size_t i = 0; i < kSample; ++i) {

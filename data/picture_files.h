@@ -10,8 +10,9 @@
 
 namespace tinyrt::data {
 
-// Fills the store of `examples` from their files, and reports those that are skipped. Returns the
-// indices of the others. The first call settles the free axes of the options' picture shape.
+// Decodes `examples.files` into `examples.store`, and reports unusable files as skipped. Returns
+// the indices of the usable ones. The first call fixes the free axes of
+// `reading.options.picture_shape`.
 absl::StatusOr<std::vector<int64_t>> DecodeFiles(Examples& examples, Reading& reading);
 
 }  // namespace tinyrt::data

@@ -4,7 +4,7 @@
 #include "common/win32.h"
 #include "data/download.h"
 
-// After windows.h.
+// This header must come after windows.h.
 #include <bcrypt.h>
 
 namespace tinyrt::data {

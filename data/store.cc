@@ -49,7 +49,7 @@ std::map<int64_t, absl::Status> Store::Fill(uint64_t bytes, const LoadOptions& o
       failures[example] = std::move(status);
     });
   }
-  if (kept.shape()[0] == count) fetch = nullptr;  // That lets go of the source.
+  if (kept.shape()[0] == count) fetch = nullptr;  // Frees the source data.
   return failures;
 }
 

@@ -1,5 +1,5 @@
-// The pixels of a set's examples: the first so many in memory, and the others wherever they came
-// from.
+// The pixels of a data set's examples. As many as fit are kept in memory, and the rest are read
+// from their source on demand.
 #ifndef TINYRT_DATA_STORE_H_
 #define TINYRT_DATA_STORE_H_
 
@@ -13,19 +13,22 @@
 
 namespace tinyrt::data {
 
-// Calls `work` for each of 0 to `count` - 1, on threads of its own: OpenMP's are busy training.
+// Calls `work` for each index from 0 to `count` - 1, in parallel. It starts its own threads, since
+// OpenMP's are busy training.
 void ForEach(int64_t count, int threads, const std::function<void(int64_t)>& work);
 
 struct Store {
   size_t example_bytes() const { return static_cast<size_t>(picture[0] * picture[1] * picture[2]); }
 
-  // Fetches each example once, and keeps as many as fit into `bytes`. Returns those that failed.
+  // Fetches each example once, and keeps as many as fit into `bytes`. Returns the error of each
+  // example that failed, by its index.
   std::map<int64_t, absl::Status> Fill(uint64_t bytes, const LoadOptions& options);
 
-  // Swaps the rows and the columns of each picture. They must be square, and of one channel.
+  // Swaps the rows and the columns of each picture. The pictures must be square, with one channel.
   void Transpose();
 
-  // The examples at `indices`, without their labels. It is in memory if they all are.
+  // A Dataset of the examples at `indices`, without labels. It is streamed unless the whole store
+  // is in memory.
   Dataset Select(std::vector<int64_t> indices, int threads) const;
 
   Shape picture = {};  // [channels, height, width]

@@ -20,7 +20,7 @@ std::string_view TakeNumber(std::string_view& text) {
   return digits;
 }
 
-// Runs of letters, in lower case. A capital after a small letter starts a new one.
+// Splits `name` into lower-case runs of letters. A capital after a small letter starts a new word.
 std::vector<std::string> WordsOf(std::string_view name) {
   std::vector<std::string> words;
   unsigned char last = 0;

@@ -1,4 +1,4 @@
-// Names and text as people write them.
+// Compares and interprets the names that people give to files, columns and classes.
 #ifndef TINYRT_DATA_TEXT_H_
 #define TINYRT_DATA_TEXT_H_
 
@@ -11,21 +11,21 @@
 
 namespace tinyrt::data {
 
-// Puts "2" before "10", and is otherwise by bytes.
+// Natural order: runs of digits compare by value, so "2" precedes "10", and the rest by bytes.
 bool NaturalLess(std::string_view a, std::string_view b);
 
 // Whether one of `words`, in lower case, is a word of `name`, as "x" is of "trainX" and "X_test".
 bool HasWord(std::string_view name, std::initializer_list<std::string_view> words);
 
-// For "7", "07", "7.0" and "7e0" alike.
+// Parses a whole number, written as "7", "07", "7.0" or "7e0". Returns nullopt for other text.
 std::optional<int64_t> WholeNumber(std::string_view text);
 
-// "a, b, c and 12 more"
+// Lists the first few names for a message: "a, b, c and 12 more".
 std::string ListSome(const std::vector<std::string>& names);
 
 enum class Split { kUnsaid, kTrain, kTest, kValidation };
 
-// What the name of a file, a folder or an array says of the examples in it.
+// The split that the name of a file, a folder or an array indicates, or kUnsaid.
 Split SplitOf(std::string_view name);
 
 }  // namespace tinyrt::data

@@ -28,7 +28,8 @@ class TreeLister {
       if (++count_ > kMaxFiles)
         return BadFile(folder.path, ": there are over ", kMaxFiles, " files");
       if (IsLitter(entry->path().filename().string())) continue;
-      // A broken link is listed, so that it gets reported. A pipe would never answer.
+      // A broken link is listed, so that it gets reported. A pipe is not, since reading it would
+      // block.
       std::error_code unknown;
       if (entry->is_directory(unknown)) {
         if (with_subfolders) folder.folders.push_back({entry->path().string()});
@@ -83,7 +84,7 @@ std::string File::ReadPart(uint64_t offset, size_t count) const {
 std::string Folder::name() const { return fs::path(path).filename().string(); }
 
 void Folder::Sort() {
-  // The paths differ only after the folder's own.
+  // All paths start with this folder's path, so only the rest is compared.
   const auto by_name = [&](const auto& a, const auto& b) {
     return NaturalLess(std::string_view(a.path).substr(path.size()),
                        std::string_view(b.path).substr(path.size()));

@@ -1,5 +1,4 @@
-// Files and folders, on the disk or out of an archive, without the litter that systems leave in
-// them.
+// Files and folders, on the disk or in an archive, without system files such as .DS_Store.
 #ifndef TINYRT_DATA_TREE_H_
 #define TINYRT_DATA_TREE_H_
 
@@ -13,7 +12,7 @@
 
 namespace tinyrt::data {
 
-// For what is held in memory whole: a file, or all that an archive unpacks to.
+// The size limit of a file that is read into memory whole, and of an archive's unpacked contents.
 inline constexpr uint64_t kMaxDataBytes = uint64_t{4} << 30;
 inline constexpr size_t kMaxFiles = 20'000'000;
 inline constexpr int kMaxFolderDepth = 32;
@@ -23,17 +22,17 @@ using Bytes = std::shared_ptr<const std::string>;
 struct File {
   std::string name() const;
   std::string extension() const;  // In lower case, with its dot.
-  uint64_t size() const;          // 0 if it cannot be told.
+  uint64_t size() const;          // 0 if the size is unknown.
 
   absl::StatusOr<Bytes> Read(uint64_t max_bytes = kMaxDataBytes) const;
-  // Fewer than `count` at the file's end, or if it cannot be read.
+  // Reads `count` bytes at `offset`. Returns fewer at the end of the file, or if it cannot be read.
   std::string ReadPart(uint64_t offset, size_t count) const;
 
-  std::string path;          // For an archive's entry, the archive's path and then its own.
-  Bytes contents = nullptr;  // Unless it is on the disk.
+  std::string path;          // Inside an archive: the archive's path, then the entry's.
+  Bytes contents = nullptr;  // Null if the file is to be read from the disk.
 };
 
-// Both lists are in natural order.
+// `files` and `folders` are sorted by NaturalLess().
 struct Folder {
   std::string name() const;
   void Sort();
@@ -44,10 +43,11 @@ struct Folder {
   std::string failure = {};  // Why it could not be listed.
 };
 
-// Such as .DS_Store, ._cat.jpg, __MACOSX, .ipynb_checkpoints and Thumbs.db.
+// Whether a file or folder is hidden or system-made, and so ignored: .DS_Store, ._cat.jpg,
+// __MACOSX, .ipynb_checkpoints, Thumbs.db and the like.
 bool IsLitter(std::string_view name);
 
-// Follows links, but not round in a circle.
+// Lists the folder at `path`. Follows symbolic links, except those that form a cycle.
 absl::StatusOr<Folder> ListTree(const std::string& path, bool with_subfolders = true);
 
 }  // namespace tinyrt::data

@@ -10,7 +10,7 @@
 namespace tinyrt::data {
 namespace {
 
-// Nothing if `text` is not UTF-8.
+// Converts `text` to NFC, with further utf8proc `options`. Returns nullopt if it is not UTF-8.
 std::optional<std::string> Compose(std::string_view text, int options = 0) {
   utf8proc_uint8_t* result = nullptr;
   const utf8proc_ssize_t size =
@@ -24,7 +24,7 @@ std::optional<std::string> Compose(std::string_view text, int options = 0) {
 }  // namespace
 
 std::string FromUtf32(std::vector<int32_t> code_points) {
-  code_points.push_back(0);  // utf8proc writes over them, and needs room for a final zero.
+  code_points.push_back(0);  // utf8proc encodes in place, and needs room for a final zero.
   const utf8proc_ssize_t size =
       utf8proc_reencode(code_points.data(), std::ssize(code_points) - 1, UTF8PROC_STABLE);
   return {reinterpret_cast<const char*>(code_points.data()), static_cast<size_t>(size)};

@@ -11,7 +11,7 @@
 
 namespace tinyrt::data {
 
-// These two give UTF-8. The bytes of UTF-16 start with a byte-order mark.
+// These two convert to UTF-8. The UTF-16 input must start with a byte-order mark.
 absl::StatusOr<std::string> FromUtf16(std::string bytes);
 std::string FromUtf32(std::vector<int32_t> code_points);
 
@@ -21,11 +21,11 @@ absl::StatusOr<std::string> TextOf(std::string bytes);
 
 bool IsUtf8(std::string_view text);
 
-// In Unicode's composed form, NFC. macOS stores an accent apart from its letter, and other systems
-// store the two as one character. What is not UTF-8 is returned as it is.
+// Converts `text` to Unicode's composed form, NFC: macOS stores an accent apart from its letter,
+// and other systems store the two as one character. Text that is not UTF-8 is returned unchanged.
 std::string Normalised(std::string_view text);
 
-// The same, and without differences of case.
+// Like Normalised(), and also folds the case.
 std::string CaseFolded(std::string_view text);
 
 }  // namespace tinyrt::data

@@ -11,7 +11,8 @@ namespace {
 constexpr size_t kMostPoints = 240;
 constexpr size_t kMostDots = 40;
 
-// Round numbers that span the values in about five steps, between two places on the page.
+// An axis with about five round steps that span the values. It maps them to the SVG coordinates
+// between `from` and `to`.
 struct Axis {
   Axis(double least, double most, double least_step, double from, double to) : from(from), to(to) {
     const double rough = std::max((most - least) / 5, least_step);
@@ -31,7 +32,7 @@ struct Axis {
   int steps;
 };
 
-// The means of runs of points.
+// Reduces the curve to at most kMostPoints by averaging consecutive points.
 Curve Thinned(const Curve& curve) {
   const size_t run = (curve.size() + kMostPoints - 1) / kMostPoints;
   Curve thinned;

@@ -13,7 +13,7 @@ struct CurvePoint {
 };
 using Curve = std::vector<CurvePoint>;
 
-// `curve` is in order, and not empty. `unit` follows each value on the axis.
+// `curve` must be sorted by epoch, and not empty. `unit` is appended to each value on the y axis.
 std::string DrawChart(const Curve& curve, const std::string& unit);
 
 }  // namespace tinyrt::jobs

@@ -7,7 +7,7 @@
 namespace tinyrt::jobs {
 namespace {
 
-// A key at the start of every timeline.
+// A JSON key near the start of every file that --profile writes, by which such files are known.
 constexpr std::string_view kProfileMark = "\"traceEvents\"";
 
 Runtime Open(const ComputeOptions& options, Host& host) {
@@ -49,13 +49,14 @@ Report WithRuntime(const ComputeOptions& options, Host& host,
       "tinyrt: using ", device.name, " (", device.description, device.type == "CPU" ? threads : "",
       ")", runtime.precision() != Precision::kFp32 ? Cat(" in ", NameOf(runtime.precision())) : "",
       runtime.ranks() > 1 ? Cat(" on each of ", runtime.ranks(), " ranks") : ""));
-  // The library takes tf32 as a permission, and so is silent where there is none.
+  // The library falls back from tf32 to fp32 silently, so tell a user who asked for tf32.
   if (options.precision == Precision::kTf32 && runtime.precision() != Precision::kTf32)
     host.Say(Cat("tinyrt: ", device.name, " has no tf32; using fp32"));
 
   Report report = work(context);
   if (writes_profile) {
-    CheckOurs("--profile", options.profile, kProfileMark);  // --out may have the same name.
+    // Checked again, since --out may have written to the same path meanwhile.
+    CheckOurs("--profile", options.profile, kProfileMark);
     WriteFile("--profile", options.profile, runtime.ProfileTrace());
     host.Say(Cat(runtime.ProfileTable(), "tinyrt: the timeline is in ", options.profile,
                  "; open it in Perfetto or chrome://tracing"));

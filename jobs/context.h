@@ -14,7 +14,7 @@ namespace tinyrt::jobs {
 struct JobContext {
   void Say(std::string_view message) const { host.Say(message); }
 
-  // As in files.h, but of several ranks only the first touches the file.
+  // Like the functions of files.h, but they do nothing on ranks other than 0.
   void CheckWritable(const std::string& flag, const std::string& path) const {
     if (runtime.rank() == 0) jobs::CheckWritable(flag, path);
   }
@@ -27,7 +27,7 @@ struct JobContext {
   Host& host;
 };
 
-// Opens the device, says which it is, runs `work`, and then writes the profile if one is wanted.
+// Opens the device, reports which one it is, runs `work`, and writes the profile if one is wanted.
 Report WithRuntime(const ComputeOptions& options, Host& host,
                    const std::function<Report(const JobContext&)>& work);
 

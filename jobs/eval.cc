@@ -16,7 +16,7 @@
 namespace tinyrt::jobs {
 namespace {
 
-// A wider matrix is unreadable as text. The JSON always has it.
+// A wider confusion matrix is unreadable as text, and appears only in the JSON.
 constexpr size_t kMostColumns = 20;
 
 Json Share(int64_t part, int64_t whole) {
@@ -27,7 +27,7 @@ std::string Percent(const Json& share) {
   return share.is_null() ? "-" : absl::StrFormat("%.2f%%", 100 * share.get<double>());
 }
 
-// Cut or padded to so many characters, of which UTF-8 may spend several bytes on one.
+// Truncates or pads a name to `width` characters, counting UTF-8 code points and not bytes.
 std::string Fitted(const std::string& given, int width, bool right = false) {
   const std::string name = OneLine(given);
   size_t end = 0;

@@ -43,7 +43,8 @@ void CheckWritable(const std::string& flag, const std::string& path) {
     if (!std::ofstream(fs::path(path), std::ios::app)) CannotWrite(flag, path, LastError());
     if (!fs::is_regular_file(path, error)) return;
   }
-  // A file is written beside its name first, so the folder has to take a new file, and bytes.
+  // WriteFile() first writes a temporary file beside `path`, so check that one can be created and
+  // has room for some data.
   const fs::path draft = DraftOf(path);
   const std::error_code failure = Fill(draft, std::string(4096, ' '));
   fs::remove(draft, error);
@@ -57,7 +58,8 @@ void WriteFile(const std::string& flag, const std::string& path, std::string_vie
     if (const std::error_code failure = Fill(path, contents)) CannotWrite(flag, path, failure);
     return;
   }
-  fs::path real = fs::weakly_canonical(path, error);  // A link stays one.
+  // Resolves a symbolic link, so that its target is replaced and the link remains.
+  fs::path real = fs::weakly_canonical(path, error);
   if (error) real = path;
   const fs::path draft = DraftOf(real);
   std::error_code failure = Fill(draft, contents);

@@ -8,12 +8,12 @@
 
 namespace tinyrt::jobs {
 
-// Shows how far a long task has come, for as long as it lives.
+// Shows the progress of a long task, until this object is destroyed.
 class ProgressBar {
  public:
   virtual ~ProgressBar() = default;
 
-  // Whether enough time has passed to show it again.
+  // Whether enough time has passed to call Show() again.
   virtual bool Due() const = 0;
   virtual void Show(const std::string& title, double share, const std::string& details) = 0;
 };

@@ -1,6 +1,6 @@
-// Training, evaluating and predicting, each from a plain description. They compute through the
-// public API, so that the command and any other front run them alike. docs/command.md explains the
-// fields, under the names of their flags.
+// Training, evaluating and predicting, each described by a plain struct. The jobs compute through
+// the public API, so the command and any other front end run them alike. docs/command.md explains
+// the fields, under the names of their flags.
 #ifndef TINYRT_JOBS_JOBS_H_
 #define TINYRT_JOBS_JOBS_H_
 
@@ -36,7 +36,7 @@ inline ComputeOptions OnAllRanks(Precision default_precision = Precision::kFp32)
   return job;
 }
 
-// What a plain ONNX file does not say about its pictures.
+// The preprocessing and class names of a model's pictures, which a plain ONNX file does not record.
 struct PictureOptions {
   bool operator==(const PictureOptions&) const = default;
 
@@ -72,8 +72,10 @@ struct TrainJob {
   std::string report;
   bool resume = false;
   bool no_augmentation = false;
-  std::optional<std::vector<std::string>> freeze;  // Without names: all but the head.
-  std::optional<int> new_head;                     // Its classes, or 0 for as many as the data has.
+  // The layers to freeze. An empty list means all but the head.
+  std::optional<std::vector<std::string>> freeze;
+  // The new head's number of classes, or 0 for as many as the data has.
+  std::optional<int> new_head;
 };
 
 struct EvalJob {

@@ -42,14 +42,14 @@ figure { margin: 0; font-size: 13px; overflow-wrap: anywhere } img { width: 100%
 </style>
 )";
 
-// Every name from a file or from the command line goes through this.
+// Escapes text for HTML. Every name from a file or the command line must go through this.
 std::string Text(std::string_view text) {
   return absl::StrReplaceAll(
       Printable(text),
       {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
 }
 
-// Keeps a name in a right-to-left script from turning the words around it.
+// The <bdi> element keeps a name in a right-to-left script from reordering the text around it.
 std::string ClassName(const Dataset& data, size_t index) {
   return Cat("<bdi>", index < data.class_names.size() ? Text(data.class_names[index]) : Cat(index),
              "</bdi>");
@@ -75,7 +75,7 @@ std::string Matrix(const Evaluation& result, const Dataset& test,
     const int64_t examples = std::reduce(row.begin(), row.end());
     html += Cat("\n<tr><th>", ClassName(test, label));
     for (const size_t guess : classes) {
-      // The root keeps a rare mistake visible.
+      // The square root keeps the colour of a rare mistake visible.
       absl::StrAppendFormat(&html, R"html(<td style="background: rgba(%s, %.2f)">%s)html",
                             guess == label ? "47, 126, 216" : "225, 60, 50",
                             0.6 * std::sqrt(Share(row[guess], examples)),
@@ -87,7 +87,7 @@ std::string Matrix(const Evaluation& result, const Dataset& test,
   return html + "</table></div>";
 }
 
-// For more classes than a matrix can show.
+// Lists the commonest confusions, when there are too many classes for a matrix.
 std::string CommonestConfusions(const Evaluation& result, const Dataset& test,
                                 const std::vector<size_t>& classes) {
   std::vector<std::tuple<int64_t, size_t, size_t>> cells;

@@ -15,14 +15,14 @@ namespace tinyrt::jobs {
 struct Page {
   std::string title;
   std::vector<std::pair<std::string, std::string>> facts = {};
-  Curve loss = {};  // Both over epochs.
+  Curve loss = {};  // Both curves have epochs on the x axis.
   Curve accuracy = {};
-  std::optional<Evaluation> evaluation = {};  // Of the test half.
+  std::optional<Evaluation> evaluation = {};  // The results on the test split.
   std::vector<std::pair<std::string, double>> seconds = {};
   std::string profile = {};  // The table of each op's time, if there is one.
 };
 
-// Those that have an example, or were guessed.
+// The classes that have at least one example, or were predicted at least once.
 std::vector<size_t> ClassesInUse(const Evaluation& result);
 
 std::string Render(const Page& page, const data::Loaded& data);

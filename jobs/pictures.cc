@@ -17,15 +17,17 @@ bool GivesScaling(const PictureOptions& given) {
   return given.scale || !given.mean.empty() || !given.deviation.empty();
 }
 
-// As that of a file from another program, which has not recorded its preprocessing.
+// Whether the scaling and preprocessing are at their defaults, as in a file from another program
+// that did not record them.
 bool IsSilentOnScaling(const Metadata& metadata) {
   const Metadata defaults;
   return metadata.mean == defaults.mean && metadata.deviation == defaults.deviation &&
          metadata.preprocess == defaults.preprocess;
 }
 
-// TensorFlow's ImageNet models have a class "background" before the usual 1,000, and lists of
-// labels come with it or without. Returns whether that is the difference, and mends it.
+// TensorFlow's ImageNet models have a class "background" before the usual 1,000, and label lists
+// may or may not include it. If adding or removing that class makes `names` fit `classes`, does so
+// and returns true.
 bool FitBackground(const JobContext& context, std::vector<std::string>& names, int64_t classes) {
   const bool listed = absl::StrContains(absl::AsciiStrToLower(names[0]), "background");
   if (std::ssize(names) != (listed ? classes + 1 : classes - 1) || names.size() < 2) return false;
@@ -58,7 +60,8 @@ Model WithPictureOptions(const JobContext& context, const Model& model,
                          const PictureOptions& given) {
   if (given == PictureOptions()) return model;
   Metadata metadata = model.metadata();
-  // A model's metadata is for pixels from 0 to 1, so another scale goes into the other two.
+  // A model's metadata assumes pixels from 0 to 1, so --scale is folded into the mean and
+  // deviation.
   const auto set = [&](std::vector<float>& list, const std::vector<float>& chosen, float plain) {
     if (chosen.empty() && !given.scale) return;
     list = chosen.empty() ? std::vector{plain} : chosen;
@@ -140,7 +143,7 @@ Json ToJson(const std::vector<data::SkippedFile>& skipped) {
 }
 
 void HintIfAtChance(const JobContext& context, const Evaluation& result, const Model& model) {
-  // Always naming the commonest class gets this much right.
+  // The baseline is the accuracy of always predicting the commonest class.
   int64_t commonest = 0;
   for (const std::vector<int64_t>& row : result.confusion)
     commonest = std::max(commonest, std::reduce(row.begin(), row.end()));

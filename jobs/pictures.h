@@ -10,26 +10,26 @@
 
 namespace tinyrt::jobs {
 
-// The names that --labels gives, as a file or as a list. Empty without it.
+// The class names that --labels gives, as a file or as a list. Empty if the flag is absent.
 std::vector<std::string> LabelsOf(const PictureOptions& given);
 
 // `model` with the preprocessing, the size and the class names that the flags give.
 Model WithPictureOptions(const JobContext& context, const Model& model,
                          const PictureOptions& given);
 
-// If `data` held standardised arrays, and neither the file nor the flags say how the model's pixels
-// are scaled, `model` with the scaling that gives it the arrays' own values.
+// If `data` came from standardised arrays, returns `model` with the mean and deviation that restore
+// the arrays' original values. Returns `model` unchanged if it or the flags specify a scaling.
 Model WithScalingOf(const JobContext& context, const data::Loaded& data, const Model& model,
                     const PictureOptions& given);
 
-// Says what the model is given, where the flags do not and it could come as a surprise.
+// Tells the user which pixel range the model gets, if no flag chose it and it may be a surprise.
 void NoteScaling(const JobContext& context, const Model& model, const PictureOptions& given);
 
-// Shows its progress, and then what was skipped and what was decided.
+// Loads a data set with a progress bar, then prints the skipped files and the loader's notes.
 data::Loaded LoadData(const JobContext& context, const std::string& path, data::LoadOptions options,
                       const DataOptions& given);
 
-// Each with "file" and "reason".
+// A JSON array of objects with the keys "file" and "reason".
 Json ToJson(const std::vector<data::SkippedFile>& skipped);
 
 // Says what to check if a model file does no better than guessing would.

@@ -1,4 +1,4 @@
-// The job that names pictures.
+// The job that classifies picture files.
 #include <set>
 
 #include "absl/strings/str_format.h"
@@ -52,7 +52,7 @@ Report Run(const PredictJob& job, Host& host) {
       try {
         prediction = predictor.FromFile(file);
       } catch (const Error& error) {
-        // A fault of the model's would come again with each picture.
+        // Skip only errors about this file. An error in the model would recur for every picture.
         const std::string_view message = error.what();
         if (job.images.size() == 1 || !message.starts_with(file + ": ")) throw;
         context.Say(Cat("tinyrt: skipped ", OneLine(message)));

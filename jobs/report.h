@@ -22,16 +22,17 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A result, both for programs and for people.
+// A job's result, as JSON for programs and as text for people.
 struct Report {  // NOLINT(bugprone-exception-escape): Json's destructor may allocate.
   Json json;
   std::string text;
   ExitCode exit_code = kDone;
-  // The JSON's "confusion", if it has one. As Json it would take several times the memory.
+  // The confusion matrix, if any, which is printed as the JSON's "confusion". It is kept apart,
+  // since a Json value would take several times the memory.
   std::vector<std::vector<int64_t>> confusion = {};
 };
 
-// With "name", "dtype" and "shape", in which a free axis is -1. A shape that is unknown is null.
+// An object with "name", "dtype" and "shape". A free axis is -1, and an unknown shape is null.
 inline Json ToJson(const TensorInfo& info) {
   return {{"name", info.name},
           {"dtype", NameOf(info.dtype)},

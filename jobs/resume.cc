@@ -22,8 +22,8 @@ void Require(bool agrees, const std::string& what, const TrainJob& job) {
                        ", or start anew without --resume"));
 }
 
-// How the pictures were read, and a hash of their shape and labels. Checkpoints of version 0.1 have
-// this alone as their data_id.
+// Whether the pictures were prepared as digits, and a hash of their shape and labels. Checkpoints
+// of version 0.1 have only this as their data_id.
 std::string LabelsId(const Dataset& train, Preprocess preprocess) {
   uint64_t hash = 0;
   for (const int64_t size : train.picture_shape()) hash = MixKey(hash, static_cast<uint64_t>(size));
@@ -32,8 +32,9 @@ std::string LabelsId(const Dataset& train, Preprocess preprocess) {
   return Cat(preprocess == Preprocess::kDigit && !train.files.empty() ? kAsDigits : "", hash);
 }
 
-// The labels stay the same when two class folders of one size swap names, but these do not: the
-// first picture of each class, and some from all over the set. Reading all would take an epoch.
+// Hashes the first picture of each class and a sample from across the set. This detects two class
+// folders of equal size that swapped names, which leaves the labels unchanged. Reading every
+// picture would take as long as an epoch.
 uint64_t HashSomePictures(const Dataset& train) {
   constexpr int64_t kSpread = 32;
   const int64_t stride = (train.size() + kSpread - 1) / kSpread;
@@ -96,7 +97,8 @@ Trainer Resume(const JobContext& context, const TrainJob& job) {
 data::LoadOptions OptionsToResume(const Trainer& trainer) {
   data::LoadOptions options = data::OptionsFor(trainer.model());
   options.seed = trainer.recipe().seed;
-  // A model is also marked as one for digits if its pictures were such as they came.
+  // A model also records kDigit if its pictures were in MNIST's style already. Only data_id tells
+  // whether the run converted them.
   if (options.preprocess == Preprocess::kDigit && !trainer.recipe().data_id.starts_with(kAsDigits))
     options.preprocess = Preprocess::kResize;
   return options;
@@ -104,7 +106,7 @@ data::LoadOptions OptionsToResume(const Trainer& trainer) {
 
 void CheckSameRun(const JobContext& context, const Trainer& trainer, const Model& start,
                   const Dataset& train, const TrainJob& job) {
-  // A new head may have other names for its two weights.
+  // Up to two weight names may differ, since a new head may rename its weight and bias.
   const std::vector<std::string> ours = trainer.model().weight_names();
   std::vector<std::string> theirs = start.weight_names();
   std::ranges::sort(theirs);

@@ -9,17 +9,18 @@
 
 namespace tinyrt::jobs {
 
-// For Recipe::data_id: how the pictures were read, a hash of the labels in their order, and a hash
-// of some pictures of each class.
+// Identifies the training data, for Recipe::data_id: whether the pictures were prepared as digits,
+// a hash of the labels in order, and a hash of some pictures of each class.
 std::string DataId(const Dataset& train, Preprocess preprocess);
 
-// The run in --out. Refuses any flag that contradicts it.
+// Loads the run from the checkpoint that --out names. Throws if a flag contradicts that run.
 Trainer Resume(const JobContext& context, const TrainJob& job);
 
-// Those that read the data as the run first did.
+// The options that load the data in the same way as when the run started.
 data::LoadOptions OptionsToResume(const Trainer& trainer);
 
-// Refuses other data than the run's, or another network. `start` is the one that MODEL gives.
+// Throws if the data or the network differs from the checkpoint's. `start` is the model that the
+// MODEL argument gives.
 void CheckSameRun(const JobContext& context, const Trainer& trainer, const Model& start,
                   const Dataset& train, const TrainJob& job);
 

@@ -18,7 +18,7 @@ constexpr const char* kFlag = "--save-input";
 
 // A PNG chunk that names the program: its length, its type, a keyword, the text, and a checksum.
 constexpr std::string_view kMark = "\0\0\0\x0ftEXtSoftware\0tinyrt\x1f\x35\x78\xce"sv;
-// It follows the file's signature and its header chunk.
+// The chunk goes after the PNG signature and the header chunk.
 constexpr size_t kMarkOffset = 33;
 
 }  // namespace

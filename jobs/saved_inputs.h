@@ -9,8 +9,9 @@
 
 namespace tinyrt::jobs {
 
-// A file for each picture: the one that the flag names, numbered if there are several, or else
-// files in the folder that it names. None without the flag. Refuses to overwrite the user's own.
+// The output path for each picture: the .png file that --save-input names, numbered from the second
+// picture on, or else files in the folder that it names. Empty without the flag. Throws if a path
+// would overwrite one of the user's own files.
 std::vector<std::string> SavedInputFiles(const PredictJob& job);
 
 // Writes a PNG file, with a mark by which a later run knows that it may replace it.

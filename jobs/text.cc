@@ -13,13 +13,13 @@
 namespace tinyrt::jobs {
 namespace {
 
-// Also the characters that break a line, or that reverse the text after them.
+// Also counts Unicode's line separators, and the characters that change the direction of text.
 bool IsControl(utf8proc_int32_t c) {
   return utf8proc_category(c) == UTF8PROC_CATEGORY_CC || (c >= 0x2028 && c <= 0x202e) ||
          (c >= 0x2066 && c <= 0x2069);
 }
 
-// The fewest letters to add, drop, change or swap with the next.
+// The edit distance: the fewest insertions, deletions, substitutions and swaps of neighbours.
 size_t Distance(const std::string& a, const std::string& b) {
   std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
   for (size_t i = 0; i <= a.size(); ++i) {

@@ -10,10 +10,10 @@
 
 namespace tinyrt::jobs {
 
-// Names from files must not steer the terminal. This writes control characters other than newlines
-// as JSON does, such as \u001b, and replaces bytes that are not UTF-8.
+// Makes text safe for a terminal, since names from files may hold escape sequences. Escapes control
+// characters other than newlines as JSON does (\u001b), and replaces bytes that are not UTF-8.
 std::string Printable(std::string_view text);
-// The same, and newlines too, so that a name cannot pass for a line of ours.
+// Like Printable(), and also escapes newlines, so that a name cannot fake a line of output.
 std::string OneLine(std::string_view text);
 
 // " (did you mean --epochs?)" if one of `names` is close to `typed`, and else nothing.

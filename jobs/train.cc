@@ -16,7 +16,7 @@
 namespace tinyrt::jobs {
 namespace {
 
-// Null for a model file.
+// The sample network that `job.model` names, or null if it names a model file.
 const Sample* ChooseSample(const TrainJob& job) {
   if (const Sample* sample = FindSample(job.model)) {
     if (job.new_head)
@@ -36,8 +36,8 @@ const Sample* ChooseSample(const TrainJob& job) {
                        Suggest(job.model, names), ". Choose one of ", list, "or an .onnx file"));
 }
 
-// A sample's recipe is for tens of thousands of examples, and would be over in a few steps of a
-// small set.
+// Uses smaller batches and more epochs for a small data set. A sample network's recipe is meant for
+// tens of thousands of examples, and would otherwise end after a few steps.
 void StretchForSmallSet(const JobContext& context, Recipe& recipe, int64_t examples,
                         const TrainJob& job) {
   constexpr int64_t kSmallSet = 3000;
@@ -81,7 +81,7 @@ data::LoadOptions OptionsToStart(const std::optional<Model>& file, const TrainJo
   if (!file || job.new_head) {
     options.class_names = LabelsOf(pictures);
     options.classes = 0;
-    // What the old classes looked like says nothing of the new ones.
+    // A model that was trained on digits may now get other pictures, so do not assume digits.
     if (options.preprocess == Preprocess::kDigit) options.preprocess = Preprocess::kResize;
     options.preprocess = pictures.preprocess.value_or(options.preprocess);
   }
@@ -109,7 +109,7 @@ std::string DataSetOf(const Sample* sample) {
   return sample != nullptr ? std::string(sample->data_set) : "";
 }
 
-// What the model will record of its data.
+// The class names, preprocessing and picture size that the trained model will record.
 Metadata MetadataFor(const TrainingData& data, const data::LoadOptions& options, bool keeps_head,
                      const TrainJob& job) {
   const bool chosen =
@@ -119,7 +119,7 @@ Metadata MetadataFor(const TrainingData& data, const data::LoadOptions& options,
   return metadata;
 }
 
-// A run from its first step, of a sample or else of a model file.
+// Starts a new run, of the network `sample`, or of a model file if `sample` is null.
 Report Start(const JobContext& context, const Sample* sample, const TrainJob& job) {
   if (std::error_code error; std::filesystem::exists(job.out, error))
     context.Say(
@@ -143,7 +143,7 @@ Report Start(const JobContext& context, const Sample* sample, const TrainJob& jo
   return run.Train();
 }
 
-// The rest of the run whose checkpoint is `job.out`.
+// Resumes the run whose checkpoint is `job.out`.
 Report Continue(const JobContext& context, const Sample* sample, const TrainJob& job) {
   Trainer trainer = Resume(context, job);
   std::optional<Model> start;

@@ -29,7 +29,7 @@ void Download(const JobContext& context, const std::string& data_set, const fs::
   });
 }
 
-// A folder of several data sets, such as torchvision's, means the one that the model is for.
+// If `path` holds several data sets, as torchvision's root does, picks the subfolder `data_set`.
 fs::path Narrow(const fs::path& path, const std::string& data_set) {
   std::error_code error;
   for (const std::string& name : {data_set, absl::AsciiStrToUpper(data_set)}) {
@@ -62,7 +62,7 @@ TrainingData Find(const JobContext& context, const std::string& data_set,
       throw Error(error.code(),
                   Cat(error.what(), ". --new-head fits the model to the data's classes"));
     const bool absent = error.code() == ErrorCode::kNotFound;
-    // In the cache a download also mends what is damaged. Files that --data names are left alone.
+    // --download also replaces damaged files in the cache, but never files that --data names.
     const bool mendable = !job.data && error.code() == ErrorCode::kBadFile;
     if (job.download ? path.empty() || !(absent || mendable) : job.data || !absent) throw;
   }
@@ -101,7 +101,7 @@ std::string Describe(const data::Loaded& data) {
 TrainingData FindTrainingData(const JobContext& context, const std::string& data_set,
                               const data::LoadOptions& options, const TrainJob& job) {
   if (!job.download) return Find(context, data_set, options, job);
-  // The other ranks wait for the first to fetch it.
+  // Rank 0 downloads the data, while the other ranks wait in OnAnyRank().
   std::optional<TrainingData> data;
   if (context.runtime.rank() == 0) data = Find(context, data_set, options, job);
   context.runtime.OnAnyRank(false);

@@ -11,15 +11,15 @@ namespace tinyrt::jobs {
 
 struct TrainingData : data::Loaded {
   std::string name;    // "mnist", "mnist-sample", "cifar10", or the path that --data gave.
-  double seconds = 0;  // To read it.
+  double seconds = 0;  // The time that loading took.
 };
 
 // "480 training and 120 test images of 64x64 in colour, in 3 classes"
 std::string Describe(const data::Loaded& data);
 
-// --data if it is given, with no fallback. Otherwise the cache's copy of `data_set`; if there is
-// none, a download if that is allowed, and else for MNIST the built-in sample. A model file has
-// no `data_set`.
+// Loads --data if it is given, with no fallback to another data set. Otherwise loads `data_set`
+// from the cache. If it is not there, downloads it if --download allows, or else, for MNIST, uses
+// the built-in sample. `data_set` is empty when training a model file.
 TrainingData FindTrainingData(const JobContext& context, const std::string& data_set,
                               const data::LoadOptions& options, const TrainJob& job);
 

@@ -10,15 +10,17 @@
 namespace tinyrt::jobs {
 namespace {
 
-// Inside a long epoch.
+// The time between checkpoints within a long epoch.
 constexpr double kSecondsPerSave = 300;
 constexpr int64_t kLossPointsPerEpoch = 50;
 
-// Turns the running mean of one call to TrainEpoch() into the means of stretches of its steps.
+// Builds the loss curve. TrainEpoch() reports a running mean, from which this recovers the mean
+// loss of each interval of steps.
 class LossSampler {
  public:
   void Add(const Progress& progress, int64_t steps_run, Curve& curve) {
-    // On a GPU the loss is not read after each step. When it is, the time changes too.
+    // On a GPU the loss is not read back after every step. `progress.seconds` changes only when it
+    // is.
     const bool fresh = progress.seconds != std::exchange(seconds_, progress.seconds);
     const bool due = (steps_run - steps_) * kLossPointsPerEpoch >= progress.steps ||
                      progress.step == progress.steps;
@@ -64,7 +66,8 @@ Report TrainingRun::Train() {
       last = TrainEpoch();
       accuracy = MustStop() ? std::nullopt : std::optional(Test());
     } catch (const Error& error) {
-      // After these the weights are sound: a picture has gone, say, or the test did not fit.
+      // These errors leave the weights intact, so the run is saved: a picture file has vanished,
+      // say, or the evaluation ran out of memory.
       const ErrorCode code = error.code();
       const bool sound = code == ErrorCode::kNotFound || code == ErrorCode::kBadFile ||
                          code == ErrorCode::kIo || code == ErrorCode::kOutOfMemory;
@@ -145,7 +148,7 @@ void TrainingRun::Show(ProgressBar& bar, const Progress& progress, int64_t steps
 
 double TrainingRun::Test() {
   const Stopwatch watch;
-  page_.evaluation.reset();  // With many classes, a confusion matrix is large.
+  page_.evaluation.reset();  // Free the old confusion matrix first, since it may be large.
   page_.evaluation = Evaluate(trainer_.model(), data_.test);
   page_.accuracy.push_back(
       {static_cast<double>(trainer_.epochs_done()), 100 * page_.evaluation->accuracy});
@@ -160,14 +163,15 @@ void TrainingRun::Save() {
 }
 
 void TrainingRun::SaveUntested() {
-  // The loss is from before the last update, which may have made the weights so large that scores
-  // overflow. One picture shows that. It is blank, since the data may no longer be readable.
+  // The last loss predates the last update, which may have made the weights so large that the
+  // scores overflow. Classifying one picture detects that. The picture is blank, since the data may
+  // no longer be readable.
   Shape shape = data_.train.picture_shape();
   shape.insert(shape.begin(), 1);
   try {
     if (!job_.out.empty()) Classifier(trainer_.model()).Probabilities(Tensor(DType::kUint8, shape));
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::kDiverged) throw;  // No other failure is worth losing the run.
+    if (error.code() == ErrorCode::kDiverged) throw;  // After any other error, still save.
   }
   Save();
 }

@@ -18,19 +18,19 @@ class TrainingRun {
   TrainingRun(const JobContext& context, Trainer trainer, const TrainingData& data,
               const TrainJob& job);
 
-  // For a model that has been trained before.
+  // Measures the test accuracy before training starts, for a pretrained model.
   const Evaluation& EvaluateFirst();
 
   Report Train();
 
  private:
-  bool MustStop();  // The ranks agree on it.
+  bool MustStop();  // Gives the same answer on every rank.
   std::string Title(const Progress& progress) const;
   Progress TrainEpoch();
   void Show(ProgressBar& bar, const Progress& progress, int64_t steps_timed) const;
   double Test();
   void Save();
-  void SaveUntested();  // Throws instead if the weights have diverged.
+  void SaveUntested();  // Saves weights that were not evaluated. Throws if they have diverged.
   std::string Summary(const std::optional<Progress>& last, std::optional<double> accuracy) const;
   void WritePage(const std::string& summary);
 

@@ -25,7 +25,8 @@ Recipe TuningRecipe(const TrainJob& job) {
 
 Model LoadToTune(const JobContext& context, const TrainJob& job) {
   PictureOptions pictures = job.pictures;
-  if (job.new_head || job.resume) pictures.labels.clear();  // They name the new classes.
+  // These labels name the new classes, and not those of the model file.
+  if (job.new_head || job.resume) pictures.labels.clear();
   return WithPictureOptions(context, Model::Load(context.runtime, job.model), pictures);
 }
 
@@ -33,7 +34,7 @@ Model FitToData(const JobContext& context, const Model& model, const Dataset& da
                 const TrainJob& job) {
   seen.mean = model.metadata().mean;
   seen.deviation = model.metadata().deviation;
-  // Arrays keep their own size, and the graph resizes them to the one that the model has.
+  // Pictures from arrays are not resized on loading; the graph resizes them to the model's size.
   const Classifier classifier(model);
   if (const Shape shape = classifier.picture_shape(); shape[1] > 0 && shape[2] > 0)
     seen.image_size = {shape[1], shape[2]};

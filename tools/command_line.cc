@@ -200,7 +200,8 @@ void AddDoctorFlags(CLI::App& app, DoctorFlags& flags) {
   app.footer("Example:\n  tinyrt doctor --for .venv/lib/python3.12/site-packages/torch");
 }
 
-// CLI11's own message, unless a word that it did not know is the cause.
+// The message for a parse error: CLI11's own, or for an unknown flag or command, one that suggests
+// the nearest name.
 std::string Explain(const CLI::App& app, const CLI::ParseError& error) {
   const CLI::App& chosen = app.get_subcommands().empty() ? app : *app.get_subcommands()[0];
   const std::string help =

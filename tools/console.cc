@@ -18,7 +18,8 @@ bool OnTerminal() {
   return kAnswer;
 }
 
-// With spaces, which every console understands. `next` is the length of the bar that will follow.
+// Returns the text that erases the progress bar. It uses spaces, since not every console has escape
+// sequences. `next` is the length of the bar that will be drawn next.
 std::string Wipe(size_t next = 0) {
   const size_t length = bar_length.exchange(next);
   return length == 0 ? "" : Cat("\r", std::string(length, ' '), "\r");
@@ -48,7 +49,7 @@ void ProgressLine::Show(const std::string& title, double share, const std::strin
     console_.Say(title + tail);
     return;
   }
-  // A line that wraps could not be drawn over, so the bar gives way first, and then the end.
+  // A wrapped line could not be redrawn, so the bar shrinks to fit first, and then the text is cut.
   const size_t room = TerminalWidth().value_or(80) - 1;
   const size_t width = std::min<size_t>(24, room - std::min(room, title.size() + tail.size() + 3));
   const auto filled = static_cast<size_t>(share * static_cast<double>(width));

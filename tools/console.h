@@ -10,7 +10,7 @@
 
 namespace tinyrt::tools {
 
-// The command's side of a job. The process has one.
+// The command's implementation of jobs::Host. There is one per process.
 class Console : public jobs::Host {
  public:
   int rank() const { return rank_; }

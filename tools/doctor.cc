@@ -42,7 +42,7 @@ void AddFindings(const Diagnosis& diagnosis, bool try_fixes, Report& report) {
     Json entry = {{"code", finding.code}, {"message", finding.message}, {"fix", finding.fix}};
     report.text += Cat("\n", finding.code, ": ", finding.message, ".\n");
     if (!finding.fix.empty()) report.text += Cat("  Fix: ", finding.fix, "\n");
-    // Only the root cause's fix can be expected to work alone.
+    // Only the first finding, the root cause, has a fix that can be expected to work alone.
     if (try_fixes && &finding == diagnosis.findings.data() && !finding.variable.empty()) {
       entry["fix_worked"] = FixWorks(finding);
       report.text += entry["fix_worked"]

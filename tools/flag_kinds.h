@@ -67,7 +67,7 @@ void AddChoice(CLI::App& app, const std::string& flag, std::optional<T>& target,
   app.add_option_function<std::string>(flag, parse, help)->type_name(all);
 }
 
-// An empty value is most likely a shell variable that was not set.
+// Refuses a value without `suffix`, and an empty one, which is most likely an unset shell variable.
 template <typename Target>
 CLI::Option* AddText(CLI::App& app, const std::string& flag, Target& target, const char* kind,
                      const std::string& help, const std::string& suffix = "") {

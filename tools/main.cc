@@ -1,4 +1,4 @@
-// How results and errors leave the process.
+// Prints a command's result or error, and chooses the exit code.
 #include <algorithm>
 #include <chrono>
 #include <span>
@@ -19,7 +19,7 @@ using enum jobs::ExitCode;
 
 Report Failure(Console& console, jobs::ExitCode code, const std::string& message) {
   if (console.rank() != 0) {
-    // If the first rank has failed too, it says so and ends the job meanwhile.
+    // Wait, so that if rank 0 has failed too, it reports the error and ends the job first.
     std::this_thread::sleep_for(std::chrono::seconds(3));
     Write(Stream::kError,
           Printable(Cat("tinyrt: error on rank ", console.rank(), ": ", message, "\n")));
@@ -58,12 +58,13 @@ bool WriteJson(const Report& report) {
 }  // namespace
 
 int Main(std::span<char*> arguments) {
-  // Looked for by hand, so that a command line that does not parse still gets its JSON.
+  // --json is detected without the parser, so that a parse error is also reported as JSON.
   const bool json =
       std::find(arguments.begin(), arguments.end(), std::string("--json")) != arguments.end();
   Console console;
   const Report report = Attempt(arguments, console);
-  // A rank that exits with another code ends the job, perhaps before the first has saved.
+  // A non-zero exit code makes the launcher end the whole job, perhaps before rank 0 has saved. So
+  // the other ranks exit with 0 when they are interrupted.
   if (console.rank() != 0) return report.exit_code == kInterrupted ? kDone : report.exit_code;
   if (!(json ? WriteJson(report) : Write(Stream::kOut, Printable(report.text)))) {
     console.Say("tinyrt: error: cannot write to standard output");

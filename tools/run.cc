@@ -13,7 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A file for each input. Those without a name take the inputs that are left, in order.
+// Assigns an --input file to each of the model's inputs. Files without "NAME=" go to the remaining
+// inputs, in order.
 std::vector<std::string> MatchFiles(const std::vector<TensorInfo>& inputs,
                                     const std::vector<std::string>& given) {
   std::string listed;

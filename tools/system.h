@@ -1,5 +1,5 @@
-// What the command asks of the operating system. system_posix.cc and system_windows.cc answer, and
-// hold the program's entry.
+// What the command needs from the operating system. system_posix.cc and system_windows.cc implement
+// it, and hold the program's entry point.
 #ifndef TINYRT_TOOLS_SYSTEM_H_
 #define TINYRT_TOOLS_SYSTEM_H_
 
@@ -11,20 +11,23 @@
 
 namespace tinyrt::tools {
 
-// main.cc has it. The arguments, and all text here, are UTF-8.
+// Defined in main.cc. The arguments, and all other text in this header, are UTF-8.
 int Main(std::span<char*> arguments);
 
 enum class Stream { kOut, kError };
 bool Write(Stream stream, std::string_view text);
 
-// Of standard error. Nothing unless it is a terminal that can draw over a line.
+// The width of standard error's terminal, or nullopt if it is not a terminal that can redraw a
+// line.
 std::optional<size_t> TerminalWidth();
 
-// After this, the first Ctrl-C, or request to end, only sets a flag. A second ends the process.
+// After this call, the first Ctrl-C or termination request only makes Interrupted() true. A second
+// one ends the process.
 void CatchInterrupts();
 bool Interrupted();
 
-// What `tinyrt devices --json` prints with this variable set, or with nothing unset.
+// Runs `tinyrt devices --json` in a child process and returns its output. The child has the
+// environment variable `variable` set to `value`, or unset if `value` is nullopt.
 std::string ListDevicesWith(const std::string& variable, const std::optional<std::string>& value);
 
 }  // namespace tinyrt::tools

@@ -39,9 +39,9 @@ std::optional<size_t> TerminalWidth() {
 void CatchInterrupts() {
   std::signal(SIGINT, OnInterrupt);
   std::signal(SIGTERM, OnInterrupt);
-  // A terminal that closes, unless nohup has been told about that.
+  // SIGHUP means that the terminal has closed. It stays ignored under nohup.
   if (std::signal(SIGHUP, OnInterrupt) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
-  // A reader of the log that has gone, or a quota, must not end the process before it has saved.
+  // A closed log pipe or a file size limit must not kill the process before it has saved.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 }

@@ -6,7 +6,8 @@
 #include "tools/system.h"
 
 #ifdef __MINGW32__
-// Windows' shells leave *.png to the program. With MSVC, wsetargv.obj asks for the same.
+// Windows shells do not expand wildcards such as *.png, so this asks MinGW's runtime to. With MSVC,
+// wsetargv.obj does so.
 extern "C" {
 int _dowildcard = -1;
 }
@@ -17,10 +18,11 @@ namespace {
 
 std::atomic<bool> interrupted = false;
 
-// It runs on a thread of its own.
+// Windows calls this handler on a separate thread.
 BOOL WINAPI OnInterrupt(DWORD event) {
   const bool again = interrupted.exchange(true);
-  // When the window closes, the process lives only until this returns, or for some seconds.
+  // When the window closes, Windows ends the process as soon as this handler returns, or after a
+  // few seconds. Blocking here gives the run that time to save.
   if (event != CTRL_C_EVENT && event != CTRL_BREAK_EVENT) Sleep(INFINITE);
   return again ? FALSE : TRUE;
 }
@@ -30,7 +32,7 @@ BOOL WINAPI OnInterrupt(DWORD event) {
 bool Write(Stream stream, std::string_view text) {
   HANDLE handle = GetStdHandle(stream == Stream::kOut ? STD_OUTPUT_HANDLE : STD_ERROR_HANDLE);
   DWORD written = 0;
-  // A console gets characters, whatever its code page. A file or a pipe gets UTF-8.
+  // A console gets UTF-16, which works in any code page. A file or a pipe gets UTF-8.
   if (DWORD mode = 0; GetConsoleMode(handle, &mode) != 0) {
     const std::wstring wide = win32::Wide(text);
     return WriteConsoleW(handle, wide.data(), static_cast<DWORD>(wide.size()), &written, nullptr) !=
@@ -77,7 +79,7 @@ std::string ListDevicesWith(const std::string& variable, const std::optional<std
 
 int wmain(int argc, wchar_t** argv) {
   SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOOPENFILEERRORBOX);
-  // This takes the working directory away from libraries that load others by name.
+  // Removes the working directory from the DLL search path, for libraries that load others by name.
   SetDllDirectoryW(L"");
   std::vector<std::string> words;
   for (int i = 0; i < argc; ++i) words.push_back(tinyrt::win32::Narrow(argv[i]));

@@ -27,7 +27,7 @@ struct Bitmap {
 
   size_t line_bytes() const { return (width * bits + 31) / 32 * 4; }
 
-  // `value` is a place in the palette, or holds the channels under the masks.
+  // Writes one pixel. `value` is a palette index, or the channels packed as `masks` describes.
   void Set(Picture& picture, size_t line, size_t x, uint32_t value) const {
     if (line >= height || x >= width) return;
     uint8_t* pixel = picture.at(top_down ? line : height - 1 - line, x);
@@ -46,7 +46,7 @@ absl::StatusOr<Bitmap> ReadHeader(std::string_view bytes) {
   const size_t start = ReadNumber(bytes, 10, 4);
   if (info_size < 12 || start < kInfoStart + info_size) return BadFile("its BMP header is damaged");
   if (start >= bytes.size()) return BadFile("it is cut short");
-  const bool old = info_size == 12;  // OS/2's first form has shorter fields.
+  const bool old = info_size == 12;  // The header of OS/2 1.x has shorter fields.
   const int64_t height =
       static_cast<int32_t>(old ? ReadNumber(bytes, 20, 2) : ReadNumber(bytes, 22, 4));
   Bitmap map = {.height = static_cast<size_t>(std::abs(height)),
@@ -73,7 +73,7 @@ absl::StatusOr<Bitmap> ReadHeader(std::string_view bytes) {
                      "; convert it to PNG");
 }
 
-// The value at `index` among those of `bits` each that `line` is packed with.
+// The value at `index` in `line`, which is packed with `bits` bits per value.
 uint32_t ValueAt(std::string_view line, size_t index, uint32_t bits) {
   if (bits >= 8) return ReadNumber(line, index * bits / 8, bits / 8);
   return ReadNumber(line, index * bits / 8, 1) >> (8 - bits - index * bits % 8) &

@@ -12,25 +12,26 @@ namespace tinyrt::data {
 
 struct Decoded {
   Picture picture;
-  uint32_t orientation = 1;  // How it is to be turned for showing, by EXIF's numbers.
+  uint32_t orientation = 1;  // The EXIF orientation: how to rotate or mirror it for display.
 };
 
 absl::StatusOr<Decoded> DecodePng(std::string_view bytes);
 absl::StatusOr<Decoded> DecodeJpeg(std::string_view bytes, size_t enough);
 absl::StatusOr<Decoded> DecodeBmp(std::string_view bytes);
 absl::StatusOr<Decoded> DecodePnm(std::string_view bytes);
-// These three give the first frame or page.
+// These three decode only the first frame or page.
 absl::StatusOr<Decoded> DecodeGif(std::string_view bytes);
 absl::StatusOr<Decoded> DecodeTiff(std::string_view bytes);
 absl::StatusOr<Decoded> DecodeWebp(std::string_view bytes);
 
-// From 1 to 8 if EXIF's first directory gives one.
+// The orientation, from 1 to 8, in the first directory of the EXIF data. Returns 1 if it is absent.
 uint32_t OrientationIn(std::string_view exif);
 
-// Refuses a size beyond the limit, or beyond the most pixels that the file's bytes could hold.
+// Fails if the picture is empty, or exceeds kMaxPixels or `most_pixels`, which is the most that a
+// file of its size could encode.
 absl::Status CheckSize(uint64_t height, uint64_t width, uint64_t most_pixels);
 
-// Zero for any bytes beyond the end.
+// Reads an unsigned integer of `count` bytes at offset `at`. Bytes past the end count as zero.
 inline uint32_t ReadNumber(std::string_view bytes, size_t at, size_t count,
                            bool big_endian = false) {
   uint32_t number = 0;

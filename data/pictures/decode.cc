@@ -1,4 +1,4 @@
-// Tells a picture's format, and makes what its codec gives upright and opaque.
+// Detects a picture's format, decodes it, and makes the result upright and opaque.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -54,7 +54,7 @@ Picture MakeUpright(Picture stored, uint32_t orientation) {
   return upright;
 }
 
-// JPEG's rounding leaves grey a little coloured.
+// Allows a small difference between the channels, since JPEG's rounding tints grey slightly.
 bool IsColoured(const uint8_t* rgb) {
   const auto [least, most] = std::minmax({rgb[0], rgb[1], rgb[2]});
   return most - least > 4;
@@ -80,7 +80,7 @@ absl::StatusOr<Decoded> DecodeAny(std::string_view bytes, size_t enough) {
 }  // namespace
 
 std::string_view FormatOf(std::string_view bytes) {
-  // Two letters alone could start any text, so the header's size has to be a small number too.
+  // Any text could start with "BM", so the header's size field must be plausible too.
   if (bytes.starts_with("BM") && bytes.size() >= 18 && ReadNumber(bytes, 14, 4) <= 124)
     return "BMP";
   // Likewise "P1" to "P6" must be followed by white space, and then by a number or a comment.

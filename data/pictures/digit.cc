@@ -9,11 +9,12 @@
 namespace tinyrt::data {
 namespace {
 
-// MNIST's proportions: the box in the picture, and a stroke's width in the box.
+// MNIST's proportions: the digit's bounding box relative to the picture, and the stroke width
+// relative to that box.
 constexpr float kBoxShare = 20.0F / 28;
 constexpr float kStrokeShare = 2.4F / 20;
 
-// Marks that differ less from the paper than this, of 255, are not ink.
+// The least contrast with the paper, out of 255, that counts as ink.
 constexpr float kFaintest = 10;
 
 struct Point {
@@ -33,13 +34,14 @@ int Scaled(int size, float factor) {
 
 float Ratio(int a, int b) { return static_cast<float>(a) / static_cast<float>(b); }
 
-// Keeps the proportions.
+// Resizes `part` so that its longer side is `side`, keeping the aspect ratio.
 Plane ResizeToSide(const Plane& plane, const Box& part, int side) {
   const float factor = Ratio(side, part.side());
   return Resize(plane, part, Scaled(part.height, factor), Scaled(part.width, factor));
 }
 
-// Its deviation, from the differences of pixels that are far enough apart for JPEG's blur.
+// Estimates the noise's standard deviation from the differences of pixels three apart, which is far
+// enough to escape JPEG's blur.
 float NoiseOf(const Plane& plane) {
   std::vector<float> steps = {0};
   for (size_t i = 3; i < plane.values.size(); ++i)
@@ -47,8 +49,9 @@ float NoiseOf(const Plane& plane) {
   return Quantile(std::move(steps), 0.3) / 0.545F;
 }
 
-// Ink is the minority: what stands out furthest from the median of its neighbourhood. The edge of
-// the picture has a vote too, for a bold digit that fills it.
+// Whether the ink is darker than the paper. Ink covers less area, so it is what differs most from
+// the local median. The brightness of the border counts too, for a bold digit that fills the
+// picture.
 bool InkIsDark(const Plane& grey) {
   const Plane coarse = ResizeToSide(grey, grey.box(), std::min(40, grey.box().side()));
   const Plane median = LocalMedian(coarse, coarse.box().side() / 3);
@@ -70,7 +73,7 @@ bool InkIsDark(const Plane& grey) {
   return skew / spread < 0.6 * (edge_level - 0.5);
 }
 
-// With each edge repeated outwards.
+// Pads `plane` by `margin` on every side, repeating its edge pixels.
 Plane Extended(const Plane& plane, int margin) {
   Plane wide(plane.height + 2 * margin, plane.width + 2 * margin);
   for (int y = 0; y < wide.height; ++y) {
@@ -82,16 +85,18 @@ Plane Extended(const Plane& plane, int margin) {
   return wide;
 }
 
-// How far each pixel stands out from the paper around it. The paper is what is left when all that
-// is narrower than a third of the picture is wiped off, so shadows and gradients go with it.
+// The contrast of each pixel with the paper around it. The paper is estimated by a morphological
+// opening, which removes everything narrower than a third of the picture. So shadows and gradients
+// count as paper.
 Plane InkOf(Plane grey, bool dark) {
   for (float& value : grey.values) value = dark ? 255 - value : value;
   const int radius = std::max(2, grey.box().side() / 6);
   const auto wiped = [&](const Plane& plane) {
     return LocalMaximum(LocalMinimum(plane, radius), radius);
   };
-  // A gradient's last stretch counts as paper only if it goes on beyond the edge. A stroke along
-  // the edge would then too, but it rises by more than light does over such a stretch.
+  // Near the border, the opening keeps a lighting gradient only if the picture is padded. Padding
+  // would also keep a stroke along the border, so it may raise the paper by at most this much: ink
+  // rises more steeply than lighting.
   constexpr float kSteepestLight = 255.0F / 6;
   const Plane inside = wiped(grey);
   const Plane beyond = wiped(Extended(grey, radius));
@@ -100,7 +105,7 @@ Plane InkOf(Plane grey, bool dark) {
       grey.at(y, x) -=
           std::min(beyond.at(y + radius, x + radius), inside.at(y, x) + kSteepestLight);
   }
-  // That paper lies at the bottom of the noise, and not in its middle.
+  // The opening follows the noise's minima and not its mean, so subtract the remaining offset.
   const float floor = Quantile(grey.values, 0.3);
   for (float& value : grey.values) value = std::max(0.0F, value - floor);
   return grey;
@@ -138,7 +143,7 @@ int EdgesTouched(const Box& box, const Box& page) {
          (box.right() >= page.width - margin ? 1 : 0);
 }
 
-// A frame, a table or a shadow: it touches the edge and stays out of the middle.
+// Whether a mark is a frame, a table top or a shadow: it touches the border and avoids the middle.
 bool IsSurround(const Mark& mark, const Box& page) {
   const auto central = std::ranges::count_if(mark.points, [&](const Point& at) {
     return std::abs(Ratio(at.y, page.height) - 0.5F) < 0.2F &&
@@ -147,7 +152,7 @@ bool IsSurround(const Mark& mark, const Box& page) {
   return EdgesTouched(mark.box, page) > 0 && 20 * central < std::ssize(mark.points);
 }
 
-// The largest mark, and those near it that are no specks: a digit may be drawn in several strokes.
+// Merges the largest mark with nearby marks, except specks: a digit may have several strokes.
 std::optional<Mark> ChooseDigit(std::vector<Mark> marks, const Box& page) {
   const auto sizeable = [&](const Mark& mark) {
     return mark.box.side() >= std::max(5, page.side() / 40);
@@ -179,7 +184,8 @@ std::optional<Mark> ChooseDigit(std::vector<Mark> marks, const Box& page) {
   return digit;
 }
 
-// Ruled lines run from edge to edge and are fainter than ink, so a higher threshold sheds them.
+// Separates the digit from the paper. Ruled lines run from edge to edge and are fainter than ink,
+// so if the result touches two edges, higher thresholds are tried.
 std::optional<Mark> Separate(const Plane& ink, float peak) {
   const float threshold = std::max(OtsuThreshold(ink), 0.3F * peak);
   std::optional<Mark> digit = ChooseDigit(MarksOf(ink, threshold), ink.box());
@@ -218,7 +224,7 @@ Plane CutOut(const Plane& ink, const Mark& digit) {
   return mask;
 }
 
-// Twice the area over the length of the outline.
+// Estimates the stroke width as twice the ink's area divided by the length of its outline.
 float StrokeWidth(const Plane& digit) {
   float outline = 1;
   for (int y = 1; y < digit.height; ++y) {
@@ -239,18 +245,18 @@ Plane Placed(const Plane& plane, int top, int left, int height, int width) {
   return page;
 }
 
-// A pen's line would fade to nothing when it is shrunk.
+// Widens the strokes to MNIST's proportion. A thin pen line would vanish when it is shrunk.
 Plane Thicken(Plane digit) {
   constexpr int kLeastSide = 120;
   if (digit.box().side() < kLeastSide) digit = ResizeToSide(digit, digit.box(), kLeastSide);
   const float lack = kStrokeShare * static_cast<float>(digit.box().side()) - StrokeWidth(digit);
-  // A square adds more than its width to a line that is not upright.
+  // Dividing by 2.4, not 2, allows for a square filter widening slanted strokes by more.
   const int radius = std::max(0, static_cast<int>(lack / 2.4F));
   return LocalMaximum(
       Placed(digit, radius, radius, digit.height + 2 * radius, digit.width + 2 * radius), radius);
 }
 
-// The box of what is brighter than `level`. It has no height if nothing is.
+// The bounding box of the pixels brighter than `level`. Its height is 0 if there are none.
 Box BoxAbove(const Plane& plane, float level) {
   Box box;
   for (int y = 0; y < plane.height; ++y) {
@@ -289,7 +295,8 @@ std::optional<Digit> FindDigit(const Picture& picture, int height, int width) {
 
   const bool dark = InkIsDark(grey);
   const Plane ink = InkOf(grey, dark);
-  // A few pixels of dust are no measure of the ink.
+  // The ink's strength is a high quantile and not the maximum, so that specks of dust do not set
+  // it.
   const float peak =
       Quantile(ink.values, 1 - Ratio(grey.box().side() / 20, grey.height * grey.width) / 2);
   if (peak < std::max(kFaintest, 6 * NoiseOf(grey))) return std::nullopt;
@@ -307,7 +314,7 @@ std::optional<Digit> FindDigit(const Picture& picture, int height, int width) {
 }
 
 bool IsLaidOutAsDigit(const Plane& plane) {
-  // What is fainter may be JPEG's ringing.
+  // Pixels fainter than 48 may be JPEG's ringing artefacts.
   const int side = BoxAbove(plane, 48).side();
   const int wanted = Scaled(std::min(plane.height, plane.width), kBoxShare);
   const Point centre = CentreOfMass(plane);

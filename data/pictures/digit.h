@@ -1,5 +1,5 @@
-// Makes a drawing or a photo of one digit look as MNIST's do: light on black, with strokes of their
-// weight, in a box of 20 pixels in 28, and with its centre of mass in the middle.
+// Converts a drawing or a photo of one digit to MNIST's style: light on black, with MNIST's stroke
+// width, in a box of 20 pixels out of 28, and with its centre of mass in the middle.
 #ifndef TINYRT_DATA_PICTURES_DIGIT_H_
 #define TINYRT_DATA_PICTURES_DIGIT_H_
 
@@ -18,10 +18,10 @@ struct Digit {
   bool was_dark = false;
 };
 
-// Nothing if the page is blank.
+// Finds the digit and draws it in MNIST's style. Returns nullopt if the picture is blank.
 std::optional<Digit> FindDigit(const Picture& picture, int height, int width);
 
-// Whether it looks so already.
+// Whether `plane` is already in MNIST's style.
 bool IsLaidOutAsDigit(const Plane& plane);
 
 }  // namespace tinyrt::data

@@ -23,7 +23,7 @@ bool FindFrame(GifFileType* gif, GraphicsControlBlock& control) {
   GifRecordType record = UNDEFINED_RECORD_TYPE;
   while (DGifGetRecordType(gif, &record) == GIF_OK && record == EXTENSION_RECORD_TYPE) {
     int code = 0;
-    GifByteType* block = nullptr;  // Its size, and then its bytes.
+    GifByteType* block = nullptr;  // A length byte, followed by the data.
     if (DGifGetExtension(gif, &code, &block) != GIF_OK) return false;
     if (code == GRAPHICS_EXT_FUNC_CODE && block != nullptr)
       DGifExtensionToGCB(block[0], block + 1, &control);
@@ -36,7 +36,7 @@ bool FindFrame(GifFileType* gif, GraphicsControlBlock& control) {
 
 // The frame's lines, in the order in which the file has them.
 std::vector<size_t> LineOrder(const GifImageDesc& frame) {
-  using Passes = std::vector<std::pair<int, int>>;  // The first line of each, and its step.
+  using Passes = std::vector<std::pair<int, int>>;  // The first line and the step of each pass.
   std::vector<size_t> lines;
   for (const auto& [first, step] :
        frame.Interlace ? Passes{{0, 8}, {4, 8}, {2, 4}, {1, 2}} : Passes{{0, 1}}) {

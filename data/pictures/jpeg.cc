@@ -14,7 +14,8 @@
 namespace tinyrt::data {
 namespace {
 
-// Real files have about ten. Each costs a pass over the picture, however short it is.
+// Limits the decoding time: even a tiny scan costs a pass over the whole picture. Real files have
+// about ten scans.
 constexpr int kMaxScans = 200;
 
 // Adobe's programs store each ink inverted, and every reader follows them.
@@ -51,7 +52,7 @@ class JpegReader {
       jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xffff);
       jpeg_read_header(&jpeg_, TRUE);
     }));
-    // With Huffman's codes, a block of 64 pixels takes a bit at the least.
+    // With Huffman coding, a block of 64 pixels takes at least one bit.
     RETURN_IF_ERROR(
         CheckSize(jpeg_.image_height, jpeg_.image_width,
                   jpeg_.arith_code != 0 ? kMaxPixels : uint64_t{bytes.size()} * 8 * 64));
@@ -79,7 +80,7 @@ class JpegReader {
   }
 
  private:
-  // libjpeg leaves `work` by a long jump, so that must hold nothing with a destructor.
+  // libjpeg exits `work` by longjmp on an error, so `work` must hold no object with a destructor.
   template <typename Work>
   absl::Status Try(const Work& work) {
     if (setjmp(exit_) != 0) return Explain();  // NOLINT
@@ -87,8 +88,8 @@ class JpegReader {
     return absl::OkStatus();
   }
 
-  // For a file of several scans, all of which libjpeg has read by now. It does not complain if the
-  // file ends between two, but it keeps count of the bits that each coefficient still lacks.
+  // Whether a multi-scan file was complete, once libjpeg has read its scans. libjpeg accepts a file
+  // that ends between two scans, but it records how many bits each coefficient still lacks.
   bool HasAllScans() const {
     for (int c = 0; c < jpeg_.num_components; ++c) {
       const auto lacking = [](int bits) { return bits != 0; };
@@ -111,7 +112,8 @@ class JpegReader {
   static JpegReader& Of(j_common_ptr jpeg) { return *static_cast<JpegReader*>(jpeg->client_data); }
   static void OnError(j_common_ptr jpeg) { std::longjmp(Of(jpeg).exit_, 1); }  // NOLINT
 
-  // libjpeg only warns when it makes up pixels. Stray bytes or a missing end mark do no harm.
+  // libjpeg only warns when it invents pixels for damaged data, so those warnings become errors.
+  // Stray bytes and a missing end marker are harmless.
   static void OnMessage(j_common_ptr jpeg, int /*level*/) {
     const int code = jpeg->err->msg_code;
     if (code == JWRN_JPEG_EOF) Of(jpeg).ended_ = true;

@@ -1,4 +1,4 @@
-// Picture files, and their way to a model's input.
+// Decodes picture files, and prepares them as a model's input.
 #ifndef TINYRT_DATA_PICTURES_PICTURE_H_
 #define TINYRT_DATA_PICTURES_PICTURE_H_
 
@@ -17,13 +17,13 @@ namespace tinyrt::data {
 inline constexpr uint64_t kMaxPictureBytes = uint64_t{1} << 30;
 inline constexpr uint64_t kMaxPixels = uint64_t{1} << 28;
 
-// Nothing in a file of 16 bits says that its values fill only 10 or 12 of them. Scaled to bytes,
-// such values stay at this level or below.
+// A 16-bit file does not declare that its values use only 10 or 12 bits. Scaled to 8 bits, such
+// values stay at or below this level.
 inline constexpr int kNearlyBlack = 16;
 inline constexpr std::string_view kFewOfSixteenBits =
     "its 16-bit values use 12 bits or fewer, so it looks nearly black; scale them up to 65535";
 
-// Lines from the top, of pixels with their channels side by side: grey or RGB, and perhaps alpha.
+// Pixels row by row from the top, with interleaved channels: grey or RGB, and optionally alpha.
 struct Picture {
   Picture() = default;
   Picture(size_t height, size_t width, size_t channels)
@@ -36,16 +36,18 @@ struct Picture {
   size_t width = 0;
   size_t channels = 0;
   std::vector<uint8_t> pixels;
-  bool sixteen_bits = false;  // Whether its file had that many for each value.
+  bool sixteen_bits = false;  // Whether the file had 16 bits per sample.
 };
 
-// "PNG", "WebP", "HEIC"... for a file that starts so. Empty if it is no picture that we know of.
+// The format of the file that starts with `bytes`, such as "PNG" or "HEIC". Empty if it is unknown.
 std::string_view FormatOf(std::string_view bytes);
 
-// Upright and opaque. A large JPEG may come smaller, down to `enough` pixels on its shorter side.
+// Decodes a picture, and makes it upright and opaque. A large JPEG may be scaled down, but keeps at
+// least `enough` pixels on its shorter side.
 absl::StatusOr<Picture> Decode(std::string_view bytes, size_t enough = SIZE_MAX);
 
-// Without its alpha channel: on white, or on black if it is itself drawn in white or light grey.
+// Removes the alpha channel by blending onto white, or onto black if the picture itself is drawn in
+// white or light grey.
 Picture MakeOpaque(Picture picture);
 
 bool HasColour(const Picture& picture);
@@ -53,11 +55,11 @@ bool HasColour(const Picture& picture);
 // See kFewOfSixteenBits.
 bool UsesFewOfSixteenBits(const Picture& picture);
 
-// The `enough` with which to decode for Prepare().
+// The value to pass as Decode()'s `enough`, so that Prepare() gets sufficient resolution.
 size_t DetailFor(const Shape& shape, Preprocess preprocess);
 
-// Writes `picture` to `target` as `shape`, which is [1 or 3, height, width]. Returns what it did,
-// in words, or nothing if it looked for a digit and the page is blank.
+// Writes `picture` to `target` in `shape`, which is [1 or 3, height, width]. Returns a description
+// of the steps taken, or nullopt if it looked for a digit and the picture is blank.
 std::optional<std::string> Prepare(const Picture& picture, const Shape& shape,
                                    Preprocess preprocess, uint8_t* target);
 

@@ -18,7 +18,7 @@ struct Taps {
   std::vector<float> weights = {};
 };
 
-// For each of `count` positions, its share of the `size` that begin at `start`.
+// The filter weights for each of `count` output pixels, over the `size` input pixels from `start`.
 std::vector<Taps> TapsFor(int start, int size, int count) {
   const double scale = static_cast<double>(size) / count;
   const ResizeFilter filter = {.size = static_cast<double>(size),
@@ -29,7 +29,7 @@ std::vector<Taps> TapsFor(int start, int size, int count) {
   for (int i = 0; i < count; ++i) {
     std::vector<float> weights(sources.size());
     filter.Weigh((i + 0.5) * scale - 0.5, sources.data(), weights.data());
-    // The terms with a weight are neighbours.
+    // The non-zero weights are contiguous, so only the first one's position is kept.
     const auto first = std::ranges::find_if(weights, std::identity()) - weights.begin();
     std::erase(weights, 0.0F);
     all.push_back({start + sources[static_cast<size_t>(first)], std::move(weights)});
@@ -58,7 +58,7 @@ Plane Resample(const Source& source, const Box& part, int height, int width) {
   return result;
 }
 
-// Has `filter` change each line in place, and then each column.
+// Applies `filter` in place to each row, and then to each column.
 Plane AlongBothAxes(Plane plane, const std::function<void(std::span<float>)>& filter) {
   for (int pass = 0; pass < 2; ++pass) {
     Plane turned(plane.width, plane.height);

@@ -19,7 +19,7 @@ struct Box {
   int bottom() const { return top + height; }
   int right() const { return left + width; }
   int side() const { return height > width ? height : width; }
-  // The smallest box around both.
+  // The smallest box that contains this one and `other`.
   Box With(const Box& other) const;
 };
 
@@ -41,19 +41,19 @@ struct Plane {
   std::vector<float> values;
 };
 
-// A part of a picture at another size, through a triangle filter that widens when it shrinks.
-// Without a channel it takes the brightness.
+// Resizes `part` of a picture with a triangle filter, which widens when shrinking to avoid
+// aliasing. Without a `channel`, it resizes the brightness.
 Plane Resize(const Picture& picture, std::optional<size_t> channel, const Box& part, int height,
              int width);
 Plane Resize(const Plane& plane, const Box& part, int height, int width);
 
-// Over the square that reaches `radius` from each pixel, as far as that is inside the plane.
+// These four filter over a square window of `radius` around each pixel, clipped to the plane.
 Plane LocalMaximum(const Plane& plane, int radius);
 Plane LocalMinimum(const Plane& plane, int radius);
 Plane LocalMean(const Plane& plane, int radius);
 Plane LocalMedian(const Plane& plane, int radius);  // Slow; for small planes.
 
-// The value that `share` of the others are below. `values` must not be empty.
+// The quantile of `values` at `share`, from 0 to 1. `values` must not be empty.
 float Quantile(std::vector<float> values, double share);
 
 // The level that best parts values of 0 to 255 into two classes (Otsu, 1979).

@@ -50,7 +50,7 @@ class PngReader {
         for (size_t y = 0; y < height; ++y) png_read_row(png_, picture.at(y), nullptr);
       }
     }));
-    // The pixels are whole by now, whatever follows them. EXIF may.
+    // EXIF data may follow the pixels. The pixels are complete by now, so errors are ignored.
     Try([&] { png_read_end(png_, info_); }).IgnoreError();
     png_uint_32 size = 0;
     png_bytep exif = nullptr;
@@ -59,7 +59,7 @@ class PngReader {
   }
 
  private:
-  // libpng leaves `work` by a long jump, so that must hold nothing with a destructor.
+  // libpng exits `work` by longjmp on an error, so `work` must hold no object with a destructor.
   template <typename Work>
   absl::Status Try(const Work& work) {
     if (setjmp(png_jmpbuf(png_)) != 0) return BadFile(reason_.data());  // NOLINT

@@ -8,7 +8,8 @@
 namespace tinyrt::data {
 namespace {
 
-// Takes the next number from `rest`, of `digits` at most, past white space and comments.
+// Consumes the next number in `rest`, of at most `digits` digits, skipping white space and
+// comments.
 std::optional<uint32_t> TakeNumber(std::string_view& rest, size_t digits = SIZE_MAX) {
   const auto skip = [&](size_t count) { rest.remove_prefix(std::min(count, rest.size())); };
   for (;; skip(rest.find_first_of("\r\n"))) {

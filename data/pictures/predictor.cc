@@ -1,4 +1,4 @@
-// What joins pictures to a model.
+// Predictor, and the conversions between a model's metadata and the options for loading pictures.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -11,7 +11,7 @@
 namespace tinyrt::data {
 namespace {
 
-// For a model that takes any size, and does not say which it was trained on.
+// The picture size for a model that takes any size, and does not record the one it was trained on.
 constexpr int64_t kUsualSide = 224;
 
 bool LooksLikeMnist(const Dataset& data) {

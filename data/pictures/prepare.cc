@@ -15,7 +15,7 @@ uint8_t* Write(const Plane& plane, uint8_t* target) {
   return target;
 }
 
-// The largest part in the middle of `whole` that has these proportions.
+// The largest centred box in `whole` with the aspect ratio of `height` by `width`.
 Box Middle(const Box& whole, int64_t height, int64_t width) {
   const auto fitted = [](int64_t wanted, int most) {
     return static_cast<int>(std::clamp<int64_t>(wanted, 1, most));

@@ -15,8 +15,8 @@
 namespace tinyrt::data {
 namespace {
 
-// From a sample of 1 or 2 bytes, or a float. False if that is not from 0 to 1: a picture's own
-// values cannot tell another range, since it may just be dark.
+// Converts an 8-bit, 16-bit or float sample to a byte. Returns false for a float outside 0 to 1.
+// Another range cannot be inferred from the values, since the picture may just be dark.
 bool ToByte(const uint8_t* sample, size_t bytes, uint8_t& result) {
   if (bytes == 1) {
     result = *sample;
@@ -89,7 +89,7 @@ class TiffReader {
  private:
   using Message = std::array<char, 1024>;  // The size that libtiff writes to.
 
-  // A fax's codes can hold a whole blank line in one bit.
+  // The most pixels that the file could encode. Fax compression can hold a blank line in one bit.
   uint64_t most_pixels() const { return uint64_t{bytes_.size()} << 16; }
 
   template <typename T>
@@ -99,7 +99,8 @@ class TiffReader {
     return value;
   }
 
-  // What the channel after the colours is. A satellite's infrared, say, is unspecified.
+  // The kind of the channel after the colours: alpha, or unspecified, as for a satellite's
+  // infrared.
   uint16_t ExtraChannel() const {
     uint16_t count = 0;
     const uint16_t* kinds = nullptr;
@@ -107,7 +108,8 @@ class TiffReader {
     return count > 0 ? kinds[0] : EXTRASAMPLE_UNSPECIFIED;
   }
 
-  // Grey or RGB. libtiff's own conversion takes no floats, and misreads some tiles of grey.
+  // Reads grey or RGB directly, since libtiff's conversion rejects floats and misreads some grey
+  // tiles.
   absl::StatusOr<Picture> ReadPlain(uint32_t height, uint32_t width, uint16_t colours) {
     const auto samples = Tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
     const bool alpha = samples > colours && ExtraChannel() != EXTRASAMPLE_UNSPECIFIED;
@@ -151,13 +153,14 @@ class TiffReader {
     return picture;
   }
 
-  // The rest: a palette, a few bits, CMYK, YCbCr or Lab.
+  // Reads the other kinds through libtiff's conversion: palette, under 8 bits, CMYK, YCbCr or Lab.
   absl::StatusOr<Picture> ReadConverted(uint32_t height, uint32_t width) {
     std::vector<uint32_t> raster(size_t{height} * width);
     TIFFRGBAImage image = {};
     if (TIFFRGBAImageBegin(&image, tiff_.get(), /*stop_on_error=*/1, reason_.data()) == 0)
       return Unsupported("it is a TIFF that cannot be read: ", reason_.data());
-    image.req_orientation = image.orientation;  // libtiff can only mirror, so Decode() turns it.
+    // libtiff can mirror but not rotate, so the orientation is left to Decode().
+    image.req_orientation = image.orientation;
     const int whole = TIFFRGBAImageGet(&image, raster.data(), width, height);
     TIFFRGBAImageEnd(&image);
     if (whole == 0 || cut_short_) return Damaged();
