@@ -88,14 +88,10 @@ std::optional<Finding> PartFault(const Need& need, const fs::path& main, const f
                     Cat(main.string(), " is ", ours, ", but ", name, " beside it is ", theirs));
 }
 
-// Checks that a complete, consistent library also suits the plugin and the GPU: cudart must be new
-// enough, and cuDNN must support this GPU and be built for this CUDA.
+// Checks that a complete, consistent cuDNN also supports this GPU, and is built for this CUDA.
 std::optional<Finding> FitnessFault(const Need& need, const fs::path& file) {
-  const std::string version = VersionOf(file);
-  if (need.link == Link::kCudart && !FindInFile(file, "cudaLibraryLoadData")) {
-    return need.CudartTooOld(file, version);
-  }
   if (need.link != Link::kCudnn) return std::nullopt;
+  const std::string version = VersionOf(file);
   if (need.old_gpu && version.size() > 2 && std::atoi(&version[2]) > 10) {
     return need.CudnnTooNew(file, version);
   }
@@ -145,10 +141,6 @@ std::string Need::soname() const {
 
 Finding Need::Fault(const std::string& code, const std::string& message) const {
   return Found(code, message, InstallLibrary(link, cuda_major, old_gpu));
-}
-
-Finding Need::CudartTooOld(const fs::path& file, const std::string& version) const {
-  return Fault("library_version", Cat(version, " (", file.string(), ", older than 12.8)"));
 }
 
 Finding Need::CudnnTooNew(const fs::path& file, const std::string& version) const {

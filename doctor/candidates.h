@@ -26,7 +26,6 @@ struct Need {
   Finding Fault(const std::string& code, const std::string& message) const;
 
   // Faults that may show in a library's files, or else only once it is loaded.
-  Finding CudartTooOld(const std::filesystem::path& file, const std::string& version) const;
   Finding CudnnTooNew(const std::filesystem::path& file, const std::string& version) const;
   Finding CudnnForOtherCuda(const std::filesystem::path& file, int major) const;
 

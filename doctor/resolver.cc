@@ -29,18 +29,27 @@ Outcome CheckCudart(const Need& need, const fs::path& path, const Libraries& loa
   if (get_version == nullptr || (!answers && !kWindows)) {
     return need.Fault("library_unloadable", Cat(path.string(), " does not tell its version"));
   }
-  if (answers && version < 12080) return need.CudartTooOld(path, CudaVersionText(version));
-  // Preload the NVRTC beside cudart, since cuDNN opens it by name. It is optional.
-  const std::string nvrtc = kWindows ? Cat("nvrtc64_", need.cuda_major, "0_0.dll")
-                                     : LibraryFile("nvrtc", need.cuda_major);
-  for (const fs::path& file : ListFolder(path.parent_path())) {
-    // NVRTC in turn opens its builtins by name.
-    const bool builtins = NameStartsWith(
-        file, Cat(kWindows ? "nvrtc-builtins64_" : "libnvrtc-builtins.so.", need.cuda_major));
-    if ((builtins || file.filename() == nvrtc) && ReadBinary(file).ok())
-      SharedLibrary::Open(file).IgnoreError();
-  }
   return answers ? CudaVersionText(version) : Cat(need.cuda_major);
+}
+
+// Loads NVRTC if there is one, since cuDNN opens it by name, and NVRTC opens its builtins by name.
+// Only some of cuDNN's engines need it.
+void PreloadNvrtc(int cuda_major, const std::vector<Place>& folders) {
+  const std::string nvrtc =
+      kWindows ? Cat("nvrtc64_", cuda_major, "0_0.dll") : LibraryFile("nvrtc", cuda_major);
+  const std::string builtins =
+      Cat(kWindows ? "nvrtc-builtins64_" : "libnvrtc-builtins.so.", cuda_major);
+  for (const fs::path& loaded : LoadedLibraries()) {
+    if (NameStartsWith(loaded, nvrtc)) return;
+  }
+  for (const Place& folder : folders) {
+    if (!folder.trusted || !ReadBinary(folder.path / nvrtc).ok()) continue;
+    for (const fs::path& file : ListFolder(folder.path)) {
+      if (NameStartsWith(file, builtins) && ReadBinary(file).ok())
+        SharedLibrary::Open(file).IgnoreError();
+    }
+    if (SharedLibrary::Open(folder.path / nvrtc).ok()) return;
+  }
 }
 
 std::string BlasVersion(const SharedLibrary& library, const char* function) {
@@ -202,7 +211,9 @@ std::optional<int> LoadCudaLibraries(const std::vector<int>& cuda_majors, bool o
   }
   bool complete = true;
   for (Search& search : best) complete = Settle(search, folders, chain) && complete;
-  return complete ? std::optional(best[0].need.cuda_major) : std::nullopt;
+  if (!complete) return std::nullopt;
+  PreloadNvrtc(best[0].need.cuda_major, folders);
+  return best[0].need.cuda_major;
 }
 
 }  // namespace tinyrt

@@ -34,6 +34,9 @@ void Check(cudaError_t status, const char* call) {
   Throw(call, cudaGetErrorName(status), status, cudaGetErrorString(status), CodeOf(status));
 }
 
+// The driver and cudart use the same number for the same error.
+void Check(CUresult status, const char* call) { Check(static_cast<cudaError_t>(status), call); }
+
 void Check(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   Throw(call, cublasGetStatusName(status), status, cublasGetStatusString(status),

@@ -4,6 +4,7 @@
 
 #include <cublasLt.h>
 #include <cublas_v2.h>
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <cudnn.h>
 
@@ -24,6 +25,7 @@
 namespace tinyrt::cuda {
 
 void Check(cudaError_t status, const char* call);
+void Check(CUresult status, const char* call);
 void Check(cublasStatus_t status, const char* call);
 void Check(cudnnStatus_t status, const char* call);
 

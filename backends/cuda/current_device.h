@@ -2,8 +2,6 @@
 #ifndef TINYRT_BACKENDS_CUDA_CURRENT_DEVICE_H_
 #define TINYRT_BACKENDS_CUDA_CURRENT_DEVICE_H_
 
-#include <cuda.h>
-
 #include "backends/cuda/check.h"
 
 namespace tinyrt::cuda {

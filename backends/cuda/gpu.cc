@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/cuda/current_device.h"
+#include "backends/cuda/driver.h"
 
 namespace tinyrt::embedded {
 extern const std::string_view kFatbin;
@@ -105,13 +106,11 @@ Gpu::~Gpu() {
 }
 
 void Gpu::LoadKernels() {
-  cudaLibrary_t library = nullptr;
-  TINYRT_CALL(cudaLibraryLoadData, &library, embedded::kFatbin.data(), nullptr, nullptr, 0, nullptr,
-              nullptr, 0);
-  library_ = TINYRT_OWN(library, cudaLibraryUnload, log_);
-  for (const char* name : kKernelNames) {
-    TINYRT_CALL(cudaLibraryGetKernel, &kernels_.emplace_back(), library, name);
-  }
+  CUmodule loaded = nullptr;
+  TINYRT_DRIVER_CALL(cuModuleLoadData, &loaded, embedded::kFatbin.data());
+  module_ = Own(loaded, Driver::Get().cuModuleUnload, "cuModuleUnload", log_);
+  for (const char* name : kKernelNames)
+    TINYRT_DRIVER_CALL(cuModuleGetFunction, &kernels_.emplace_back(), loaded, name);
 }
 
 void* Gpu::Allocate(size_t bytes) {
@@ -194,9 +193,9 @@ Owned<cudaEvent_t> Gpu::Mark() const {
 }
 
 void Gpu::LaunchAny(const Lane& lane, Kernel kernel, dim3 grid, dim3 block, void* args) const {
-  // The runtime takes a cudaKernel_t in place of a function, and copies the parameter at once.
-  TINYRT_CALL(cudaLaunchKernel, kernels_[static_cast<size_t>(kernel)], grid, block, &args, 0,
-              lane.stream.get());
+  // The driver copies the parameter at once.
+  TINYRT_DRIVER_CALL(cuLaunchKernel, kernels_[static_cast<size_t>(kernel)], grid.x, grid.y, grid.z,
+                     block.x, block.y, block.z, 0, lane.stream.get(), &args, nullptr);
 }
 
 }  // namespace tinyrt::cuda

@@ -108,8 +108,8 @@ class Gpu {
   // The order matters: these members are destroyed from last to first.
   std::array<Lane, kLanes> lanes_;
   std::optional<Uploader> uploader_;
-  Owned<cudaLibrary_t> library_;
-  std::vector<cudaKernel_t> kernels_;
+  Owned<CUmodule> module_;
+  std::vector<CUfunction> kernels_;
   Owned<cublasLtHandle_t> blas_;
 };
 

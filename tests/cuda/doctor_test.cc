@@ -214,7 +214,7 @@ TEST_F(Faulty, GpuUnsupported) {
   Set("CUDASIM_CUDNN", "91200");
   ExpectFault("gpu_unsupported", {kMajor == 12 ? "9.12.0" : "6.1", "dropped"}, "9.10");
   Set("CUDASIM_CAPABILITY", "200");
-  Set("CUDASIM_FAIL", "cudaLaunchKernel:209");
+  Set("CUDASIM_FAIL", "cuLaunchKernel:209");
   ExpectFault("gpu_unsupported", {"209"}, "toolkit that knows this GPU");
 }
 
@@ -317,8 +317,6 @@ TEST_F(Faulty, LibraryVersion) {
               "nvidia-cudnn");
   Replace(kCudart, Elf("libcudart.so.11.0"));
   ExpectFault("library_version", {"libcudart.so.11.0", "renamed"}, "nvidia-cuda-runtime");
-  Replace(kCudart, Elf(kCudart));
-  ExpectFault("library_version", {"older than 12.8"}, "nvidia-cuda-runtime");
 }
 
 TEST_F(Faulty, LibraryMixed) {

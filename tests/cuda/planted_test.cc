@@ -1,5 +1,6 @@
 // The simulator can fail: each test runs a small CUDA program as it should be, then with a bug.
 #include <cublasLt.h>
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <array>
@@ -59,8 +60,13 @@ class Planted : public ::testing::Test {
     args.x.data = const_cast<float*>(source);
     args.y.data = target;
     void* parameter = &args;
-    EXPECT_EQ(cudaLaunchKernel(cudasim::FindKernel("Map"), 1, cuda::kBlock, &parameter, 0, stream_),
-              cudaSuccess);
+    void* launch = nullptr;
+    cudaGetDriverEntryPointByVersion("cuLaunchKernel", &launch, 12000, cudaEnableDefault, nullptr);
+    auto* map =
+        reinterpret_cast<CUfunction>(const_cast<cudasim::Kernel*>(cudasim::FindKernel("Map")));
+    EXPECT_EQ(reinterpret_cast<decltype(cuLaunchKernel)*>(launch)(map, 1, 1, 1, cuda::kBlock, 1, 1,
+                                                                  0, stream_, &parameter, nullptr),
+              CUDA_SUCCESS);
     cudaStreamSynchronize(stream_);
   }
 

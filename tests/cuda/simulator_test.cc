@@ -53,7 +53,7 @@ TEST_F(Simulated, AWarmStepIsOneLaunchForItsUploadsAndOneGraph) {
   EXPECT_LT(readings, kSteps);
   EXPECT_EQ(counters().calls_by_name,
             (std::map<std::string, int64_t>{{"cudaGraphLaunch", kSteps},
-                                            {"cudaLaunchKernel", kSteps},
+                                            {"cuLaunchKernel", kSteps},
                                             {"cudaMemcpyAsync", readings},
                                             {"cudaStreamSynchronize", readings},
                                             {"cuCtxGetCurrent", entries},

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <string_view>
 #include <utility>
 
 #include "tests/cuda/simulator/core.h"
@@ -28,7 +29,7 @@ struct CUgraph_st {
 struct CUgraphExec_st {
   std::shared_ptr<const std::vector<cudasim::Work>> work;  // Launches keep it alive.
 };
-struct CUlib_st {};
+struct CUmod_st {};
 struct CUctx_st {
   int device;
 };
@@ -95,6 +96,63 @@ CUresult cuCtxSetCurrent(CUcontext ctx) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  CUDASIM_CALL(CUDA_ERROR_NO_BINARY_FOR_GPU);
+  constexpr uint32_t kFatbinMagic = 0xba55ed50;
+  if (CurrentDevice() < 0) return CUDA_ERROR_INVALID_CONTEXT;
+  if (reinterpret_cast<uintptr_t>(image) % 8 != 0 ||
+      std::memcmp(image, &kFatbinMagic, sizeof(kFatbinMagic)) != 0) {
+    return CUDA_ERROR_INVALID_IMAGE;
+  }
+  *module = cudasim::Make<CUmod_st>();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return cudasim::Release(__func__, CUDA_ERROR_UNKNOWN, module);
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/, const char* name) {
+  CUDASIM_CALL(CUDA_ERROR_NOT_FOUND);
+  *function =
+      reinterpret_cast<CUfunction>(const_cast<cudasim::Kernel*>(settings().find_kernel(name)));
+  return *function != nullptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** args, void** /*extra*/) {
+  CUDASIM_CALL(CUDA_ERROR_LAUNCH_FAILED);
+  const unsigned threads = block_x * block_y * block_z;
+  if (grid_x * grid_y * grid_z == 0 || grid_y > 65535 || grid_z > 65535 || threads == 0 ||
+      threads > 256 || shared_bytes != 0) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  const auto* kernel = reinterpret_cast<const cudasim::Kernel*>(function);
+  std::vector<uint64_t> parameter((kernel->parameter_bytes + 7) / 8);
+  std::memcpy(parameter.data(), args[0], kernel->parameter_bytes);
+  return static_cast<CUresult>(Queue(stream, [=, device = CurrentDevice()] {
+    ++counters().launches[device];
+    ++counters().all_launches;
+    ++counters().launches_by_name[kernel->name];
+    cudasim::RunGrid({grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
+                     [&] { kernel->run(parameter.data()); });
+  }));
+}
+
+void* Find(std::string_view symbol) {
+#define CUDASIM_OFFER(name) \
+  if (symbol == #name) return reinterpret_cast<void*>(name)
+  CUDASIM_OFFER(cuCtxGetCurrent);
+  CUDASIM_OFFER(cuCtxSetCurrent);
+  CUDASIM_OFFER(cuModuleLoadData);
+  CUDASIM_OFFER(cuModuleUnload);
+  CUDASIM_OFFER(cuModuleGetFunction);
+  CUDASIM_OFFER(cuLaunchKernel);
+#undef CUDASIM_OFFER
+  return nullptr;
+}
+
 }  // namespace driver
 }  // namespace
 
@@ -120,13 +178,16 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** function
                                              unsigned /*version*/, unsigned long long /*flags*/,
                                              cudaDriverEntryPointQueryResult* /*status*/) {
   CUDASIM_CALL(kUnknown);
-  *function = nullptr;
-  if (std::strcmp(symbol, "cuCtxGetCurrent") == 0)
-    *function = reinterpret_cast<void*>(driver::cuCtxGetCurrent);
-  if (std::strcmp(symbol, "cuCtxSetCurrent") == 0)
-    *function = reinterpret_cast<void*>(driver::cuCtxSetCurrent);
+  *function = driver::Find(symbol);
   return cudaSuccess;
 }
+
+#if CUDART_VERSION < 13000
+cudaError_t cudaGetDriverEntryPoint(const char* symbol, void** function, unsigned long long flags,
+                                    cudaDriverEntryPointQueryResult* status) {
+  return cudaGetDriverEntryPointByVersion(symbol, function, CUDART_VERSION, flags, status);
+}
+#endif
 
 cudaError_t cudaGetDeviceCount(int* count) {
   CUDASIM_CALL(kUnknown);
@@ -309,51 +370,6 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
   if (end->stream->done < end->position) return cudaErrorNotReady;
   *milliseconds = static_cast<float>(end->position - start->position) / 1000;
   return cudaSuccess;
-}
-
-cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code, cudaJitOption* /*jit*/,
-                                void** /*jit_values*/, unsigned /*jit_count*/,
-                                cudaLibraryOption* /*options*/, void** /*values*/,
-                                unsigned /*count*/) {
-  CUDASIM_CALL(cudaErrorNoKernelImageForDevice);
-  constexpr uint32_t kFatbinMagic = 0xba55ed50;
-  if (reinterpret_cast<uintptr_t>(code) % 8 != 0 ||
-      std::memcmp(code, &kFatbinMagic, sizeof(kFatbinMagic)) != 0) {
-    return cudaErrorInvalidKernelImage;
-  }
-  *library = cudasim::Make<CUlib_st>();
-  return cudaSuccess;
-}
-
-cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
-  return cudasim::Release(__func__, kUnknown, library);
-}
-
-cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t /*library*/,
-                                 const char* name) {
-  CUDASIM_CALL(cudaErrorSymbolNotFound);
-  *kernel =
-      reinterpret_cast<cudaKernel_t>(const_cast<cudasim::Kernel*>(settings().find_kernel(name)));
-  return *kernel != nullptr ? cudaSuccess : cudaErrorSymbolNotFound;
-}
-
-cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** args,
-                             size_t shared_bytes, cudaStream_t stream) {
-  CUDASIM_CALL(cudaErrorLaunchFailure);
-  const unsigned threads = block.x * block.y * block.z;
-  if (grid.x * grid.y * grid.z == 0 || grid.y > 65535 || grid.z > 65535 || threads == 0 ||
-      threads > 256 || shared_bytes != 0) {
-    return cudaErrorInvalidConfiguration;
-  }
-  const auto* kernel = static_cast<const cudasim::Kernel*>(function);
-  std::vector<uint64_t> parameter((kernel->parameter_bytes + 7) / 8);
-  std::memcpy(parameter.data(), args[0], kernel->parameter_bytes);
-  return Queue(stream, [=, device = CurrentDevice()] {
-    ++counters().launches[device];
-    ++counters().all_launches;
-    ++counters().launches_by_name[kernel->name];
-    cudasim::RunGrid(grid, block, [&] { kernel->run(parameter.data()); });
-  });
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
