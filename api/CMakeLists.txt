@@ -1,12 +1,14 @@
 # models/layers.cc is built into this library, because its functions are part of libtinyrt's
 # released API.
 tinyrt_layer(tinyrt_api
-  SOURCES builder.cc c_api.cc classifier.cc diagnosis.cc model.cc runtime.cc session.cc summary.cc trainer.cc
-          ${PROJECT_SOURCE_DIR}/models/layers.cc
-  USES tinyrt_train tinyrt_cpu tinyrt_doctor
+  SOURCES builder.cc c_api.cc classifier.cc diagnosis.cc doctor_report.cc model.cc runtime.cc
+          session.cc summary.cc trainer.cc ${PROJECT_SOURCE_DIR}/models/layers.cc
+  USES tinyrt_train tinyrt_cpu tinyrt_doctor absl::str_format nlohmann_json::nlohmann_json
   PRECOMPILE api/internals.h)
 set_source_files_properties(runtime.cc PROPERTIES COMPILE_DEFINITIONS
                             TINYRT_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(doctor_report.cc PROPERTIES COMPILE_DEFINITIONS
+  "TINYRT_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"")
 
 tinyrt_public_library(tinyrt $<TARGET_OBJECTS:tinyrt_api>)
 target_link_libraries(tinyrt PRIVATE tinyrt_api)

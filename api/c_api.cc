@@ -1,13 +1,11 @@
 #include "tinyrt/c_api.h"
 
-#include <algorithm>
-#include <cstring>
-#include <initializer_list>
 #include <mutex>
-#include <new>
 
+#include "api/c_handles.h"
+#include "api/companions.h"
 #include "api/handles.h"
-#include "base/status.h"
+#include "doctor/trial.h"
 #include "runtime/tensor_type.h"
 #include "tinyrt/session.h"
 
@@ -15,28 +13,8 @@ struct tinyrt_runtime {
   tinyrt::Runtime runtime;
 };
 
-struct tinyrt_model {
-  explicit tinyrt_model(const tinyrt::Model& loaded)
-      : model(loaded),
-        input_infos(model.inputs()),
-        output_infos(model.outputs()),
-        inputs(Describe(input_infos)),
-        outputs(Describe(output_infos)) {}
-
-  static std::vector<tinyrt_tensor> Describe(const std::vector<tinyrt::TensorInfo>& infos) {
-    std::vector<tinyrt_tensor> list;
-    for (const auto& [name, dtype, shape] : infos) {
-      list.push_back(
-          {name.c_str(), static_cast<int32_t>(dtype), shape.size(), shape.data(), nullptr});
-    }
-    return list;
-  }
-
-  tinyrt::Model model;
-  std::vector<tinyrt::TensorInfo> input_infos;
-  std::vector<tinyrt::TensorInfo> output_infos;
-  std::vector<tinyrt_tensor> inputs;
-  std::vector<tinyrt_tensor> outputs;
+struct tinyrt_outputs {
+  std::vector<tinyrt::Tensor> tensors;
 };
 
 struct tinyrt_session {
@@ -55,28 +33,19 @@ static_assert(TINYRT_ERROR_OUT_OF_MEMORY == static_cast<int>(ErrorCode::kOutOfMe
 
 thread_local char last_error[2048];  // NOLINT(modernize-avoid-c-arrays): needs no destructor.
 
-// Runs `work`, and turns what it throws into an error code and `last_error`. Fails without running
-// it if a pointer in `required` is null.
-template <typename Work>
-int Guard(std::initializer_list<const void*> required, const Work& work) noexcept {
-  try {
-    if (std::find(required.begin(), required.end(), nullptr) != required.end())
-      OrThrow(Invalid("an argument is NULL"));
-    work();
-    return 0;
-  } catch (const Error& error) {
-    CopyText(error.what(), last_error);
-    return static_cast<int>(error.code());
-  } catch (const std::bad_alloc&) {
-    CopyText("out of memory", last_error);
-    return TINYRT_ERROR_OUT_OF_MEMORY;
-  } catch (const std::exception& error) {
-    CopyText(error.what(), last_error);
-    return TINYRT_ERROR_INTERNAL;
-  }
+const tinyrt_tensor* Listed(const std::vector<tinyrt_tensor>* list, size_t* count) {
+  if (count != nullptr) *count = list != nullptr ? list->size() : 0;
+  return list != nullptr ? list->data() : nullptr;
 }
 
-std::vector<Tensor> Borrow(const tinyrt_tensor* given, size_t count) {
+}  // namespace
+
+int TINYRT_CXX_ABI::RecordError(int code, const char* message) noexcept {
+  CopyText(message, last_error);
+  return code;
+}
+
+std::vector<Tensor> TINYRT_CXX_ABI::Borrow(const tinyrt_tensor* given, size_t count) {
   if (given == nullptr && count > 0) OrThrow(Invalid("a list of tensors is NULL"));
   std::vector<Tensor> tensors;
   for (const tinyrt_tensor& tensor : std::span(given, count)) {
@@ -89,12 +58,6 @@ std::vector<Tensor> Borrow(const tinyrt_tensor* given, size_t count) {
   return tensors;
 }
 
-const tinyrt_tensor* Listed(const std::vector<tinyrt_tensor>* list, size_t* count) {
-  if (count != nullptr) *count = list != nullptr ? list->size() : 0;
-  return list != nullptr ? list->data() : nullptr;
-}
-
-}  // namespace
 }  // namespace tinyrt
 
 using tinyrt::Guard;
@@ -108,26 +71,53 @@ int tinyrt_list_devices(void (*visit)(void*, const tinyrt_device_entry*), void* 
     const auto [devices, unavailable] = tinyrt::ListDevices();
     for (const tinyrt::DeviceInfo& device : devices) {
       show({sizeof(tinyrt_device_entry), 1, device.backend.c_str(), device.name.c_str(),
-            device.description.c_str(), device.memory_bytes, "", ""});
+            device.description.c_str(), device.memory_bytes, "", "", device.type.c_str()});
     }
     for (const tinyrt::Finding& finding : unavailable) {
       show({sizeof(tinyrt_device_entry), 0, finding.backend.c_str(), "", finding.message.c_str(), 0,
-            finding.code.c_str(), finding.fix.c_str()});
+            finding.code.c_str(), finding.fix.c_str(), ""});
     }
   });
 }
 
+int tinyrt_try_gpu(const char* command) {
+  return Guard({command}, [&] {
+    if (*command == '\0') tinyrt::OrThrow(tinyrt::Invalid("the command's path is empty"));
+    tinyrt::TryCudaInChild(command);
+  });
+}
+
+int tinyrt_doctor(const tinyrt_doctor_options* options, tinyrt_report** report) {
+  return Guard({report}, [&] {
+    const tinyrt_doctor_options given = tinyrt::ReadSized(options, "tinyrt_doctor_options");
+    const tinyrt::DoctorReport found = tinyrt::ReportDiagnosis(
+        {given.program != nullptr ? given.program : "", given.verbose != 0});
+    *report = new tinyrt_report{found.json, found.text};
+  });
+}
+
+const char* tinyrt_report_json(const tinyrt_report* report) {
+  return report != nullptr ? report->json.c_str() : "";
+}
+
+const char* tinyrt_report_text(const tinyrt_report* report) {
+  return report != nullptr ? report->text.c_str() : "";
+}
+
+void tinyrt_report_destroy(tinyrt_report* report) { delete report; }
+
 int tinyrt_runtime_create(const tinyrt_options* options, tinyrt_runtime** runtime) {
   return Guard({runtime}, [&] {
-    tinyrt_options given = {};
-    if (options != nullptr) {
-      if (options->size == 0)
-        tinyrt::OrThrow(tinyrt::Invalid("set the options' size to sizeof(tinyrt_options)"));
-      std::memcpy(&given, options, std::min(options->size, sizeof(given)));
-    }
-    tinyrt::RuntimeOptions converted = {.device = given.device != nullptr ? given.device : "",
-                                        .threads = given.threads,
-                                        .log_device_placement = given.log_device_placement != 0};
+    const tinyrt_options given = tinyrt::ReadSized(options, "tinyrt_options");
+    if (given.precision < TINYRT_PRECISION_FP32 || given.precision > TINYRT_PRECISION_FP16)
+      tinyrt::OrThrow(tinyrt::Invalid("there is no precision ", given.precision));
+    tinyrt::RuntimeOptions converted = {
+        .device = given.device != nullptr ? given.device : "",
+        .threads = given.threads,
+        .precision = static_cast<tinyrt::Precision>(given.precision),
+        .winograd = given.no_winograd == 0,
+        .autotune = given.autotune != 0,
+        .log_device_placement = given.log_device_placement != 0};
     if (given.log != nullptr) {
       converted.log = [given](std::string_view text) {
         given.log(given.log_context, std::string(text).c_str());
@@ -144,18 +134,28 @@ const char* tinyrt_runtime_device(const tinyrt_runtime* runtime) {
 }
 
 int tinyrt_model_load(const tinyrt_runtime* runtime, const char* path, tinyrt_model** model) {
-  return Guard({runtime, path, model},
-               [&] { *model = new tinyrt_model(tinyrt::Model::Load(runtime->runtime, path)); });
+  return Guard({runtime, path, model}, [&] {
+    *model = new tinyrt_model(runtime->runtime, tinyrt::Model::Load(runtime->runtime, path));
+  });
 }
 
 int tinyrt_model_from_memory(const tinyrt_runtime* runtime, const void* data, size_t bytes,
                              tinyrt_model** model) {
   return Guard({runtime, data, model}, [&] {
-    *model = new tinyrt_model(tinyrt::Model::FromMemory(runtime->runtime, data, bytes));
+    *model = new tinyrt_model(runtime->runtime,
+                              tinyrt::Model::FromMemory(runtime->runtime, data, bytes));
   });
 }
 
 void tinyrt_model_destroy(tinyrt_model* model) { delete model; }
+
+int tinyrt_model_save(const tinyrt_model* model, const char* path) {
+  return Guard({model, path}, [&] { model->model.Save(path); });
+}
+
+const char* tinyrt_model_device(const tinyrt_model* model) {
+  return model != nullptr ? model->runtime.device().name.c_str() : "";
+}
 
 const tinyrt_tensor* tinyrt_model_inputs(const tinyrt_model* model, size_t* count) {
   return tinyrt::Listed(model != nullptr ? &model->inputs : nullptr, count);
@@ -187,6 +187,15 @@ int tinyrt_session_run(tinyrt_session* session, const tinyrt_tensor* inputs, siz
     *outputs = tinyrt::Listed(&session->outputs, output_count);
   });
 }
+
+int tinyrt_session_keep_outputs(tinyrt_session* session, tinyrt_outputs** outputs) {
+  return Guard({session, outputs}, [&] {
+    const tinyrt::Exclusive in_use(session, "session");
+    *outputs = new tinyrt_outputs{session->tensors};
+  });
+}
+
+void tinyrt_outputs_destroy(tinyrt_outputs* outputs) { delete outputs; }
 
 int tinyrt_session_run_into(tinyrt_session* session, const tinyrt_tensor* inputs,
                             size_t input_count, const tinyrt_tensor* outputs, size_t output_count) {

@@ -1,5 +1,6 @@
 #include "tinyrt/diagnosis.h"
 
+#include "api/companions.h"
 #include "doctor/cluster_plugins.h"
 #include "doctor/other_program.h"
 #include "doctor/probe.h"
@@ -17,6 +18,8 @@ Diagnosis Diagnose() {
 Diagnosis DiagnoseProgram(const std::filesystem::path& path) {
   return OrThrow(InspectProgram(path));
 }
+
+InstallPlan PlanCudaInstall() { return OrThrow(PlanInstall()); }
 
 void TryGpuInChildProcess() { TryCudaInChild(); }
 

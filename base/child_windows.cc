@@ -1,21 +1,14 @@
 #include "absl/strings/str_format.h"
-#include "base/platform.h"
+#include "base/child.h"
 #include "common/win32.h"
 
 namespace tinyrt {
-namespace {
-
-constexpr const char* kMark = "TINYRT_TRIAL_CHILD";
-
-}  // namespace
-
-bool IsRestartedChild() { return GetEnv(kMark).has_value(); }
 
 std::string RunInChild(const std::string& name, std::chrono::seconds limit,
-                       const std::function<void()>& work) {
+                       const std::filesystem::path& command, const std::function<void()>& work) {
   constexpr DWORD kFinished = 0x7e57;
   if (IsRestartedChild()) {
-    if (GetEnv(kMark) != name) return "";
+    if (GetEnv(kChildVariable) != name) return "";
     // A crash ends the child at once, with no dialog and no debugger.
     SetUnhandledExceptionFilter([](EXCEPTION_POINTERS* crash) -> LONG {
       return TerminateProcess(GetCurrentProcess(), crash->ExceptionRecord->ExceptionCode);
@@ -24,10 +17,11 @@ std::string RunInChild(const std::string& name, std::chrono::seconds limit,
     [&]() noexcept { work(); }();
     TerminateProcess(GetCurrentProcess(), kFinished);
   }
-  SetEnvironmentVariableA(kMark, name.c_str());
+  SetEnvironmentVariableA(kChildVariable, name.c_str());
   const win32::Handle child =
-      win32::Start(win32::PathOf(nullptr), GetCommandLineW(), DETACHED_PROCESS);
-  SetEnvironmentVariableA(kMark, nullptr);
+      command.empty() ? win32::Start(win32::PathOf(nullptr), GetCommandLineW(), DETACHED_PROCESS)
+                      : win32::Start(command.wstring(), L"tinyrt devices", DETACHED_PROCESS);
+  SetEnvironmentVariableA(kChildVariable, nullptr);
   if (!child) return "";
   if (WaitForSingleObject(child.get(),
                           static_cast<DWORD>(std::chrono::milliseconds(limit).count())) ==

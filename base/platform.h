@@ -3,11 +3,9 @@
 #ifndef TINYRT_BASE_PLATFORM_H_
 #define TINYRT_BASE_PLATFORM_H_
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -83,16 +81,6 @@ class SharedLibrary {
 
 // The shared libraries loaded in this process, by the paths under which the loader found them.
 std::vector<std::filesystem::path> LoadedLibraries();
-
-// Runs `work` in a child process whose output is discarded. Returns how the child failed, such as
-// "crashed with signal 11", or an empty string if it succeeded or could not be started. Windows
-// cannot fork, so there the program is restarted, and the new process runs `work` when it reaches
-// the RunInChild() call with the same `name`.
-std::string RunInChild(const std::string& name, std::chrono::seconds limit,
-                       const std::function<void()>& work);
-// Whether this process is a child that RunInChild() restarted on Windows, and so has yet to reach
-// its RunInChild() call.
-bool IsRestartedChild();
 
 // The folder of the library or program that holds this code.
 std::filesystem::path OwnFolder();

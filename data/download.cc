@@ -1,7 +1,5 @@
 #include "data/download.h"
 
-#include <curl/curl.h>
-
 #include <array>
 #include <exception>
 #include <fstream>
@@ -13,6 +11,7 @@
 #include "base/files.h"
 #include "base/platform.h"
 #include "data/archive.h"
+#include "data/curl.h"
 
 namespace tinyrt::data {
 namespace {
@@ -87,25 +86,23 @@ struct Transfer {
 
 // Downloads the rest of `url` and appends it to `body`. Fails with kBadFile if the download cannot
 // be resumed from `body`.
-absl::Status Get(const std::string& url, Partial& body, const DownloadProgress& on_progress) {
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(),
-                                                                 curl_easy_cleanup);
+absl::Status Get(const Curl& library, const std::string& url, Partial& body,
+                 const DownloadProgress& on_progress) {
+  const std::unique_ptr<CURL, decltype(library.clean_up)> curl(library.init(), library.clean_up);
   if (!curl) return Fail(ErrorCode::kIo, "libcurl could not start");
   Transfer transfer{url, on_progress, body};
   std::array<char, CURL_ERROR_SIZE> reason{};
   CURLcode code = CURLE_OK;
   const auto set = [&](CURLoption option, auto value) {
-    if (code == CURLE_OK) code = curl_easy_setopt(curl.get(), option, value);
+    if (code == CURLE_OK) code = library.set_option(curl.get(), option, value);
   };
   set(CURLOPT_ERRORBUFFER, reason.data());
   set(CURLOPT_URL, url.c_str());
   // A mirror may use plain HTTP, but an HTTPS URL is never redirected to HTTP.
   const bool secure = url.starts_with("https:");
-#if LIBCURL_VERSION_NUM >= 0x075500
-  set(CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https");
-#else
-  set(CURLOPT_PROTOCOLS, CURLPROTO_HTTPS | (secure ? 0L : CURLPROTO_HTTP));
-#endif
+  // The system's libcurl may be older than 7.85, which replaced the option CURLOPT_PROTOCOLS.
+  constexpr auto kProtocols = static_cast<CURLoption>(CURLOPTTYPE_LONG + 181);
+  set(kProtocols, CURLPROTO_HTTPS | (secure ? 0L : CURLPROTO_HTTP));
   if (const std::string file = CertificateFile(); !file.empty()) set(CURLOPT_CAINFO, file.c_str());
   if (const std::string folder = GetEnv("SSL_CERT_DIR").value_or(""); !kWindows && !folder.empty())
     set(CURLOPT_CAPATH, folder.c_str());
@@ -123,7 +120,7 @@ absl::Status Get(const std::string& url, Partial& body, const DownloadProgress& 
   set(CURLOPT_NOPROGRESS, 0L);
   set(CURLOPT_XFERINFOFUNCTION, Transfer::Report);
   set(CURLOPT_XFERINFODATA, &transfer);
-  if (code == CURLE_OK) code = curl_easy_perform(curl.get());
+  if (code == CURLE_OK) code = library.perform(curl.get());
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   if (code == CURLE_WRITE_ERROR) {
     return BadFile("it is larger than the limit of ", FormatBytes(kMaxDownloadBytes));
@@ -131,7 +128,7 @@ absl::Status Get(const std::string& url, Partial& body, const DownloadProgress& 
   if (code == CURLE_OK) return absl::OkStatus();
   const bool cannot_resume = code == CURLE_RANGE_ERROR || code == CURLE_BAD_DOWNLOAD_RESUME;
   return Fail(cannot_resume ? ErrorCode::kBadFile : ErrorCode::kIo,
-              reason[0] != '\0' ? reason.data() : curl_easy_strerror(code),
+              reason[0] != '\0' ? reason.data() : library.describe_error(code),
               code == CURLE_PEER_FAILED_VERIFICATION
                   ? " (behind a proxy, name its certificate in SSL_CERT_FILE)"
                   : "");
@@ -154,12 +151,12 @@ absl::StatusOr<Files> UnpackChecked(const Parcel& parcel, const std::string& bod
 
 // Downloads and verifies a parcel. Resumes a broken transfer a few times, as long as each attempt
 // receives more bytes.
-absl::StatusOr<Files> GetChecked(const Parcel& parcel, const std::string& url, Partial& body,
-                                 const DownloadProgress& on_progress) {
+absl::StatusOr<Files> GetChecked(const Curl& library, const Parcel& parcel, const std::string& url,
+                                 Partial& body, const DownloadProgress& on_progress) {
   constexpr int kMaxAttempts = 5;
   for (int attempt = 1;; ++attempt) {
     const size_t before = body.bytes().size();
-    absl::Status transfer = Get(url, body, on_progress);
+    absl::Status transfer = Get(library, url, body, on_progress);
     if (CodeOf(transfer) == ErrorCode::kIo) {
       if (body.bytes().size() == before || attempt >= kMaxAttempts) return transfer;
       continue;
@@ -177,14 +174,6 @@ std::string CertificateFile() {
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
     if (std::string file = GetEnv(variable).value_or(""); !file.empty()) return file;
   }
-  // libcurl knows only the certificate path of the system that it was built on, but a bundled copy
-  // also runs on other distributions.
-  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt",  // Debian, Ubuntu, Arch
-                           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, Red Hat
-                           "/etc/ssl/ca-bundle.pem",                             // openSUSE
-                           "/etc/ssl/cert.pem"}) {                               // Alpine, the BSDs
-    if (!kWindows && Exists(file)) return file;
-  }
   return "";
 }
 
@@ -194,6 +183,7 @@ absl::Status FetchParcel(const Parcel& parcel, const std::vector<std::string>& b
     return Sha256(ReadFile(folder / file.first, kMaxDownloadBytes).value_or("")) == file.second;
   };
   if (absl::c_all_of(parcel.files, present)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Curl library, LoadCurl());
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) return Fail(ErrorCode::kIo, folder.string(), ": cannot make it: ", error.message());
@@ -202,7 +192,8 @@ absl::Status FetchParcel(const Parcel& parcel, const std::vector<std::string>& b
   std::vector<std::string> failures;
   for (const std::string& base : bases) {
     const std::string url = Cat(base, base.ends_with('/') ? "" : "/", parcel.name);
-    const absl::StatusOr<Files> files = About(url, GetChecked(parcel, url, body, on_progress));
+    const absl::StatusOr<Files> files =
+        About(url, GetChecked(library, parcel, url, body, on_progress));
     if (!files.ok()) {
       failures.push_back(MessageOf(files.status()));
       continue;

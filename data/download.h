@@ -22,8 +22,8 @@ struct Parcel {
 // In lower-case hexadecimal.
 std::string Sha256(std::string_view bytes);
 
-// The CA bundle that verifies servers: the file that SSL_CERT_FILE or CURL_CA_BUNDLE names, or else
-// the system's. An empty result leaves the choice to libcurl, which on Windows asks the system.
+// The CA bundle that verifies servers: the file that SSL_CERT_FILE or CURL_CA_BUNDLE names. An
+// empty result leaves the choice to libcurl, which takes the system's.
 std::string CertificateFile();
 
 // Does nothing if `folder` holds the parcel's files already. Otherwise tries each base URL in turn,

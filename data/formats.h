@@ -23,6 +23,9 @@ absl::StatusOr<Parts> CifarParts(const Folder& folder, Reading& reading);
 bool IsNumpy(const File& file);
 absl::StatusOr<Parts> NumpyParts(const Folder& folder, Reading& reading);
 
+// The same in memory.
+absl::StatusOr<Parts> ArrayParts(const Arrays& arrays, const LoadOptions& options);
+
 // A line for each example, of its label and its pixels.
 bool IsCsv(const File& file);
 absl::StatusOr<Parts> CsvParts(const Folder& folder, Reading& reading);

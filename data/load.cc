@@ -204,14 +204,8 @@ absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& 
   return loaded;
 }
 
-}  // namespace
-
-Loaded TINYRT_CXX_ABI::Load(const fs::path& path, const LoadOptions& options) {
-  OrThrow(CheckOptions(options));
-  Reading reading = {options};
-  std::list<Folder> trees;
-  const Parts parts = OrThrow(FindParts(path.string(), trees, reading));
-  Loaded loaded = OrThrow(LoadParts(parts, path.string(), reading));
+Loaded LoadAndReport(const Parts& parts, const std::string& origin, Reading& reading) {
+  Loaded loaded = OrThrow(LoadParts(parts, origin, reading));
   loaded.skipped = std::move(reading.skipped);
   loaded.notes = std::move(reading.notes);
   for (const auto& [black, white] : reading.standardised) {
@@ -219,6 +213,21 @@ Loaded TINYRT_CXX_ABI::Load(const fs::path& path, const LoadOptions& options) {
     loaded.deviation.push_back(static_cast<float>(1 / (white - black)));
   }
   return loaded;
+}
+
+}  // namespace
+
+Loaded TINYRT_CXX_ABI::Load(const fs::path& path, const LoadOptions& options) {
+  OrThrow(CheckOptions(options));
+  Reading reading = {options};
+  std::list<Folder> trees;
+  return LoadAndReport(OrThrow(FindParts(path.string(), trees, reading)), path.string(), reading);
+}
+
+Loaded TINYRT_CXX_ABI::LoadArrays(const Arrays& arrays, const LoadOptions& options) {
+  OrThrow(CheckOptions(options));
+  Reading reading = {options};
+  return LoadAndReport(OrThrow(ArrayParts(arrays, options)), "the data", reading);
 }
 
 fs::path TINYRT_CXX_ABI::CachePath(const std::string& name) {

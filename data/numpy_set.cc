@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/element_types.h"
 #include "data/archive.h"
 #include "data/formats.h"
 #include "data/npy.h"
@@ -71,18 +72,27 @@ absl::StatusOr<const Named*> LabelsOf(const Named& images, const std::vector<Nam
                  found[1]->name, "; name the arrays x_train, y_train, x_test and y_test");
 }
 
-// Replaces each label with the name at that index of `names`, if all labels are valid indices.
-absl::Status NameClasses(Examples& examples, const Array& names) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> list, names.Labels());
+// Replaces each label with the name at that index of `list`, if all labels are valid indices.
+void NameClasses(Examples& examples, const std::vector<std::string>& list) {
   std::vector<std::string> labels;
   for (const std::string& label : examples.labels) {
     const auto place = static_cast<size_t>(WholeNumber(label).value_or(-1));
-    if (place >= list.size()) return absl::OkStatus();
+    if (place >= list.size()) return;
     labels.push_back(list[place]);
   }
   examples.labels = std::move(labels);
   examples.class_names = list;
-  return absl::OkStatus();
+}
+
+absl::StatusOr<Array> ArrayOf(const Tensor& tensor, const std::string& name) {
+  if (tensor.size() == 0 || tensor.shape().empty())
+    return Invalid(name, ": it has the shape ", tensor.shape(), ", and so holds no examples");
+  const ElementType type = ElementTypeOf(tensor.dtype());
+  return Array{.file = {name},
+               .unpacked = tensor,
+               .shape = tensor.shape(),
+               .kind = type.kind,
+               .width = type.bytes};
 }
 
 }  // namespace
@@ -111,7 +121,9 @@ absl::StatusOr<Parts> NumpyParts(const Folder& folder, Reading& reading) {
                       class_names](Reading& context) -> absl::StatusOr<Examples> {
                        if (!classes) return Examples();
                        ASSIGN_OR_RETURN(Examples examples, PairArrays(pixels, *classes, context));
-                       if (class_names) RETURN_IF_ERROR(NameClasses(examples, *class_names));
+                       if (!class_names) return examples;
+                       ASSIGN_OR_RETURN(const std::vector<std::string> list, class_names->Labels());
+                       NameClasses(examples, list);
                        return examples;
                      }});
   }
@@ -121,6 +133,28 @@ absl::StatusOr<Parts> NumpyParts(const Folder& folder, Reading& reading) {
       folder.path,
       ": expected arrays of images and of labels, such as x_train and y_train, but found ",
       listing.empty() ? "none" : ListSome(listing));
+}
+
+absl::StatusOr<Parts> ArrayParts(const Arrays& arrays, const LoadOptions& options) {
+  Parts parts;
+  const auto add = [&](Split split, const std::string& prefix, const Tensor& given_images,
+                       const Tensor& given_labels) -> absl::Status {
+    ASSIGN_OR_RETURN(const Array images, ArrayOf(given_images, prefix + "images"));
+    ASSIGN_OR_RETURN(const Array labels, ArrayOf(given_labels, prefix + "labels"));
+    parts.push_back({split, images.file.path,
+                     [=, names = arrays.class_names](Reading& reading) -> absl::StatusOr<Examples> {
+                       ASSIGN_OR_RETURN(Examples examples, PairArrays(images, labels, reading));
+                       NameClasses(examples, names);
+                       return examples;
+                     }});
+    return absl::OkStatus();
+  };
+  const bool has_test = arrays.test_images.size() > 0 || arrays.test_labels.size() > 0;
+  // Arrays that are given for evaluation are the test split, though they are not named so.
+  const Split first = options.test_only && !has_test ? Split::kTest : Split::kTrain;
+  RETURN_IF_ERROR(add(first, "", arrays.images, arrays.labels));
+  if (has_test) RETURN_IF_ERROR(add(Split::kTest, "test ", arrays.test_images, arrays.test_labels));
+  return parts;
 }
 
 }  // namespace tinyrt::data

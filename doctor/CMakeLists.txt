@@ -1,6 +1,7 @@
 tinyrt_layer(tinyrt_doctor
-  SOURCES advice.cc candidates.cc chain.cc cluster_plugins.cc driver.cc loader.cc locations.cc
-          nccl_reducer.cc other_program.cc plugins.cc probe.cc resolver.cc system.cc trial.cc
+  SOURCES advice.cc candidates.cc chain.cc cluster_plugins.cc driver.cc install.cc loader.cc
+          locations.cc nccl_reducer.cc other_program.cc plugins.cc probe.cc resolver.cc system.cc
+          trial.cc
   USES tinyrt_runtime
   PRECOMPILE base/files.h base/platform.h)
 set_source_files_properties(probe.cc PROPERTIES COMPILE_DEFINITIONS

@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/platform.h"
+#include "doctor/install.h"
 #include "doctor/locations.h"
 #include "doctor/system.h"
 
@@ -54,25 +55,13 @@ Finding ExplainGap(const Gap& gap) {
                fix);
 }
 
-std::string InstallLibrary(Link link, int cuda_major, bool old_gpu) {
-  const bool dnn = link == Link::kCudnn;
-  if (!GetEnv("CONDA_PREFIX").value_or("").empty() && !GetEnv("VIRTUAL_ENV")) {
-    std::string package = link == Link::kCublas ? "libcublas" : "cuda-cudart";
-    if (dnn) package = old_gpu ? "libcudnn=9.10" : "libcudnn=9";
-    return Cat("conda install -c conda-forge --force-reinstall cuda-version=",
-               cuda_major == 12 ? "12.9" : Cat(cuda_major), " ", package);
-  }
-  // From CUDA 13 on, only cuDNN's wheel has CUDA's major version in its name.
-  const char* stem = link == Link::kCublas ? "nvidia-cublas" : "nvidia-cuda-runtime";
-  std::string wheel =
-      cuda_major == 12 ? Cat(stem, "-cu12>=12.8") : Cat(stem, "==", cuda_major, ".*");
-  if (dnn) wheel = Cat("nvidia-cudnn-cu", cuda_major, old_gpu ? "==9.10.*" : "==9.*");
-  const std::string pip = "pip install --force-reinstall --no-deps ";
-  if (!kWindows) return pip + ShellWord(wheel);
-  const std::string cuda = Cat("CUDA ", cuda_major == 12 ? "12.9" : Cat(cuda_major));
-  return Cat("run NVIDIA's installer of ",
-             dnn ? Cat("cuDNN ", old_gpu ? "9.10" : "9", " for ") : "", cuda, ", or ", pip,
-             Quote(wheel));
+std::string InstallLibraries(int cuda_major) {
+  if (Exists(OwnFolder() / (kWindows ? "tinyrt.exe" : "../bin/tinyrt")))
+    return "tinyrt install-cuda";
+  // A program that embeds the library comes without the command.
+  const LibrarySet set = LibrarySetFor(cuda_major);
+  return Cat("pip install --no-deps --upgrade --target ", ShellWord(set.folder.string()), " ",
+             absl::StrJoin(set.requirements, " "));
 }
 
 Finding FixedBy(Finding finding, const std::string& variable,

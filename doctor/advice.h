@@ -22,9 +22,9 @@ std::string LeastDriver(int cuda_major);
 // The finding for a missing dependency, with advice on how to install it.
 Finding ExplainGap(const Gap& gap);
 
-// The instruction to install the library that `link` names: cudart, cuBLAS or cuDNN. An old GPU
-// needs an older cuDNN.
-std::string InstallLibrary(Link link, int cuda_major, bool old_gpu);
+// The command that puts NVIDIA's libraries into tinyrt's own folder. It leaves the user's copies
+// alone, since another program may depend on their exact versions.
+std::string InstallLibraries(int cuda_major);
 
 // Sets the fix of `finding` to setting an environment variable, or to unsetting it if `value` is
 // nullopt.

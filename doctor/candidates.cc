@@ -140,7 +140,7 @@ std::string Need::soname() const {
 }
 
 Finding Need::Fault(const std::string& code, const std::string& message) const {
-  return Found(code, message, InstallLibrary(link, cuda_major, old_gpu));
+  return Found(code, message, InstallLibraries(cuda_major));
 }
 
 Finding Need::CudnnTooNew(const fs::path& file, const std::string& version) const {

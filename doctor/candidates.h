@@ -22,7 +22,7 @@ std::string LibraryFile(const std::string& name, int major, bool windows = kWind
 struct Need {
   std::string name() const;  // "cudnn"
   std::string soname() const;
-  // A finding whose fix is to install this library.
+  // A finding whose fix is to install a good set of libraries.
   Finding Fault(const std::string& code, const std::string& message) const;
 
   // Faults that may show in a library's files, or else only once it is loaded.

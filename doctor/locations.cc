@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "base/files.h"
 #include "base/platform.h"
+#include "doctor/install.h"
 
 namespace tinyrt {
 
@@ -16,6 +17,11 @@ std::vector<Place> CudaFolders(const std::vector<Place>& built_with) {
     given.push_back({RealPath(folder), "TINYRT_CUDA_PATH"});
   if (!given.empty()) return given;
   FolderList folders;
+  // In a Python package, the environment's own libraries come first. If PyTorch is imported later,
+  // it then finds loaded the copies that it was built for.
+  const fs::path package = OwnFolder().parent_path();
+  if (Exists(package / "__init__.py")) AddWheels(folders, package.parent_path());
+  for (const int cuda_major : {13, 12}) AddWheels(folders, InstallFolder(cuda_major));
   AddUsualFolders(folders, built_with);
   return folders.list();
 }

@@ -39,6 +39,8 @@ std::filesystem::path PathIn(const char* variable);
 std::vector<std::filesystem::path> Starting(const std::filesystem::path& folder,
                                             const std::string& prefix);
 
+// Adds the library folders of the wheels that pip has installed in `packages`.
+void AddWheels(FolderList& folders, const std::filesystem::path& packages);
 void AddUsualFolders(FolderList& folders, const std::vector<Place>& built_with);
 
 // The folders that the system's loader searches by default, on the system at `root`.

@@ -10,11 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void AddWheels(FolderList& folders, const fs::path& packages) {
-  for (const fs::path& wheel : Starting(packages / "nvidia", ""))
-    folders.Add({wheel / "lib", "pip"});
-}
-
 void AddPython(FolderList& folders, const fs::path& prefix) {
   for (const char* lib : {"lib", "lib64"}) {
     for (const fs::path& python : Starting(prefix / lib, "python3")) {
@@ -31,6 +26,11 @@ void AddToolkit(FolderList& folders, const fs::path& prefix, const std::string& 
 }
 
 }  // namespace
+
+void AddWheels(FolderList& folders, const fs::path& packages) {
+  for (const fs::path& wheel : Starting(packages / "nvidia", ""))
+    folders.Add({wheel / "lib", "pip"});
+}
 
 void AddUsualFolders(FolderList& folders, const std::vector<Place>& built_with) {
   const fs::path root = SystemRoot();

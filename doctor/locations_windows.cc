@@ -28,12 +28,6 @@ void AddPackage(FolderList& folders, Place package) {
   }
 }
 
-void AddWheels(FolderList& folders, const fs::path& packages) {
-  for (const fs::path& wheel : Starting(packages / "nvidia", ""))
-    AddPackage(folders, {wheel, "pip"});
-  folders.Add({packages / "torch" / "lib", "PyTorch"});
-}
-
 void AddPython(FolderList& folders, const fs::path& prefix) {
   AddWheels(folders, prefix / "Lib" / "site-packages");
   AddPackage(folders, {prefix / "Library", "conda"});
@@ -82,6 +76,12 @@ void AddUnzipped(FolderList& folders, const fs::path& parent, int depth = 2) {
 }
 
 }  // namespace
+
+void AddWheels(FolderList& folders, const fs::path& packages) {
+  for (const fs::path& wheel : Starting(packages / "nvidia", ""))
+    AddPackage(folders, {wheel, "pip"});
+  folders.Add({packages / "torch" / "lib", "PyTorch"});
+}
 
 void AddUsualFolders(FolderList& folders, const std::vector<Place>& /*built_with*/) {
   const fs::path root = SystemRoot();

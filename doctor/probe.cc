@@ -56,11 +56,15 @@ Finding NoPlugin(bool old_gpu) {
                "put it back, or add its folder to TINYRT_PLUGIN_PATH");
 }
 
+std::string Describe(const Driver& driver) {
+  return Cat(driver.gpu, " has compute capability ", driver.capability / 10, ".",
+             driver.capability % 10);
+}
+
 // Drops the plugins that do not suit the GPU and the driver. If none suits, it keeps them all and
 // records why in `chain`.
 void KeepSuitable(Plugins& plugins, const System& system, const Driver& driver, Chain& chain) {
-  const std::string gpu = Cat(driver.gpu, " has compute capability ", driver.capability / 10, ".",
-                              driver.capability % 10);
+  const std::string gpu = Describe(driver);
   const bool old_gpu = driver.capability < kTuring;
   const int oldest = plugins.empty() ? kOldestCuda : plugins.rbegin()->first;
   chain.Pass(Link::kCapability, gpu);
@@ -121,10 +125,11 @@ void LoadPlugin(const fs::path& file, Inventory& inventory, Chain& chain) {
   inventory.findings.pop_back();
 }
 
+// Held while probing, so that two threads cannot load libraries from different CUDA installs.
+std::mutex probing;
+
 Chain Probe(Inventory& inventory, bool thorough) {
-  // Locked so that two threads cannot load libraries from different CUDA installs.
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(probing);
   Chain chain;
   const System system = System::Read();
   const std::optional<Driver> driver = CheckDriver(system, chain);
@@ -170,6 +175,30 @@ Diagnosis DiagnoseCuda() {
   Diagnosis diagnosis = chain.Finish();
   diagnosis.gpu_usable = !working.empty();
   return diagnosis;
+}
+
+absl::StatusOr<InstallPlan> PlanInstall() {
+  const std::lock_guard lock(probing);
+  Chain chain;
+  const System system = System::Read();
+  const std::optional<Driver> driver = CheckDriver(system, chain);
+  // The card and the driver alone decide which versions of CUDA can run.
+  Plugins usable = {{kOldestCuda, {}}, {kOldestCuda + 1, {}}};
+  if (driver) KeepSuitable(usable, system, *driver, chain);
+  if (!driver || !chain.findings().empty()) {
+    const Finding& fault = chain.findings().front();
+    return Fail(ErrorCode::kDeviceUnavailable, "NVIDIA's libraries would not help: ", fault.message,
+                fault.fix.empty() ? "" : ". Fix: " + fault.fix);
+  }
+  Plugins plugins = FindPlugins();
+  std::erase_if(plugins, [&](const auto& plugin) { return !usable.contains(plugin.first); });
+  return InstallPlan{.gpu = Cat(Describe(*driver), ", and its driver runs CUDA up to ",
+                                CudaVersionText(driver->version)),
+                     .set = LibrarySetFor((plugins.empty() ? usable : plugins).begin()->first),
+                     .has_plugin = !plugins.empty(),
+                     .has_libraries = CheckLibraries(plugins.empty() ? usable : plugins,
+                                                     driver->capability < kTuring, chain)
+                                          .has_value()};
 }
 
 Finding ExplainGpuFailure(const absl::Status& status) {

@@ -3,6 +3,7 @@
 #ifndef TINYRT_DOCTOR_PROBE_H_
 #define TINYRT_DOCTOR_PROBE_H_
 
+#include "doctor/install.h"
 #include "runtime/registry.h"
 #include "tinyrt/diagnosis.h"
 
@@ -14,6 +15,9 @@ void AddCuda(Inventory& inventory);
 
 // Like AddCuda(), but it checks the libraries even without a driver, and opens each GPU.
 Diagnosis DiagnoseCuda();
+
+// Chooses the libraries for this machine's card and driver. Fails if no set could run on them.
+absl::StatusOr<InstallPlan> PlanInstall();
 
 // Why a GPU did not open, from the code of its error.
 Finding ExplainGpuFailure(const absl::Status& status);

@@ -5,9 +5,10 @@
 #include <system_error>
 #include <utility>
 
+#include "base/child.h"
 #include "base/files.h"
-#include "base/platform.h"
 #include "doctor/driver.h"
+#include "doctor/install.h"
 #include "doctor/plugins.h"
 #include "doctor/probe.h"
 
@@ -21,14 +22,14 @@ constexpr std::chrono::seconds kDriverLimit(45);
 // On a GPU that is newer than NVIDIA's libraries, the driver first compiles their kernels.
 constexpr std::chrono::minutes kGpuLimit(10);
 
-// What a trial's result depends on: the driver, the cards, our own files, and the variables that
-// choose among libraries and GPUs.
+// What a trial's result depends on: the driver, the cards, our own files and libraries, and the
+// variables that choose among libraries and GPUs.
 std::string Circumstances(const fs::path& driver) {
   const System system = System::Read();
   std::string text = system.module_version;
   for (const System::Card& card : system.cards) text += Cat(" ", card.address);
   std::vector<fs::path> files = PluginFolders();
-  files.push_back(driver);
+  files.insert(files.end(), {driver, InstallFolder(12), InstallFolder(13)});
   for (const fs::path& file : files) {
     std::error_code error;
     text +=
@@ -82,13 +83,13 @@ class Note {
 
 // Tries the driver and then the GPUs in child processes. Returns a description of the failure, or
 // an empty string. Writes `note` if a GPU works.
-std::string RunTrial(const Note& note) {
-  std::string failure = RunInChild("driver", kDriverLimit, [] {
+std::string RunTrial(const Note& note, const fs::path& command) {
+  std::string failure = RunInChild("driver", kDriverLimit, command, [] {
     Chain chain;
     CheckDriver(System::Read(), chain);
   });
   if (!failure.empty()) return failure;
-  return RunInChild("gpu", kGpuLimit, [&] {
+  return RunInChild("gpu", kGpuLimit, command, [&] {
     Inventory inventory;
     AddCuda(inventory);
     // Stop at the first GPU that works, as the device "auto" does.
@@ -99,12 +100,12 @@ std::string RunTrial(const Note& note) {
 
 }  // namespace
 
-void TryCudaInChild() {
+void TryCudaInChild(const fs::path& command) {
   const std::optional<Place> driver = FindDriver();
   if (!driver) return;
   static Note note(Circumstances(driver->path));
   if (!IsRestartedChild() && note.Take()) return;
-  if (const std::string failure = RunTrial(note); !failure.empty())
+  if (const std::string failure = RunTrial(note, command); !failure.empty())
     ForbidDriver("a trial of the NVIDIA driver and libraries " + failure);
   note.Take();
 }

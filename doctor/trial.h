@@ -2,10 +2,12 @@
 #ifndef TINYRT_DOCTOR_TRIAL_H_
 #define TINYRT_DOCTOR_TRIAL_H_
 
+#include <filesystem>
+
 namespace tinyrt {
 
-// See TryGpuInChildProcess().
-void TryCudaInChild();
+// See TryGpuInChildProcess(). If `command` names the tinyrt command, the children run that.
+void TryCudaInChild(const std::filesystem::path& command = {});
 
 }  // namespace tinyrt
 

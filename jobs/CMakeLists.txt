@@ -1,6 +1,15 @@
+# This layer calls the public API of both libraries, which its user links.
 tinyrt_layer(tinyrt_jobs
-  SOURCES chart.cc context.cc eval.cc files.cc page.cc pictures.cc predict.cc resume.cc saved_inputs.cc
-          text.cc train.cc training_data.cc training_run.cc tuning.cc
-  USES tinyrt_samples tinyrt::tinyrt tinyrt::data absl::str_format absl::strings
-       nlohmann_json::nlohmann_json tinyrt_utf8proc
+  SOURCES chart.cc context.cc eval.cc files.cc flags.cc page.cc pictures.cc predict.cc resume.cc
+          saved_inputs.cc text.cc train.cc training_data.cc training_run.cc tuning.cc
+  USES tinyrt_samples absl::str_format absl::strings nlohmann_json::nlohmann_json tinyrt_utf8proc
+       CLI11::CLI11
   PRECOMPILE jobs/context.h)
+
+tinyrt_public_library(tinyrt_data c_jobs.cc $<TARGET_OBJECTS:tinyrt_datasets>)
+target_link_libraries(tinyrt_data PUBLIC tinyrt PRIVATE tinyrt_jobs tinyrt_datasets)
+target_compile_definitions(tinyrt_data PRIVATE TINYRT_BUILDING_DATA)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(tinyrt_data PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+add_library(tinyrt::data ALIAS tinyrt_data)

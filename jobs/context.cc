@@ -13,7 +13,7 @@ constexpr std::string_view kProfileMark = "\"traceEvents\"";
 Runtime Open(const ComputeOptions& options, Host& host) {
   const char* preset = std::getenv("TINYRT_DEVICE");
   const std::string device = options.device.empty() && preset != nullptr ? preset : options.device;
-  if (!device.starts_with("cpu")) TryGpuInChildProcess();
+  if (!device.starts_with("cpu")) host.TryGpu();
   try {
     return Runtime({.device = options.device,
                     .threads = options.threads,
@@ -23,7 +23,7 @@ Runtime Open(const ComputeOptions& options, Host& host) {
                     .log_device_placement = options.log_device_placement,
                     .profile = !options.profile.empty(),
                     .data_parallel = options.data_parallel,
-                    .log = [&host](std::string_view line) { host.Say(line); }});
+                    .log = host.RuntimeLog()});
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kInvalidArgument) throw UsageError(error.what());
     throw;
@@ -34,6 +34,7 @@ Runtime Open(const ComputeOptions& options, Host& host) {
 
 Report WithRuntime(const ComputeOptions& options, Host& host,
                    const std::function<Report(const JobContext&)>& work) {
+  if (options.runtime) return work({*options.runtime, host});
   const JobContext context = {Open(options, host), host};
   const Runtime& runtime = context.runtime;
   const bool writes_profile = !options.profile.empty() && runtime.rank() == 0;

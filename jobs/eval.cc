@@ -89,8 +89,8 @@ Report Run(const EvalJob& job, Host& host) {
   return WithRuntime(job.compute, host, [&](const JobContext& context) {
     if (!job.report.empty()) context.CheckWritable("--report", job.report);
     const Stopwatch watch;
-    Model model =
-        WithPictureOptions(context, Model::Load(context.runtime, job.model), job.pictures);
+    Model model = WithPictureOptions(
+        context, job.loaded ? *job.loaded : Model::Load(context.runtime, job.model), job.pictures);
     data::LoadOptions options = data::OptionsFor(model);
     options.test_only = true;
     const double loaded = watch.seconds();

@@ -2,6 +2,7 @@
 #ifndef TINYRT_JOBS_HOST_H_
 #define TINYRT_JOBS_HOST_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,7 +26,12 @@ class Host {
   // Called once this process knows its rank. Only rank 0 should show messages and progress.
   virtual void SetRank(int rank) = 0;
   virtual void Say(std::string_view message) = 0;
+  // Where the job's Runtime logs. The runtime may outlive the job.
+  virtual std::function<void(std::string_view)> RuntimeLog() = 0;
   virtual std::unique_ptr<ProgressBar> NewProgressBar() = 0;
+
+  // Called before a GPU may be opened, so that the host can first try it in a child process.
+  virtual void TryGpu() = 0;
 
   // From now on a request to stop, such as Ctrl-C, must only make Interrupted() true.
   virtual void CatchInterrupts() = 0;

@@ -11,6 +11,7 @@
 
 #include "jobs/host.h"
 #include "jobs/report.h"
+#include "tinyrt/data.h"
 #include "tinyrt/tinyrt.h"
 
 namespace tinyrt::jobs {
@@ -24,9 +25,11 @@ struct ComputeOptions {
   bool autotune = false;
   bool log_device_placement = false;
   std::string profile;
-  // No flag sets these two.
+  // No flag sets the rest.
   bool data_parallel = false;
   Precision default_precision = Precision::kFp32;
+  // A runtime that is open already. The other fields are then ignored.
+  std::optional<Runtime> runtime;
 };
 
 inline ComputeOptions OnAllRanks(Precision default_precision = Precision::kFp32) {
@@ -52,6 +55,8 @@ struct PictureOptions {
 struct DataOptions {
   std::string label_column;
   std::optional<uint64_t> memory_mebibytes;
+  // If set, these are the data set, and the job's `data` is only a name for them.
+  std::optional<data::Arrays> arrays;
 };
 
 struct TrainJob {
@@ -82,6 +87,7 @@ struct EvalJob {
   ComputeOptions compute = OnAllRanks();
   PictureOptions pictures;
   std::string model;
+  std::optional<Model> loaded;  // If set, `model` is only a name for it.
   std::string data;
   DataOptions reading;
   std::string report;
@@ -91,7 +97,9 @@ struct PredictJob {
   ComputeOptions compute;
   PictureOptions pictures;
   std::string model;
+  std::optional<Model> loaded;  // If set, `model` is only a name for it.
   std::vector<std::string> images;
+  std::vector<Tensor> arrays;  // In place of `images`: batches of pictures, as in data::Arrays.
   int top = 3;
   std::string save_input;
 };

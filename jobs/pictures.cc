@@ -123,7 +123,8 @@ data::Loaded LoadData(const JobContext& context, const std::string& path, data::
       bar->Show("reading", static_cast<double>(done) / static_cast<double>(total),
                 Cat(done, " of ", total));
   };
-  data::Loaded loaded = data::Load(path, options);
+  data::Loaded loaded =
+      given.arrays ? data::LoadArrays(*given.arrays, options) : data::Load(path, options);
   for (const auto& [file, reason] : loaded.skipped)
     context.Say(OneLine(Cat("tinyrt: skipped ", file, ": ", reason)));
   if (!loaded.skipped.empty())

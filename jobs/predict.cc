@@ -1,4 +1,5 @@
-// The job that classifies picture files.
+// The job that classifies pictures, from files or from arrays.
+#include <optional>
 #include <set>
 
 #include "absl/strings/str_format.h"
@@ -33,38 +34,127 @@ void Add(const std::string& file, const data::Prediction& prediction, Report& re
                                         {"preprocessing", prediction.steps}});
 }
 
+// Counts the pictures of a job, and shows how far it has come.
+class Counter {
+ public:
+  Counter(const JobContext& context, size_t total)
+      : bar_(context.host.NewProgressBar()), total_(total) {}
+
+  // The index of the next picture.
+  size_t Next() {
+    if (bar_->Due()) {
+      bar_->Show("predicting", static_cast<double>(done_) / static_cast<double>(total_),
+                 Cat(done_, " of ", total_));
+    }
+    return done_++;
+  }
+
+ private:
+  std::unique_ptr<ProgressBar> bar_;
+  size_t total_;
+  size_t done_ = 0;
+};
+
+// Receives each picture's prediction, with the picture's index.
+using Sink = std::function<void(size_t, const data::Prediction&)>;
+
+// Returns the files that could not be read.
+std::vector<data::SkippedFile> PredictFiles(const JobContext& context, const Model& model,
+                                            const PredictJob& job, const Sink& sink) {
+  data::Predictor predictor(model, job.top);
+  NoteScaling(context, model, job.pictures);
+  std::vector<data::SkippedFile> skipped;
+  std::set<std::string> said;
+  Counter counter(context, job.images.size());
+  for (const std::string& file : job.images) {
+    const size_t index = counter.Next();
+    data::Prediction prediction;
+    try {
+      prediction = predictor.FromFile(file);
+    } catch (const Error& error) {
+      // Skip only errors about this file. An error in the model would recur for every picture.
+      const std::string_view message = error.what();
+      if (job.images.size() == 1 || !message.starts_with(file + ": ")) throw;
+      context.Say(Cat("tinyrt: skipped ", OneLine(message)));
+      skipped.push_back({file, std::string(message.substr(file.size() + 2))});
+      continue;
+    }
+    if (!prediction.top.empty() && said.insert(prediction.steps).second)
+      context.Say(Cat("tinyrt: ", OneLine(file), " was ", prediction.steps,
+                      said.size() == 1 ? "; --preprocess chooses, and --save-input shows it" : ""));
+    sink(index, prediction);
+  }
+  return skipped;
+}
+
+// [1, channels, height, width] -> [height, width, channels]
+Tensor ChannelsLast(const Tensor& picture) {
+  const Shape& shape = picture.shape();
+  Tensor pixels(DType::kUint8, {shape[2], shape[3], shape[1]});
+  const auto channels = static_cast<size_t>(shape[1]);
+  const size_t area = picture.size() / channels;
+  const std::span<const uint8_t> source = picture.values<uint8_t>();
+  const std::span<uint8_t> target = pixels.mutable_values<uint8_t>();
+  for (size_t i = 0; i < target.size(); ++i) target[i] = source[i % channels * area + i / channels];
+  return pixels;
+}
+
+void PredictArrays(const JobContext& context, const Model& model, const PredictJob& job,
+                   size_t total, const Sink& sink) {
+  data::Predictor on_pixels(model, job.top);
+  NoteScaling(context, model, job.pictures);
+  const Shape picture_shape = data::OptionsFor(model).picture_shape;
+  Counter counter(context, total);
+  for (const Tensor& batch : job.arrays) {
+    // The data sets' reader works out the layout and the range. It wants labels, so all get 0.
+    const data::Loaded read = data::LoadArrays({batch, Tensor(DType::kInt64, {batch.shape()[0]})},
+                                               {.test_only = true, .picture_shape = picture_shape});
+    // Standardised values were turned into bytes, and the model must get the same values back.
+    std::optional<data::Predictor> on_standardised;
+    if (!read.mean.empty()) {
+      Metadata metadata = model.metadata();
+      metadata.mean = read.mean;
+      metadata.deviation = read.deviation;
+      on_standardised.emplace(model.WithMetadata(metadata), job.top);
+    }
+    data::Predictor& predictor = on_standardised ? *on_standardised : on_pixels;
+    for (int64_t example = 0; example < read.test.size(); ++example)
+      sink(counter.Next(), predictor.FromPixels(ChannelsLast(read.test.Gather({&example, 1}))));
+  }
+}
+
+// The files' names, or for arrays the pictures' numbers.
+std::vector<std::string> NamesOf(const PredictJob& job) {
+  std::vector<std::string> names = job.images;
+  for (const Tensor& batch : job.arrays) {
+    if (batch.size() == 0 || batch.shape().size() < 2)
+      throw UsageError(Cat("an array of the shape ", batch.shape(), " holds no pictures"));
+    for (int64_t i = 0; i < batch.shape()[0]; ++i) names.push_back(Cat(names.size()));
+  }
+  return names;
+}
+
 }  // namespace
 
 Report Run(const PredictJob& job, Host& host) {
-  const std::vector<std::string> inputs = SavedInputFiles(job);
+  if (job.images.empty() == job.arrays.empty())
+    throw UsageError("give the pictures either as files or as arrays");
+  const std::vector<std::string> names = NamesOf(job);
+  const std::vector<std::string> inputs = SavedInputFiles(job.save_input, names);
   return WithRuntime(job.compute, host, [&](const JobContext& context) {
-    const Model model =
-        WithPictureOptions(context, Model::Load(context.runtime, job.model), job.pictures);
-    data::Predictor predictor(model, job.top);
-    NoteScaling(context, model, job.pictures);
+    const Model model = WithPictureOptions(
+        context, job.loaded ? *job.loaded : Model::Load(context.runtime, job.model), job.pictures);
     Report report = {{{"device", context.runtime.device().name}, {"predictions", Json::array()}},
                      ""};
+    const Sink sink = [&](size_t index, const data::Prediction& prediction) {
+      if (!inputs.empty()) SaveInput(inputs[index], prediction.input);
+      Add(names[index], prediction, report);
+    };
     std::vector<data::SkippedFile> skipped;
-    std::set<std::string> said;
-    for (size_t i = 0; i < job.images.size(); ++i) {
-      const std::string& file = job.images[i];
-      data::Prediction prediction;
-      try {
-        prediction = predictor.FromFile(file);
-      } catch (const Error& error) {
-        // Skip only errors about this file. An error in the model would recur for every picture.
-        const std::string_view message = error.what();
-        if (job.images.size() == 1 || !message.starts_with(file + ": ")) throw;
-        context.Say(Cat("tinyrt: skipped ", OneLine(message)));
-        skipped.push_back({file, std::string(message.substr(file.size() + 2))});
-        continue;
-      }
-      if (!prediction.top.empty() && said.insert(prediction.steps).second)
-        context.Say(
-            Cat("tinyrt: ", OneLine(file), " was ", prediction.steps,
-                said.size() == 1 ? "; --preprocess chooses, and --save-input shows it" : ""));
-      if (!inputs.empty()) SaveInput(inputs[i], prediction.input);
-      Add(file, prediction, report);
+    if (job.arrays.empty()) {
+      skipped = PredictFiles(context, model, job, sink);
+    } else {
+      PredictArrays(context, model, job, names.size(), sink);
     }
     report.json["skipped"] = ToJson(skipped);
     report.exit_code = skipped.empty() ? kDone : kFailed;

@@ -3,8 +3,10 @@
 #define TINYRT_JOBS_REPORT_H_
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "nlohmann/json.hpp"
@@ -30,6 +32,8 @@ struct Report {  // NOLINT(bugprone-exception-escape): Json's destructor may all
   // The confusion matrix, if any, which is printed as the JSON's "confusion". It is kept apart,
   // since a Json value would take several times the memory.
   std::vector<std::vector<int64_t>> confusion = {};
+  // From training: the model, and the runtime that it is on.
+  std::optional<std::pair<Runtime, Model>> trained = {};
 };
 
 // An object with "name", "dtype" and "shape". A free axis is -1, and an unknown shape is null.

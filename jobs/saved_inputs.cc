@@ -23,17 +23,18 @@ constexpr size_t kMarkOffset = 33;
 
 }  // namespace
 
-std::vector<std::string> SavedInputFiles(const PredictJob& job) {
+std::vector<std::string> SavedInputFiles(const std::string& save_input,
+                                         const std::vector<std::string>& images) {
   std::vector<std::string> files;
-  const fs::path target = job.save_input;
+  const fs::path target = save_input;
   if (target.empty()) return files;
   const bool folder = target.extension() != ".png";
   if (folder) MakeFolder(kFlag, target.string());
   std::error_code error;
   std::set<fs::path> pictures;
-  for (const std::string& image : job.images) pictures.insert(fs::canonical(image, error));
+  for (const std::string& image : images) pictures.insert(fs::canonical(image, error));
   std::map<std::string, int> copies;
-  for (const std::string& image : job.images) {
+  for (const std::string& image : images) {
     const std::string stem = folder ? (target / fs::path(image).stem()).string() + ".input"
                                     : fs::path(target).replace_extension().string();
     const int copy = ++copies[stem];

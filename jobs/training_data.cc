@@ -54,7 +54,9 @@ TrainingData Find(const JobContext& context, const std::string& data_set,
                     ", and a classifier needs two or more"));
   };
   try {
-    path = job.data ? Narrow(*job.data, data_set) : data::CachePath(data_set);
+    path = !job.data            ? data::CachePath(data_set)
+           : job.reading.arrays ? fs::path(name)
+                                : Narrow(name, data_set);
     return load();
   } catch (const Error& error) {
     if (data_set.empty() && absl::StrContains(error.what(), "its label") && !job.new_head &&

@@ -98,6 +98,7 @@ Report TrainingRun::Train() {
                     {"epochs", epochs}},
                    summary + "\n",
                    interrupted_ ? kInterrupted : kDone};
+  report.trained = {context_.runtime, trainer_.model()};
   if (before_) report.json["accuracy_before"] = *before_;
   if (last) {
     report.text += job_.out.empty() ? "not saved; --out FILE.safetensors keeps the model\n"

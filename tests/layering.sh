@@ -14,9 +14,9 @@ complain() {
   failed=1
 }
 any_of() { (IFS='|' && echo "($*)/"); }
-forbid() { # FOLDER PATTERN
+forbid() { # FOLDER PATTERN [EXCEPTIONS]
   grep -rq '#include' "$1" || complain "$1 has no code"
-  if grep -rnE "#include [\"<]($2)" "$1"; then complain "$1 must not include that"; fi
+  if grep -rnE "#include [\"<]($2)" "$1" | grep -vE "${3:-^$}"; then complain "$1 must not include that"; fi
 }
 
 for i in "${!folders[@]}"; do
@@ -33,9 +33,9 @@ for folder in include common; do forbid "$folder" 'absl|nlohmann'; done
 for folder in backends/cuda backends/cluster; do
   forbid "$folder" "$(any_of base runtime doctor ops compiler backends/cpu absl)"
 done
-# These compute through the public API.
+# These compute through the public API. Two headers declare what else libtinyrt exports for them.
 for folder in models/samples.cc jobs tools; do
-  forbid "$folder" "$(any_of base runtime doctor ops compiler backends formats train api data)"
+  forbid "$folder" "$(any_of base runtime doctor ops compiler backends formats train api data)" 'api/(c_handles|companions)\.h'
 done
 if grep -rni cuda runtime; then complain "runtime/ must not name a vendor"; fi
 

@@ -1,10 +1,8 @@
 add_executable(tinyrt_command
-  bench.cc command_line.cc console.cc devices.cc doctor.cc export.cc inspect.cc main.cc run.cc
-  system_${tinyrt_os}.cc)
+  bench.cc command_line.cc console.cc devices.cc doctor.cc export.cc inspect.cc install_cuda.cc main.cc
+  run.cc system_${tinyrt_os}.cc)
 set_target_properties(tinyrt_command PROPERTIES OUTPUT_NAME tinyrt)
-target_link_libraries(tinyrt_command PRIVATE tinyrt_jobs CLI11::CLI11)
-set_source_files_properties(doctor.cc PROPERTIES COMPILE_DEFINITIONS
-  "TINYRT_COMPILER=\"${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"")
+target_link_libraries(tinyrt_command PRIVATE tinyrt_jobs tinyrt::data)
 target_precompile_headers(tinyrt_command PRIVATE command.h)
 if(MSVC)
   target_sources(tinyrt_command PRIVATE windows.manifest)

@@ -49,6 +49,7 @@ Report Dispatch(std::span<char*> arguments, jobs::Host& host);
 
 Report RunDevices();
 Report RunDoctor(const DoctorFlags& flags);
+Report RunInstallCuda(bool dry_run, jobs::Host& host);
 Report RunRun(const RunFlags& flags, jobs::Host& host);
 Report RunBench(const BenchFlags& flags, jobs::Host& host);
 Report RunInspect(const std::string& model);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "jobs/host.h"
+#include "tinyrt/diagnosis.h"
 #include "tools/system.h"
 
 namespace tinyrt::tools {
@@ -18,8 +19,12 @@ class Console : public jobs::Host {
   void SetRank(int rank) override { rank_ = rank; }
   // Writes a line, over the progress bar if one is showing.
   void Say(std::string_view message) override;
+  std::function<void(std::string_view)> RuntimeLog() override {
+    return [this](std::string_view line) { Say(line); };
+  }
   // On a terminal, one line with a bar that is redrawn. In a log, a plain line now and then.
   std::unique_ptr<jobs::ProgressBar> NewProgressBar() override;
+  void TryGpu() override { TryGpuInChildProcess(); }
   void CatchInterrupts() override { tools::CatchInterrupts(); }
   bool Interrupted() override { return tools::Interrupted(); }
 

@@ -4,10 +4,12 @@
 #define TINYRT_TOOLS_SYSTEM_H_
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tinyrt::tools {
 
@@ -26,9 +28,21 @@ std::optional<size_t> TerminalWidth();
 void CatchInterrupts();
 bool Interrupted();
 
-// Runs `tinyrt devices --json` in a child process and returns its output. The child has the
-// environment variable `variable` set to `value`, or unset if `value` is nullopt.
-std::string ListDevicesWith(const std::string& variable, const std::optional<std::string>& value);
+// A child process to run.
+struct Program {
+  // The program, as a path or as a name on PATH, and then its arguments.
+  std::vector<std::string> words;
+  // Changes to the environment. nullopt unsets a variable.
+  std::map<std::string, std::optional<std::string>> variables = {};
+};
+
+// Returns the program's standard output, and discards its standard error.
+std::string OutputOf(const Program& program);
+// Sends all the program's output to our standard error, and returns whether it exited with 0.
+bool Succeeds(const Program& program);
+
+// The path of the tinyrt command itself.
+std::string OwnProgram();
 
 }  // namespace tinyrt::tools
 

@@ -21,6 +21,18 @@ void OnInterrupt(int number) {
   std::signal(number, SIG_DFL);
 }
 
+std::FILE* Start(const Program& program, const char* redirection) {
+  const auto quoted = [](const std::string& text) {
+    return Cat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
+  };
+  std::string line;
+  for (const auto& [name, value] : program.variables)
+    line += value ? Cat("export ", name, "=", quoted(*value), "; ") : Cat("unset ", name, "; ");
+  line += Cat("exec ", redirection);
+  for (const std::string& word : program.words) line += " " + quoted(word);
+  return popen(line.c_str(), "r");  // NOLINT(bugprone-command-processor): it is quoted.
+}
+
 }  // namespace
 
 bool Write(Stream stream, std::string_view text) {
@@ -48,22 +60,21 @@ void CatchInterrupts() {
 
 bool Interrupted() { return interrupted; }
 
-std::string ListDevicesWith(const std::string& variable, const std::optional<std::string>& value) {
-  const auto word = [](const std::string& text) {
-    return Cat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
-  };
-  std::error_code error;
-  const std::string self = std::filesystem::read_symlink("/proc/self/exe", error).string();
-  const std::string change =
-      value ? Cat("export ", variable, "=", word(*value)) : "unset " + variable;
-  const std::string line = Cat(change, "; exec ", word(self), " devices --json 2>/dev/null");
-  std::FILE* child = popen(line.c_str(), "r");  // NOLINT(bugprone-command-processor): it is quoted.
+std::string OutputOf(const Program& program) {
+  std::FILE* child = Start(program, "2>/dev/null");
   if (child == nullptr) return "";
   std::string output;
   for (int byte = 0; (byte = std::fgetc(child)) != EOF;) output += static_cast<char>(byte);
   pclose(child);
   return output;
 }
+
+bool Succeeds(const Program& program) {
+  std::FILE* child = Start(program, ">&2");
+  return child != nullptr && pclose(child) == 0;
+}
+
+std::string OwnProgram() { return std::filesystem::read_symlink("/proc/self/exe").string(); }
 
 }  // namespace tinyrt::tools
 

@@ -27,6 +27,37 @@ BOOL WINAPI OnInterrupt(DWORD event) {
   return again ? FALSE : TRUE;
 }
 
+std::optional<std::wstring> GetVariable(const std::wstring& name) {
+  if (GetEnvironmentVariableW(name.c_str(), nullptr, 0) == 0) return std::nullopt;
+  return win32::Fetch(
+      [&](wchar_t* text, DWORD size) { return GetEnvironmentVariableW(name.c_str(), text, size); });
+}
+
+// The program's words must hold no quotation mark and must not end in a backslash.
+win32::Handle Start(const Program& program, DWORD flags, HANDLE out, HANDLE err) {
+  // Windows' own search would look in the working directory before PATH.
+  const std::wstring folders = GetVariable(L"PATH").value_or(L"");
+  const std::wstring file = win32::Fetch([&](wchar_t* text, DWORD size) {
+    return SearchPathW(folders.c_str(), win32::Wide(program.words[0]).c_str(), L".exe", size, text,
+                       nullptr);
+  });
+  if (file.empty()) return nullptr;
+  std::wstring line = L'"' + file + L'"';
+  for (size_t i = 1; i < program.words.size(); ++i)
+    line += L" \"" + win32::Wide(program.words[i]) + L'"';
+  // The child inherits our environment, so change that for a moment.
+  std::map<std::wstring, std::optional<std::wstring>> before;
+  for (const auto& [narrow_name, value] : program.variables) {
+    const std::wstring name = win32::Wide(narrow_name);
+    before[name] = GetVariable(name);
+    SetEnvironmentVariableW(name.c_str(), value ? win32::Wide(*value).c_str() : nullptr);
+  }
+  win32::Handle child = win32::Start(file, line, flags, out, err);
+  for (const auto& [name, value] : before)
+    SetEnvironmentVariableW(name.c_str(), value ? value->c_str() : nullptr);
+  return child;
+}
+
 }  // namespace
 
 bool Write(Stream stream, std::string_view text) {
@@ -53,19 +84,13 @@ void CatchInterrupts() { SetConsoleCtrlHandler(OnInterrupt, TRUE); }
 
 bool Interrupted() { return interrupted; }
 
-std::string ListDevicesWith(const std::string& variable, const std::optional<std::string>& value) {
+std::string OutputOf(const Program& program) {
   SECURITY_ATTRIBUTES inherited = {sizeof(inherited), nullptr, TRUE};
   HANDLE read_end = nullptr;
   HANDLE write_end = nullptr;
   if (CreatePipe(&read_end, &write_end, &inherited, 0) == 0) return "";
   const win32::Handle reader(read_end);
-  const std::wstring name = win32::Wide(variable);
-  const bool was_set = GetEnvironmentVariableW(name.c_str(), nullptr, 0) != 0;
-  const std::wstring before = win32::Fetch(
-      [&](wchar_t* text, DWORD size) { return GetEnvironmentVariableW(name.c_str(), text, size); });
-  SetEnvironmentVariableW(name.c_str(), value ? win32::Wide(*value).c_str() : nullptr);
-  win32::Start(win32::PathOf(nullptr), L"tinyrt devices --json", DETACHED_PROCESS, write_end);
-  SetEnvironmentVariableW(name.c_str(), was_set ? before.c_str() : nullptr);
+  Start(program, CREATE_NO_WINDOW, write_end, nullptr);
   CloseHandle(write_end);
   std::string output;
   std::array<char, 4096> chunk{};
@@ -74,6 +99,17 @@ std::string ListDevicesWith(const std::string& variable, const std::optional<std
     output.append(chunk.data(), count);
   return output;
 }
+
+bool Succeeds(const Program& program) {
+  HANDLE errors = GetStdHandle(STD_ERROR_HANDLE);
+  SetHandleInformation(errors, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
+  const win32::Handle child = Start(program, 0, errors, errors);
+  DWORD code = 1;
+  return child && WaitForSingleObject(child.get(), INFINITE) == WAIT_OBJECT_0 &&
+         GetExitCodeProcess(child.get(), &code) != 0 && code == 0;
+}
+
+std::string OwnProgram() { return win32::Narrow(win32::PathOf(nullptr)); }
 
 }  // namespace tinyrt::tools
 

@@ -1,5 +1,5 @@
-/* Inference and device listing in plain C, for other compilers and languages. The C++ headers say
- * more of what each call means.
+/* Devices, the doctor, inference and saving in plain C, for other compilers and languages. c_jobs.h
+ * adds training. The C++ headers say more of what each call means.
  *
  * A call that can fail returns 0 or a TINYRT_ERROR code, and then tinyrt_last_error() says why.
  * Text is UTF-8. Handles may be destroyed in any order, and destroying NULL does nothing. Use a
@@ -26,12 +26,16 @@ enum {
   TINYRT_ERROR_UNSUPPORTED = 5,
   TINYRT_ERROR_DEVICE_UNAVAILABLE = 6,
   TINYRT_ERROR_OUT_OF_MEMORY = 7,
-  TINYRT_ERROR_INTERNAL = 9
+  TINYRT_ERROR_DIVERGED = 8,
+  TINYRT_ERROR_INTERNAL = 9,
+  TINYRT_ERROR_STOPPED = 10 /* A callback asked to stop. */
 };
 
 typedef struct tinyrt_runtime tinyrt_runtime;
 typedef struct tinyrt_model tinyrt_model;
 typedef struct tinyrt_session tinyrt_session;
+typedef struct tinyrt_outputs tinyrt_outputs;
+typedef struct tinyrt_report tinyrt_report;
 
 /* A dense, row-major tensor. This struct's layout is the same in every release. */
 typedef struct tinyrt_tensor {
@@ -42,7 +46,7 @@ typedef struct tinyrt_tensor {
   void* data;          /* NULL in a model's description. tinyrt never writes to an input's data. */
 } tinyrt_tensor;
 
-/* Later releases may add fields to the next two structs, but only at the end. */
+/* Later releases may add fields to the next three structs, but only at the end. */
 
 /* Start from zeros, and set `size` to sizeof(tinyrt_options). */
 typedef struct tinyrt_options {
@@ -52,6 +56,9 @@ typedef struct tinyrt_options {
   int32_t log_device_placement;
   void (*log)(void* context, const char* message); /* NULL writes to standard error. */
   void* log_context;
+  int32_t precision; /* A TINYRT_PRECISION_X. */
+  int32_t no_winograd;
+  int32_t autotune;
 } tinyrt_options;
 
 /* A usable device, or a backend without one. Fields that do not apply are empty. */
@@ -64,7 +71,15 @@ typedef struct tinyrt_device_entry {
   uint64_t memory_bytes;
   const char* code; /* "no_driver" */
   const char* fix;
+  const char* type; /* "GPU" */
 } tinyrt_device_entry;
+
+/* Start from zeros, and set `size` to sizeof(tinyrt_doctor_options). */
+typedef struct tinyrt_doctor_options {
+  size_t size;
+  const char* program; /* As for `tinyrt doctor --for`. NULL means tinyrt itself. */
+  int32_t verbose;
+} tinyrt_doctor_options;
 
 TINYRT_API const char* tinyrt_version(void);
 /* The message of this thread's last failure. Valid until the thread's next failure. */
@@ -73,6 +88,19 @@ TINYRT_API const char* tinyrt_last_error(void);
 /* Calls `visit` for each entry. The entry and its strings are valid only during that call. */
 TINYRT_API int tinyrt_list_devices(void (*visit)(void* context, const tinyrt_device_entry* entry),
                                    void* context);
+
+/* Like TryGpuInChildProcess(), but each child runs the tinyrt command whose path is given, so your
+ * program is neither forked nor restarted. Call it once, before anything else that uses a GPU. */
+TINYRT_API int tinyrt_try_gpu(const char* command);
+
+/* Checks what `tinyrt doctor` does, in this process. `options` may be NULL. A GPU that does not
+ * work is no error: the report says why. */
+TINYRT_API int tinyrt_doctor(const tinyrt_doctor_options* options, tinyrt_report** report);
+
+/* A report holds what the command of the same name prints, with --json and without. */
+TINYRT_API const char* tinyrt_report_json(const tinyrt_report* report);
+TINYRT_API const char* tinyrt_report_text(const tinyrt_report* report);
+TINYRT_API void tinyrt_report_destroy(tinyrt_report* report);
 
 /* `options` may be NULL. */
 TINYRT_API int tinyrt_runtime_create(const tinyrt_options* options, tinyrt_runtime** runtime);
@@ -85,6 +113,10 @@ TINYRT_API int tinyrt_model_load(const tinyrt_runtime* runtime, const char* path
 TINYRT_API int tinyrt_model_from_memory(const tinyrt_runtime* runtime, const void* data,
                                         size_t bytes, tinyrt_model** model);
 TINYRT_API void tinyrt_model_destroy(tinyrt_model* model);
+/* Writes ONNX or a checkpoint, by the extension: ".onnx" or ".safetensors". */
+TINYRT_API int tinyrt_model_save(const tinyrt_model* model, const char* path);
+/* The name of the device in use. Valid while the model lives. */
+TINYRT_API const char* tinyrt_model_device(const tinyrt_model* model);
 /* Each returns an array of `*count` tensor descriptions, valid while the model lives. */
 TINYRT_API const tinyrt_tensor* tinyrt_model_inputs(const tinyrt_model* model, size_t* count);
 TINYRT_API const tinyrt_tensor* tinyrt_model_outputs(const tinyrt_model* model, size_t* count);
@@ -95,6 +127,9 @@ TINYRT_API void tinyrt_session_destroy(tinyrt_session* session);
 TINYRT_API int tinyrt_session_run(tinyrt_session* session, const tinyrt_tensor* inputs,
                                   size_t input_count, const tinyrt_tensor** outputs,
                                   size_t* output_count);
+/* Keeps the data of the last run's outputs valid until `*outputs` is destroyed. */
+TINYRT_API int tinyrt_session_keep_outputs(tinyrt_session* session, tinyrt_outputs** outputs);
+TINYRT_API void tinyrt_outputs_destroy(tinyrt_outputs* outputs);
 /* Runs the model and writes the results into the caller's buffers, which `outputs` describes. */
 TINYRT_API int tinyrt_session_run_into(tinyrt_session* session, const tinyrt_tensor* inputs,
                                        size_t input_count, const tinyrt_tensor* outputs,

@@ -71,6 +71,20 @@ struct Loaded {
 // archive of one of those. docs/data.md lists the layouts.
 TINYRT_DATA_API Loaded Load(const std::filesystem::path& path, const LoadOptions& options = {});
 
+// A data set in memory. Images have the examples along their first axis, and any layout and range
+// that they may have in a .npy file. Labels are whole numbers, or one-hot rows.
+struct Arrays {
+  Tensor images;
+  Tensor labels;
+  // Without these two, a part of the first two is held out for testing.
+  Tensor test_images = {};
+  Tensor test_labels = {};
+  std::vector<std::string> class_names = {};  // What the labels 0, 1, 2... stand for, if known.
+};
+
+// Like Load(), for arrays. The result may share the memory of their images.
+TINYRT_DATA_API Loaded LoadArrays(const Arrays& arrays, const LoadOptions& options = {});
+
 // Options that load data in the form that `model` expects: its picture shape, preprocessing and
 // classes.
 TINYRT_DATA_API LoadOptions OptionsFor(const Model& model);

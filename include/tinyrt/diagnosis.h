@@ -44,7 +44,7 @@ TINYRT_API Diagnosis DiagnoseProgram(const std::filesystem::path& path);
 // folder, and not repeated for the same driver and cards. Without a driver this does nothing. Call
 // it before starting any thread or using CUDA. On Windows each child is your own program, restarted
 // with the same arguments, and exits inside this call, so make the call first in main(). No other
-// function of this library starts a process.
+// function of the C++ API starts a process.
 TINYRT_API void TryGpuInChildProcess();
 
 }  // namespace TINYRT_CXX_ABI

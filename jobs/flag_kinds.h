@@ -1,6 +1,6 @@
 // Flags that take a number, a list, a choice or a text, and refuse anything else in plain words.
-#ifndef TINYRT_TOOLS_FLAG_KINDS_H_
-#define TINYRT_TOOLS_FLAG_KINDS_H_
+#ifndef TINYRT_JOBS_FLAG_KINDS_H_
+#define TINYRT_JOBS_FLAG_KINDS_H_
 
 #include <charconv>
 #include <map>
@@ -13,9 +13,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/text.h"
-#include "tools/command.h"
+#include "jobs/report.h"
+#include "jobs/text.h"
 
-namespace tinyrt::tools {
+namespace tinyrt::jobs {
 
 // CLI11's own conversions read "010" as octal and let NaN through a range.
 template <typename T>
@@ -60,8 +61,7 @@ void AddChoice(CLI::App& app, const std::string& flag, std::optional<T>& target,
   const std::string all = absl::StrJoin(names, "|");
   const auto parse = [=, &target](const std::string& text) {
     if (!choices.contains(text))
-      throw UsageError(
-          Cat(flag, " takes ", all, ", but got ", Quote(text), jobs::Suggest(text, names)));
+      throw UsageError(Cat(flag, " takes ", all, ", but got ", Quote(text), Suggest(text, names)));
     target = choices.at(text);
   };
   app.add_option_function<std::string>(flag, parse, help)->type_name(all);
@@ -80,6 +80,6 @@ CLI::Option* AddText(CLI::App& app, const std::string& flag, Target& target, con
   return app.add_option_function<std::string>(flag, parse, help)->type_name(kind);
 }
 
-}  // namespace tinyrt::tools
+}  // namespace tinyrt::jobs
 
-#endif  // TINYRT_TOOLS_FLAG_KINDS_H_
+#endif  // TINYRT_JOBS_FLAG_KINDS_H_

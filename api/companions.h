@@ -1,0 +1,37 @@
+// What libtinyrt exports for the command alone. The two are built and shipped together, so none of
+// this is public, and any release may change it.
+#ifndef TINYRT_API_COMPANIONS_H_
+#define TINYRT_API_COMPANIONS_H_
+
+#include <functional>
+#include <string>
+
+#include "doctor/install.h"
+#include "tinyrt/runtime.h"
+
+namespace tinyrt {
+inline namespace TINYRT_CXX_ABI {
+
+struct DoctorRequest {
+  std::string program;  // Another program to diagnose, or empty for tinyrt itself.
+  bool verbose = false;
+  // If set, it is asked whether a GPU turns up once the root cause's variable is changed.
+  std::function<bool(const Finding&)> fix_works = {};
+};
+
+struct DoctorReport {
+  bool gpu_usable;
+  std::string json;
+  std::string text;
+};
+
+// What `tinyrt doctor` prints.
+TINYRT_API DoctorReport ReportDiagnosis(const DoctorRequest& request);
+
+// Throws kDeviceUnavailable if no set of libraries could run on this machine.
+TINYRT_API InstallPlan PlanCudaInstall();
+
+}  // namespace TINYRT_CXX_ABI
+}  // namespace tinyrt
+
+#endif  // TINYRT_API_COMPANIONS_H_

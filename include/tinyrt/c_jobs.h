@@ -1,0 +1,61 @@
+/* Training, evaluation and prediction in plain C. Link tinyrt::data for these. Each does what the
+ * command of the same name does, and takes the same flags. c_api.h has the rules for errors and
+ * handles. */
+#ifndef TINYRT_C_JOBS_H_
+#define TINYRT_C_JOBS_H_
+
+/* NOLINTBEGIN(modernize-*): this is C. */
+#include "tinyrt/c_api.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Start from zeros, and set `size` to sizeof(tinyrt_job). Later releases may add fields at the
+ * end. */
+typedef struct tinyrt_job {
+  size_t size;
+
+  /* As on the command line: {"mnist", "--epochs", "3"}. */
+  const char* const* arguments;
+  size_t argument_count;
+
+  /* Data in memory, in place of --data or of picture files. The first axis of each array counts the
+   * examples, and the layout and range may be any that a .npy file may have.
+   *   tinyrt_train     images and labels, and then perhaps test images and test labels
+   *   tinyrt_evaluate  images and labels
+   *   tinyrt_predict   one or more arrays of images */
+  const tinyrt_tensor* arrays;
+  size_t array_count;
+  /* What the labels 0, 1, 2... stand for. Without names, each class is named by its number. */
+  const char* const* class_names;
+  size_t class_count;
+
+  /* Receives each message. `warning` is 1 for those of the runtime, such as why the GPU is not
+   * used, and a trained model goes on sending those for as long as it lives. NULL writes to
+   * standard error. */
+  void (*log)(void* context, int32_t warning, const char* message);
+  /* Called about ten times a second during a long task, with `share` from 0 to 1. It may be NULL.
+   * Returning 1 stops the job. Training that has begun then succeeds, with the model as it stands,
+   * and anything else fails with TINYRT_ERROR_STOPPED. */
+  int32_t (*progress)(void* context, const char* task, double share, const char* details);
+  void* context;
+} tinyrt_job;
+
+/* The first argument names a sample network, or a model file to fine-tune. The call starts no
+ * process, so use tinyrt_try_gpu() first if you want its protection. */
+TINYRT_DATA_API int tinyrt_train(const tinyrt_job* job, tinyrt_model** model,
+                                 tinyrt_report** report);
+
+/* These compute where `model` is, and so take no MODEL argument and no flag about the device. */
+TINYRT_DATA_API int tinyrt_evaluate(const tinyrt_job* job, const tinyrt_model* model,
+                                    tinyrt_report** report);
+TINYRT_DATA_API int tinyrt_predict(const tinyrt_job* job, const tinyrt_model* model,
+                                   tinyrt_report** report);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*) */
+
+#endif /* TINYRT_C_JOBS_H_ */

@@ -1,0 +1,156 @@
+#include "jobs/flags.h"
+
+#include <limits>
+
+#include "jobs/flag_kinds.h"
+
+namespace tinyrt::jobs {
+namespace {
+
+void AddPictureFlags(CLI::App& app, PictureOptions& flags) {
+  const auto size = [&](const std::string& text) {
+    const size_t cross = text.find_first_of("xX");
+    const auto side = [](const std::string& part) {
+      return ParseNumber<int64_t>("--image-size", part, 1, 4096);
+    };
+    flags.image_size = {side(text.substr(cross + 1)), side(text.substr(0, cross))};
+  };
+  app.add_option_function<std::string>("--image-size", size, "Resize the pictures to this")
+      ->type_name("N|WIDTHxHEIGHT");
+  AddChoice(app, "--preprocess", flags.preprocess,
+            {{"auto", Preprocess::kAuto},
+             {"resize", Preprocess::kResize},
+             {"crop", Preprocess::kCrop},
+             {"digit", Preprocess::kDigit}},
+            "Stretch each picture, take its middle, or find a digit in it");
+  const auto scale = [&](const std::string& text) {
+    flags.scale = text.starts_with("1/")
+                      ? 1 / ParseNumber("--scale 1/X", text.substr(2), 1.0F, 1e6F)
+                      : ParseNumber("--scale", text, 1e-6F, 1.0F);
+  };
+  app.add_option_function<std::string>("--scale", scale,
+                                       "The model takes (pixel * scale - mean) / deviation")
+      ->type_name("X|1/X");
+  AddList(app, "--mean", flags.mean, -1e6F,
+          "One number, or one per channel; the scale is 1/255 by default");
+  AddList(app, "--deviation", flags.deviation, 1e-6F, "Likewise");
+  AddText(app, "--labels", flags.labels, "FILE|NAME,...",
+          "The names of the classes, in order; in a file, one a line");
+}
+
+void AddDataFlags(CLI::App& app, DataOptions& flags, std::string& report) {
+  AddText(app, "--label-column", flags.label_column, "first|last|NAME",
+          "In a CSV file that does not make it plain");
+  AddNumber(app, "--data-memory", flags.memory_mebibytes, uint64_t{0}, uint64_t{1} << 30,
+            "MiB of pixels to keep in memory, 256 by default; more are streamed");
+  AddText(app, "--report", report, "FILE.html",
+          "Write a page of the results and the worst mistakes", ".html");
+}
+
+void AddTuningFlags(CLI::App& app, TrainJob& flags) {
+  const auto freeze = [&](const std::vector<std::string>& names) {
+    flags.freeze = names;
+    std::erase(*flags.freeze, "");
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--freeze", freeze, "Keep these layers as they are; without names, all but the last")
+      ->expected(0, CLI::detail::expected_max_vector_size)
+      ->delimiter(',')
+      ->take_all()
+      ->type_name("[NAME,...]");
+  const auto head = [&](const std::string& text) {
+    flags.new_head = text.empty() ? 0 : ParseNumber("--new-head", text, 1, 16384);
+  };
+  app.add_option_function<std::string>("--new-head", head,
+                                       "Replace the last layer; by default for the data's classes")
+      ->expected(0, 1)
+      ->type_name("[CLASSES]");
+}
+
+}  // namespace
+
+void AddFlags(CLI::App& app, TrainJob& flags) {
+  app.add_option("MODEL", flags.model, "mnist, cifar10, resnet9, or a model file to fine-tune")
+      ->required()
+      ->type_name("");
+  AddText(app, "--data", flags.data, "PATH",
+          "A folder of pictures for each class; NumPy, CSV or IDX files; an archive");
+  app.add_flag("--download", flags.download, "Fetch the data set if it is not there");
+  AddNumber(app, "--epochs", flags.epochs, 1, 1'000'000, "Passes over the data");
+  AddNumber(app, "--batch-size", flags.batch_size, 1, 1'000'000,
+            "Examples per step; 128 by default, or 32 to fine-tune");
+  AddNumber(app, "--max-steps", flags.max_steps, int64_t{1}, int64_t{1'000'000'000'000},
+            "Stop at this step, without evaluating or rescaling the schedule");
+  AddChoice(app, "--optimizer", flags.optimizer,
+            {{"sgd", Optimizer::kSgd}, {"adam", Optimizer::kAdam}, {"adamw", Optimizer::kAdamW}},
+            "Brings a learning rate that suits it");
+  AddNumber(app, "--lr", flags.learning_rate, 1e-30F, std::numeric_limits<float>::max(),
+            "The learning rate at the schedule's peak");
+  AddChoice(app, "--schedule", flags.schedule,
+            {{"constant", Schedule::kConstant}, {"one-cycle", Schedule::kOneCycle}},
+            "How the learning rate changes; one-cycle by default");
+  AddNumber(app, "--seed", flags.seed, uint64_t{0}, std::numeric_limits<uint64_t>::max(),
+            "Decides the weights, the order, the augmentation and dropout");
+  CLI::Option* out =
+      AddText(app, "--out", flags.out, "FILE.safetensors",
+              "Save a checkpoint after each epoch, and when stopped", ".safetensors");
+  app.add_flag("--resume", flags.resume, "Go on from the checkpoint that --out names")->needs(out);
+  app.add_flag("--no-augmentation", flags.no_augmentation, "Do not flip or shift the pictures");
+  AddDataFlags(app, flags.reading, flags.report);
+  AddPictureFlags(app, flags.pictures);
+  AddTuningFlags(app, flags);
+  AddComputeFlags(app, flags.compute);
+}
+
+void AddFlags(CLI::App& app, EvalJob& flags) {
+  AddText(app, "--data", flags.data, "PATH",
+          "The data set; its test split if it has one, and else all");
+  AddDataFlags(app, flags.reading, flags.report);
+  AddPictureFlags(app, flags.pictures);
+}
+
+void AddFlags(CLI::App& app, PredictJob& flags) {
+  app.add_option("IMAGE", flags.images, "PNG, JPEG, BMP, WebP, GIF, TIFF or Netpbm files")
+      ->take_all()
+      ->type_name("");
+  AddNumber(app, "--top", flags.top, 1, 1'000'000, "How many guesses to give; 3 by default");
+  AddText(app, "--save-input", flags.save_input, "FILE.png|DIR", "Write what the model saw");
+  AddPictureFlags(app, flags.pictures);
+}
+
+void AddComputeFlags(CLI::App& app, ComputeOptions& flags) {
+  AddText(app, "--device", flags.device, "auto|cpu|cuda|cuda:N",
+          "auto, the default, takes a GPU that works or says why not");
+  AddNumber(app, "--threads", flags.threads, 1, 1024,
+            "CPU threads; by default all that are allowed");
+  AddChoice(app, "--precision", flags.precision,
+            {{"fp32", Precision::kFp32},
+             {"tf32", Precision::kTf32},
+             {"bf16", Precision::kBf16},
+             {"fp16", Precision::kFp16}},
+            "All but fp32 use a GPU's tensor cores. train defaults to tf32, the rest to fp32");
+  app.add_flag("--no-winograd", flags.no_winograd,
+               "Use direct convolution: slower, and rounds less");
+  app.add_flag("--autotune", flags.autotune,
+               "Time the GPU's convolution algorithms, and take the fastest");
+  app.add_flag("--log-device-placement", flags.log_device_placement, "Log where each op runs");
+  AddText(app, "--profile", flags.profile, "FILE",
+          "Print each op's time, and write a Chrome trace");
+}
+
+std::string Explain(const CLI::App& app, const CLI::ParseError& error) {
+  const CLI::App& chosen = app.get_subcommands().empty() ? app : *app.get_subcommands()[0];
+  const std::string help =
+      Cat(". See: tinyrt ", &chosen == &app ? "" : chosen.get_name() + " ", "--help");
+  const std::vector<std::string> unknown = app.remaining(true);
+  if (unknown.empty() || (&chosen != &app && !unknown[0].starts_with('-')))
+    return error.what() + help;
+  const std::string word = unknown[0].substr(0, unknown[0].find('='));
+  std::vector<std::string> names;
+  for (const CLI::Option* option : chosen.get_options()) names.push_back(option->get_name());
+  for (const CLI::App* command : chosen.get_subcommands({})) names.push_back(command->get_name());
+  return Cat("there is no ", word.starts_with('-') ? "flag " : "command ", Quote(word),
+             Suggest(word, names), help);
+}
+
+}  // namespace tinyrt::jobs
