@@ -1,4 +1,5 @@
-# A toolchain file, to build for 64-bit Windows from Linux. scripts/test-windows uses it.
+# A toolchain file, to build for 64-bit Windows from Linux. scripts/package and
+# scripts/test-windows use it.
 set(CMAKE_SYSTEM_NAME Windows)
 set(CMAKE_SYSTEM_PROCESSOR AMD64)
 set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc-posix)

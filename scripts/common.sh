@@ -50,3 +50,20 @@ build() {
   activate
   cmake --build "$@" --parallel "$jobs" >&2
 }
+
+# toolchain linux|windows: the CMake toolchain file with which that system's packages are built.
+toolchain() {
+  if [[ $1 == windows ]]; then echo "$root/cmake/MinGW.cmake"; else echo "$root/cmake/Manylinux.cmake"; fi
+}
+
+# Starts a Wine of its own in FOLDER, which downloads nothing, and has no Visual C++ runtime, as a fresh
+# Windows has none. It ends with the script.
+start_wine() {
+  export WINEPREFIX=$1 WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,msvcp140,winedbg.exe=' LC_ALL=C.UTF-8
+  unset DISPLAY WAYLAND_DISPLAY
+  mkdir -p "$WINEPREFIX"
+  wineserver --persistent
+  trap 'wineserver --kill' EXIT # That of this prefix alone.
+  wineboot --init >/dev/null 2>&1
+  winecfg -v win10
+}
