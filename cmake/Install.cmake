@@ -50,9 +50,11 @@ endforeach()
 if(NOT PROJECT_IS_TOP_LEVEL OR NOT TARGET tinyrt_command)
   return()
 endif()
-if(WIN32)
-  # The dependencies are linked in, and scripts/windows-libraries keeps their notices beside them.
+if(DNNL_LIBRARY MATCHES "\\.a$")
+  # The dependencies are linked in, and scripts/static-libraries keeps their notices beside them.
   install(DIRECTORY ${DNNL_INCLUDE_DIR}/../licenses TYPE DOC OPTIONAL)
+endif()
+if(WIN32)
   set(CPACK_GENERATOR ZIP)
   set(CPACK_PACKAGE_FILE_NAME tinyrt-${PROJECT_VERSION}-windows-x64)
 else()

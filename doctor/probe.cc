@@ -43,12 +43,12 @@ Plugins FindPlugins() {
   return plugins;
 }
 
-Finding NoPlugin(bool old_gpu) {
-  if (TINYRT_BUILT_CUDA_MAJOR == 0) {
-    return Found("plugin_missing", "this tinyrt was built without CUDA",
-                 Cat("install the CUDA toolkit (", old_gpu ? "12.9" : "12.8 or newer",
-                     ") and cuDNN 9, and build it again"));
-  }
+// A wheel has the plugins for CUDA 12 and 13, and scripts/run builds the one that suits the card.
+constexpr const char* kGetPlugin = "install tinyrt's wheel, or build it again with scripts/run";
+
+Finding NoPlugin() {
+  if (TINYRT_BUILT_CUDA_MAJOR == 0)
+    return Found("plugin_missing", "this tinyrt was built without CUDA", kGetPlugin);
   const auto print = [](std::string* out, const fs::path& folder) { *out += folder.string(); };
   return Found("plugin_missing",
                Cat(PluginFile(TINYRT_BUILT_CUDA_MAJOR), " was built, but is not in ",
@@ -88,7 +88,7 @@ void KeepSuitable(Plugins& plugins, const System& system, const Driver& driver, 
   if (old_gpu && oldest > kOldestCuda) {
     chain.Fail(Link::kCapability,
                Found("gpu_unsupported", Cat(gpu, ", which CUDA ", oldest, " has dropped"),
-                     Cat("build tinyrt with CUDA 12.9 and cuDNN 9.10, and keep to a driver from ",
+                     Cat(kGetPlugin, ", for its plugin for CUDA 12, and keep to a driver from ",
                          LeastDriver(kOldestCuda), " to branch 580")));
   }
   Plugins suitable = plugins;
@@ -141,7 +141,7 @@ Chain Probe(Inventory& inventory, bool thorough) {
       !driver && chain.findings()[0].code == "no_gpu" && GetEnvPaths("TINYRT_CUDA_PATH").empty();
   Plugins plugins = FindPlugins();
   if (driver) KeepSuitable(plugins, system, *driver, chain);
-  if (plugins.empty() && !idle) chain.Fail(Link::kPlugin, NoPlugin(old_gpu));
+  if (plugins.empty() && !idle) chain.Fail(Link::kPlugin, NoPlugin());
   if (!plugins.empty())
     chain.Pass(Link::kPlugin, plugins.begin()->second.string() + ", not loaded");
   if (!chain.findings().empty() && !thorough) return chain;

@@ -51,6 +51,14 @@ build() {
   cmake --build "$@" --parallel "$jobs" >&2
 }
 
+# python_tools FOLDER REQUIREMENT...: makes a virtual environment with those, unless it has them.
+python_tools() {
+  [[ $(cat "$1/installed" 2>/dev/null) != "$*" ]] || return 0
+  python3 -m venv --clear "$1" &&
+    "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}" >&2 &&
+    echo "$*" >"$1/installed"
+}
+
 # toolchain linux|windows: the CMake toolchain file with which that system's packages are built.
 toolchain() {
   if [[ $1 == windows ]]; then echo "$root/cmake/MinGW.cmake"; else echo "$root/cmake/Manylinux.cmake"; fi

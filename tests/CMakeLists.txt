@@ -68,7 +68,8 @@ if(NOT TINYRT_SANITIZE AND NOT WIN32)
   # That script compiles these itself. Here they get warnings and clang-tidy.
   add_library(tinyrt_release_sources OBJECT release/strict_plugin.c release/train.cc)
   target_link_libraries(tinyrt_release_sources PRIVATE tinyrt_headers)
-  set_tests_properties(Package.Archive Package.FetchContent FirstRelease PROPERTIES SKIP_RETURN_CODE 77
+  add_test(NAME Python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/test.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(Package.Archive Package.FetchContent FirstRelease Python PROPERTIES SKIP_RETURN_CODE 77
                        COST 1000 TIMEOUT 1200 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endif()
 

@@ -1,4 +1,4 @@
-# The plugin for the toolkit that third_party/Cuda.cmake found: libtinyrt_cuda12 or 13.
+# The plugin for the CUDA that third_party/Cuda.cmake found: libtinyrt_cuda12 or 13.
 
 # Native code for each major architecture, and PTX of the newest for those still to come.
 set(TINYRT_CUDA_ARCH all-major CACHE STRING "The GPUs to compile for, as nvcc's -arch")

@@ -36,14 +36,14 @@ if(WIN32)
 endif()
 target_link_options(tinyrt_simulator_tests PRIVATE LINKER:--no-as-needed LINKER:--disable-new-dtags)
 
-find_file(TINYRT_STUB_DRIVER stubs/libcuda.so NO_DEFAULT_PATH
-          PATHS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_LIBRARY_DIR}/../lib64 ${CUDAToolkit_TARGET_DIR}/lib)
-tinyrt_test(tinyrt_doctor_tests doctor_test.cc machine.cc machine_linux.cc)
+find_file(TINYRT_STUB_DRIVER stubs/libcuda.so ${tinyrt_cuda_search})
+cmake_path(GET CUBLAS_LIBRARY PARENT_PATH cublas_folder)
+tinyrt_test(tinyrt_doctor_tests doctor_test.cc install_test.cc machine.cc machine_linux.cc)
 cmake_path(GET CUDNN_LIBRARY PARENT_PATH cudnn_folder)
 target_compile_definitions(tinyrt_doctor_tests PRIVATE
   TINYRT_SIMULATOR_DIR="$<TARGET_FILE_DIR:cudasim>"
   TINYRT_TOY_PLUGIN="$<TARGET_FILE:tinyrt_toy>"
-  TINYRT_REAL_CUDA_DIR="$<TARGET_FILE_DIR:CUDA::cublas>"
+  TINYRT_REAL_CUDA_DIR="${cublas_folder}"
   TINYRT_REAL_CUDNN_DIR="${cudnn_folder}"
   TINYRT_STUB_DRIVER="${TINYRT_STUB_DRIVER}")
 add_dependencies(tinyrt_doctor_tests tinyrt_simulator_tests tinyrt_toy example_matmul)
@@ -56,7 +56,7 @@ if(NOT TINYRT_SANITIZE)  # NVIDIA's libraries keep memory to the end, which is n
 
   # NVIDIA's disassembler is not part of every toolkit, so scripts/test may have put it in the build.
   file(GLOB from_wheel ${PROJECT_BINARY_DIR}/nvdisasm/nvidia/*/bin)
-  find_program(TINYRT_NVDISASM nvdisasm HINTS ${CUDAToolkit_BIN_DIR} ${from_wheel})
+  find_program(TINYRT_NVDISASM nvdisasm HINTS ${tinyrt_toolkit}/bin ${from_wheel})
   add_test(NAME MachineCode COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/machine_code.sh
                                     ${CUDAToolkit_NVCC_EXECUTABLE} ${tinyrt_nvcc_host} ${TINYRT_NVDISASM})
   set_tests_properties(MachineCode PROPERTIES SKIP_RETURN_CODE 77)

@@ -15,6 +15,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kToolkit = "usr/local/cuda/lib64";
 constexpr const char* kWheels = "venv/lib/python3.12/site-packages/nvidia/";
+constexpr const char* kInstall = "tinyrt install-cuda";
 constexpr int kMajor = TINYRT_CUDA_MAJOR;
 const std::string kCudart = Cat("libcudart.so.", kMajor);
 
@@ -212,7 +213,8 @@ TEST_F(Faulty, GpuUnsupported) {
   ExpectFault("gpu_unsupported", {"3.5", "5.0"}, "newer GPU");
   Set("CUDASIM_CAPABILITY", "61");
   Set("CUDASIM_CUDNN", "91200");
-  ExpectFault("gpu_unsupported", {kMajor == 12 ? "9.12.0" : "6.1", "dropped"}, "9.10");
+  ExpectFault("gpu_unsupported", {kMajor == 12 ? "9.12.0" : "6.1", "dropped"},
+              kMajor == 12 ? kInstall : "plugin for CUDA 12");
   Set("CUDASIM_CAPABILITY", "200");
   Set("CUDASIM_FAIL", "cuLaunchKernel:209");
   ExpectFault("gpu_unsupported", {"209"}, "toolkit that knows this GPU");
@@ -253,10 +255,7 @@ TEST_F(Faulty, PluginMissingOrIncompatible) {
 
 TEST_F(Faulty, LibraryMissing) {
   Remove("libcudnn");
-  ExpectFault("library_missing", {"libcudnn.so.9", kToolkit},
-              Cat("pip install --force-reinstall --no-deps 'nvidia-cudnn-cu", kMajor));
-  Set("CONDA_PREFIX", root() / "conda");
-  ExpectFault("library_missing", {"libcudnn.so.9"}, "conda install");
+  ExpectFault("library_missing", {"libcudnn.so.9", kToolkit}, kInstall);
   Install(kToolkit, "libcudnn");
   Set("TINYRT_CUDA_PATH", root() / "elsewhere");
   EXPECT_EQ(ExpectFault("library_missing", {kCudart, "elsewhere"},
@@ -268,7 +267,7 @@ TEST_F(Faulty, LibraryMissing) {
 TEST_F(Faulty, APartOfTheRealCudnnMissing) {
   Remove("libcudnn");
   fs::remove(LinkReal(kToolkit, "libcudnn") / "libcudnn_graph.so.9");
-  ExpectFault("library_missing", {"libcudnn_graph.so.9"}, "nvidia-cudnn");
+  ExpectFault("library_missing", {"libcudnn_graph.so.9"}, kInstall);
   const Outcome embedded = Process({"example_matmul"}).Wait();
   EXPECT_EQ(embedded.out, "[[22, 28], [49, 64]]\n");
   EXPECT_THAT(embedded.err, HasSubstr("libcudnn_graph.so.9"));
@@ -299,14 +298,14 @@ TEST_F(Faulty, RealLibrariesOfOtherVersions) {
   LinkReal(kToolkit, "libcudnn");
   Remove("libcudnn_ops");
   use(cuda12, "libcudnn_ops.so.9");
-  ExpectFault("library_mixed", {"libcudnn"}, "nvidia-cudnn");
+  ExpectFault("library_mixed", {"libcudnn"}, kInstall);
   Remove("libcudnn");
   use(cudnn8, "libcudnn.so.8");
-  ExpectFault("library_version", {"need libcudnn.so.9, found only 8."}, "nvidia-cudnn");
+  ExpectFault("library_version", {"need libcudnn.so.9, found only 8."}, kInstall);
   Prepend(cuda12);
-  ExpectFault("library_mixed", {"built for CUDA 12"}, "nvidia-cudnn-cu13");
+  ExpectFault("library_mixed", {"built for CUDA 12"}, kInstall);
   Remove("libcudart");
-  ExpectFault("library_version", {"need libcudart.so.13, found only 12.9"}, "nvidia-cuda-runtime");
+  ExpectFault("library_version", {"need libcudart.so.13, found only 12.9"}, kInstall);
 }
 
 TEST_F(Faulty, LibraryVersion) {
@@ -314,37 +313,37 @@ TEST_F(Faulty, LibraryVersion) {
   Replace("libcudnn.so.8.9.7", Elf("libcudnn.so.8"));
   fs::create_symlink("libcudnn.so.8.9.7", Library("libcudnn.so.8"));
   ExpectFault("library_version", {"need libcudnn.so.9, found only 8.9.7 (", "libcudnn.so.8)"},
-              "nvidia-cudnn");
+              kInstall);
   Replace(kCudart, Elf("libcudart.so.11.0"));
-  ExpectFault("library_version", {"libcudart.so.11.0", "renamed"}, "nvidia-cuda-runtime");
+  ExpectFault("library_version", {"libcudart.so.11.0", "renamed"}, kInstall);
 }
 
 TEST_F(Faulty, LibraryMixed) {
   const std::string engines = "libcudnn_engines_precompiled.so.9";
   Replace(engines, Elf(engines, {"libcublasLt.so.11"}));
-  ExpectFault("library_mixed", {"built for CUDA 11"}, Cat("nvidia-cudnn-cu", kMajor));
+  ExpectFault("library_mixed", {"built for CUDA 11"}, kInstall);
   for (const auto& [name, version] :
        {std::pair("libcudnn.so.9", ".19.0"), std::pair("libcudnn_ops.so.9", ".12.0")}) {
     fs::rename(Library(name), Library(Cat(name, version)));
     fs::create_symlink(Cat(name, version), Library(name));
   }
   ExpectFault("library_mixed", {"9.19.0", "libcudnn_ops.so.9 beside it is 9.12.0"},
-              "force-reinstall");
+              kInstall);
   Remove("libcublasLt");
   Install("opt/cuda/lib64", "libcublasLt");
   ExpectFault("library_mixed", {"opt/cuda/lib64/libcublasLt", "different installs"},
-              "nvidia-cublas");
+              kInstall);
 }
 
 TEST_F(Faulty, LibraryUnloadable) {
   const std::string whole = OrThrow(ReadFile(Library(kCudart), 1 << 26));
   Replace(kCudart, whole.substr(0, 5000));
-  ExpectFault("library_unloadable", {kCudart, "truncated"}, "force-reinstall");
+  ExpectFault("library_unloadable", {kCudart, "truncated"}, kInstall);
   Replace(kCudart, std::string(whole).replace(4, 1, "\1"));
-  ExpectFault("library_unloadable", {"32-bit"}, "force-reinstall");
+  ExpectFault("library_unloadable", {"32-bit"}, kInstall);
   Remove(kCudart);
   fs::create_symlink("gone", Library(kCudart));
-  ExpectFault("library_unloadable", {"dangling link, to gone"}, "force-reinstall");
+  ExpectFault("library_unloadable", {"dangling link, to gone"}, kInstall);
   root().Write("driver/libcuda.so.1", whole.substr(0, 5000));
   ExpectFault("library_unloadable", {"libcuda.so.1", "truncated"}, "LD_LIBRARY_PATH");
 }

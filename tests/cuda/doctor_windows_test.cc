@@ -9,6 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kInstall = "tinyrt install-cuda";
 constexpr int kMajor = TINYRT_CUDA_MAJOR;
 
 class Windows : public WindowsMachine {
@@ -81,7 +82,7 @@ TEST_F(Windows, NeverLoadsFromTheWorkingDirectory) {
   UseBuildFor(kMajor);
   fs::current_path(Install("work"));
   Set("PATH", ".;");
-  ExpectFault("library_missing", {"cudart64_"}, "installer of CUDA");
+  ExpectFault("library_missing", {"cudart64_"}, kInstall);
   fs::current_path(before);
 }
 
@@ -93,9 +94,8 @@ TEST_F(Windows, Gtx1050TiWithCuda10) {
   ExpectFault("library_version",
               {"need cudart64_12.dll, found only 10.1", "CUDA 13 has dropped this GPU",
                "cuDNN up to 9.10", "528.33"},
-              "CUDA 12.9");
-  EXPECT_THAT(Verdict(), AllOf(HasSubstr("need cudnn64_9.dll, found only 7 ("),
-                               HasSubstr("nvidia-cudnn-cu12==9.10.*")));
+              kInstall);
+  EXPECT_THAT(Verdict(), HasSubstr("need cudnn64_9.dll, found only 7 ("));
 }
 
 TEST_F(Windows, Rtx2080WithCudnnUnzipped) {
@@ -104,16 +104,16 @@ TEST_F(Windows, Rtx2080WithCudnnUnzipped) {
   EXPECT_EQ(ExpectFault("library_missing", {folder, "not on PATH"}, "$env:PATH = '")["fix_worked"],
             true);
   fs::remove(folder + "/cudnn_ops64_9.dll");
-  ExpectFault("library_missing", {folder, "needs cudnn_ops64_9.dll"}, "cuDNN 9");
+  ExpectFault("library_missing", {folder, "needs cudnn_ops64_9.dll"}, kInstall);
 }
 
 TEST_F(Windows, Gtx1080WithCuda13) {
   SetCard("GeForce GTX 1080", "1B80", 61);
   Install(Toolkit("13.0") + "/x64", "cu", 13);
   UseBuildFor(13);
-  ExpectFault("gpu_unsupported", {"6.1, which CUDA 13 has dropped"}, "CUDA 12.9 and cuDNN 9.10");
+  ExpectFault("gpu_unsupported", {"6.1, which CUDA 13 has dropped"}, "plugin for CUDA 12");
   UseBuildFor(12);
-  ExpectFault("library_version", {"found only 13", "CUDA 13 has dropped this GPU"}, "CUDA 12.9");
+  ExpectFault("library_version", {"found only 13", "CUDA 13 has dropped this GPU"}, kInstall);
 }
 
 TEST_F(Windows, Gtx1050WithDriver382) {
@@ -154,9 +154,9 @@ TEST_F(Windows, NamesARenamedOr32BitLibrary) {
   Install(Toolkit("13.0"), "cu", 11);
   const std::string cudart = Cat(Toolkit("13.0"), "/cudart64_", kMajor, ".dll");
   fs::rename(root() / (Toolkit("13.0") + "/cudart64_11.dll"), root() / cudart);
-  ExpectFault("library_version", {"cudart64_11.dll", "renamed"}, "installer of CUDA");
+  ExpectFault("library_version", {"cudart64_11.dll", "renamed"}, kInstall);
   root().Write(cudart, Dll().replace(68, 2, "\x4c\x01"));
-  ExpectFault("library_unloadable", {"32-bit"}, "installer of CUDA");
+  ExpectFault("library_unloadable", {"32-bit"}, kInstall);
 }
 
 TEST_F(Windows, BlamesTheBuildOnAGoodMachine) {

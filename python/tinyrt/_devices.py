@@ -1,0 +1,52 @@
+"""What this machine can compute on, and why not."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any, NamedTuple
+
+from . import _c, _reports
+
+
+class Device(NamedTuple):
+    name: str  # "/device:GPU:0"
+    type: str  # "GPU"
+    backend: str  # "cuda"
+    description: str
+    memory_bytes: int
+
+
+def devices() -> list[Device]:
+    """The usable devices, with the CPU first. Why a backend has none is logged as a warning."""
+    found = []
+
+    def visit(_: object, pointer: Any) -> None:
+        entry = pointer.contents
+        name, kind, backend, description, fix = map(
+            _c.decode, (entry.name, entry.type, entry.backend, entry.description, entry.fix)
+        )
+        if entry.usable:
+            found.append(Device(name, kind, backend, description, entry.memory_bytes))
+        else:
+            _c.logger.warning("%s is unavailable: %s.%s", backend, description, fix and f" Fix: {fix}")
+
+    _c.try_gpu()
+    _c.check(_c.core().tinyrt_list_devices(_c.VisitDevice(visit), None))
+    return found
+
+
+def doctor(program: _c.Path | None = None, *, verbose: bool = False) -> _reports.Report:
+    """Checks the GPU stack as this process sees it, or like `tinyrt doctor --for PROGRAM`.
+
+    A GPU that does not work is no error: `gpu_usable` is false, and `findings` say what to do.
+    """
+    options = _c.DoctorOptions(
+        size=ctypes.sizeof(_c.DoctorOptions),
+        program=None if program is None else _c.encode(program),
+        verbose=verbose,
+    )
+    if program is None:
+        _c.try_gpu()
+    report = _reports.new_handle()
+    _c.check(_c.core().tinyrt_doctor(ctypes.byref(options), report.address))
+    return _reports.Report(report)

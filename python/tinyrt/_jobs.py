@@ -1,0 +1,122 @@
+"""Runs training, evaluation or prediction, with a progress bar, so that Ctrl-C can stop it."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+
+from . import _c, _tensors
+from ._errors import Error, ErrorCode
+
+
+def flags(keywords: Mapping[str, object]) -> list[str]:
+    """batch_size=32 becomes --batch-size=32, and resume=True becomes --resume."""
+    words = []
+    for keyword, value in keywords.items():
+        flag = "--" + keyword.replace("_", "-")
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        elif hasattr(value, "tolist"):  # From NumPy.
+            value = value.tolist()
+        if isinstance(value, (list, tuple)):
+            value = ",".join(map(str, value))
+        if value is True:
+            words.append(flag)
+        elif value is not False and value is not None:
+            words.append(f"{flag}={value}")
+    return words
+
+
+class _Bar:
+    """One line that is redrawn, on a terminal or in a notebook. Elsewhere it shows nothing."""
+
+    _CELLS = 20
+
+    def __init__(self) -> None:
+        notebook = "ipykernel" in sys.modules or "google.colab" in sys.modules
+        # A notebook shows standard error in red.
+        self._stream = sys.stdout if notebook else sys.stderr
+        self._visible = notebook or (self._stream is not None and self._stream.isatty())
+        self._length = 0
+
+    def show(self, task: str, share: float, details: str) -> None:
+        cells = "#" * round(share * self._CELLS)
+        self._draw(f"{task} [{cells:-<{self._CELLS}}] {share:4.0%}  {details}")
+
+    def clear(self) -> None:
+        if self._length > 0:
+            self._draw("")
+
+    def _draw(self, line: str) -> None:
+        if self._visible:
+            line = line[: shutil.get_terminal_size().columns - 1]
+            self._stream.write(f"\r{line:<{self._length}}" + ("" if line else "\r"))
+            self._stream.flush()
+            self._length = len(line)
+
+
+def _strings(texts: Sequence[_c.Path]) -> ctypes.Array[ctypes.c_char_p]:
+    return (ctypes.c_char_p * len(texts))(*map(_c.encode, texts))
+
+
+def run(
+    call: Callable[[object], int],
+    arguments: Sequence[_c.Path],
+    arrays: Sequence[_tensors.Array] = (),
+    class_names: Sequence[str] = (),
+) -> bool:
+    """Passes a tinyrt_job to `call`. Returns whether it succeeded in spite of Ctrl-C.
+
+    Python raises KeyboardInterrupt only while its main thread runs Python code. So the job runs on
+    a thread of its own, and this one waits, draws the bar and asks the job to stop.
+    """
+    done, stop = threading.Event(), threading.Event()
+    latest: list[tuple[str, float, str]] = []
+    errors: list[Exception] = []
+
+    def progress(_: object, task: bytes, share: float, details: bytes) -> bool:
+        latest[:] = [(_c.decode(task), share, _c.decode(details))]
+        return stop.is_set()
+
+    def work() -> None:
+        try:
+            job = _c.Job(
+                size=ctypes.sizeof(_c.Job),
+                arguments=_strings(arguments),
+                argument_count=len(arguments),
+                arrays=_tensors.borrow(arrays),
+                array_count=len(arrays),
+                class_names=_strings(class_names),
+                class_count=len(class_names),
+                log=_c.job_log,
+                progress=_c.Progress(progress),
+            )
+            _c.check(call(ctypes.byref(job)))
+        except Exception as error:
+            errors.append(error)
+        finally:
+            done.set()
+
+    bar = _Bar()
+    worker = threading.Thread(target=work, name="tinyrt")
+    try:
+        worker.start()
+        while not done.wait(0.1):
+            if latest:
+                bar.show(*latest[0])
+    except KeyboardInterrupt:
+        stop.set()
+        while not done.wait(0.1):  # On Windows, a second Ctrl-C cannot end a wait without a limit.
+            pass
+    finally:
+        if not done.is_set():  # Another exception is on its way up, such as SystemExit.
+            stop.set()
+        bar.clear()
+    for error in errors:
+        stopped = isinstance(error, Error) and error.code == ErrorCode.STOPPED
+        raise KeyboardInterrupt if stopped else error
+    return stop.is_set()

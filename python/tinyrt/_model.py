@@ -1,0 +1,217 @@
+"""Models: loading, training, running and saving them."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from . import _c, _jobs, _pictures, _reports, _tensors
+from ._errors import Error, ErrorCode, invalid
+from ._reports import Predictions, Report
+from ._tensors import Array, TensorInfo
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    Examples = tuple[ArrayLike, ArrayLike]
+
+_PRECISIONS = ("fp32", "tf32", "bf16", "fp16")  # In the order of TINYRT_PRECISION_X.
+
+
+class Model:
+    """A network on a device, from `load` or `train`. Several threads may use it at once."""
+
+    def __init__(self, handle: _c.Handle, training: Report | None = None) -> None:
+        self._core = _c.core()
+        self._handle = handle
+        self._idle_sessions: list[_c.Handle] = []
+        self.device = _c.decode(self._core.tinyrt_model_device(handle))
+        self.inputs = self._describe(self._core.tinyrt_model_inputs)
+        self.outputs = self._describe(self._core.tinyrt_model_outputs)
+        self._names = [info.name for info in self.inputs]
+        self.training = training  # The report of `train`.
+
+    def __repr__(self) -> str:
+        def show(infos: Sequence[TensorInfo]) -> str:
+            return ", ".join(f"{name}: {dtype} {shape}" for name, dtype, shape in infos)
+
+        return f"<tinyrt.Model {show(self.inputs)} -> {show(self.outputs)} on {self.device}>"
+
+    def run(self, *inputs: ArrayLike | dict[str, Any]) -> list[Array]:
+        """Computes the outputs, from arrays in the order of `inputs` or from one dict by name.
+
+        An array must have its input's type. It is read in place if it is contiguous.
+        """
+        arrays = self._match(inputs)
+        try:
+            session = self._idle_sessions.pop()
+        except IndexError:
+            session = _c.Handle(self._core.tinyrt_session_destroy)
+            _c.check(self._core.tinyrt_session_create(self._handle, session.address))
+        try:
+            tensors = ctypes.POINTER(_c.Tensor)()
+            given, count = _tensors.borrow(arrays), ctypes.c_size_t(len(arrays))
+            _c.check(
+                self._core.tinyrt_session_run(session, given, count, ctypes.byref(tensors), None)
+            )
+            owner = _c.Handle(self._core.tinyrt_outputs_destroy)
+            _c.check(self._core.tinyrt_session_keep_outputs(session, owner.address))
+            return [_tensors.view(tensors[index], owner) for index in range(len(self.outputs))]
+        finally:
+            self._idle_sessions.append(session)
+
+    def predict(
+        self, pictures: _c.Path | Iterable[_c.Path] | ArrayLike, **flags: object
+    ) -> Predictions:
+        """Classifies a file, a picture, a batch, or a list of files or of pictures.
+
+        It resizes and scales them for the model. Keywords are the flags of `tinyrt predict`.
+        """
+        given: Any = [pictures] if _pictures.is_path(pictures) else pictures
+        if isinstance(given, Iterator):  # As from Path.glob.
+            given = list(given)
+        words: list[_c.Path] = [*_jobs.flags(flags)]
+        arrays = []
+        if isinstance(given, Sequence) and all(map(_pictures.is_path, given)):
+            if not given:
+                raise invalid("the list of pictures is empty")
+            words += ["--", *given]
+        else:
+            arrays = _pictures.batches(given, self.inputs[0])
+        predictions = Predictions(self._job(_c.data().tinyrt_predict, words, arrays))
+        for skipped in predictions.skipped:  # The labels would no longer line up with the files.
+            raise Error(ErrorCode.BAD_FILE, f"{skipped.file}: {skipped.reason}")
+        return predictions
+
+    def evaluate(self, data: _c.Path | Examples, **flags: object) -> Report:
+        """Measures the accuracy on a path or on (images, labels), with the flags of `tinyrt eval`."""
+        arrays, names = ([], []) if _pictures.is_path(data) else _pictures.examples(data)
+        words = _jobs.flags({**flags, "data": None if arrays else data})
+        return Report(self._job(_c.data().tinyrt_evaluate, words, arrays, names))
+
+    def save(self, path: _c.Path) -> None:
+        """Writes ONNX or a checkpoint, by the extension: .onnx or .safetensors."""
+        _c.check(self._core.tinyrt_model_save(self._handle, _c.encode(path)))
+
+    def _describe(self, list_tensors: Any) -> tuple[TensorInfo, ...]:
+        count = ctypes.c_size_t()
+        tensors = list_tensors(self._handle, ctypes.byref(count))
+        return tuple(map(_tensors.info, tensors[: count.value]))
+
+    def _match(self, given: Sequence[Any]) -> list[Array]:
+        """A dense array of the right type for each input. The C API checks the shapes."""
+        if len(given) == 1 and isinstance(given[0], dict):
+            if given[0].keys() != set(self._names):
+                raise invalid(f"the model's inputs are {self._names}, but got {list(given[0])}")
+            given = [given[0][name] for name in self._names]
+        elif len(given) == 1 and _is_list_of_arrays(given[0]):
+            given = given[0]
+        if len(given) != len(self._names):
+            raise invalid(f"the model's inputs are {self._names}, but got {len(given)} array(s)")
+        return [_as_input(value, info) for value, info in zip(given, self.inputs, strict=True)]
+
+    def _job(
+        self,
+        call: Any,
+        words: Sequence[_c.Path],
+        arrays: Sequence[Array],
+        class_names: Sequence[str] = (),
+    ) -> _c.Handle:
+        report = _reports.new_handle()
+        if _jobs.run(lambda job: call(job, self._handle, report.address), words, arrays, class_names):
+            raise KeyboardInterrupt
+        return report
+
+
+def _is_list_of_arrays(value: object) -> bool:
+    return isinstance(value, (list, tuple)) and all(isinstance(x, np.ndarray) for x in value)
+
+
+def _as_input(value: Any, info: TensorInfo) -> Array:
+    try:
+        array = np.asarray(value)
+        if not hasattr(value, "dtype"):  # Python's own numbers and lists have no exact type.
+            array = array.astype(info.dtype, casting="same_kind")
+    except (TypeError, ValueError) as error:
+        raise invalid(f"input '{info.name}' must be an array of {info.dtype}: {error}") from None
+    if array.dtype != info.dtype:
+        raise invalid(
+            f"input '{info.name}' must be {info.dtype}, but is {array.dtype}; "
+            f"convert it with .astype('{info.dtype}')"
+        )
+    return _tensors.dense(array)
+
+
+def load(
+    source: _c.Path | bytes,
+    device: str | None = None,
+    *,
+    threads: int = 0,
+    precision: Literal["fp32", "tf32", "bf16", "fp16"] = "fp32",
+    no_winograd: bool = False,
+    autotune: bool = False,
+    log_device_placement: bool = False,
+) -> Model:
+    """Opens an ONNX file or a checkpoint, or the bytes of one. Keywords are the command's flags.
+
+    `device` defaults to TINYRT_DEVICE, or to "auto": a GPU that works, or else the CPU with a
+    warning that says why. A device that you name never falls back.
+    """
+    if precision not in _PRECISIONS:
+        raise invalid(f"precision must be one of {', '.join(_PRECISIONS)}, but is {precision!r}")
+    options = _c.Options(
+        size=ctypes.sizeof(_c.Options),
+        device=None if device is None else _c.encode(device),
+        threads=threads,
+        log_device_placement=log_device_placement,
+        log=_c.runtime_log,
+        precision=_PRECISIONS.index(precision),
+        no_winograd=no_winograd,
+        autotune=autotune,
+    )
+    if device != "cpu":
+        _c.try_gpu()
+    core = _c.core()
+    runtime, model = _c.Handle(core.tinyrt_runtime_destroy), _c.Handle(core.tinyrt_model_destroy)
+    _c.check(core.tinyrt_runtime_create(ctypes.byref(options), runtime.address))
+    if isinstance(source, bytes):
+        size = ctypes.c_size_t(len(source))
+        _c.check(core.tinyrt_model_from_memory(runtime, source, size, model.address))
+    else:
+        _c.check(core.tinyrt_model_load(runtime, _c.encode(source), model.address))
+    return Model(model)
+
+
+def train(
+    model: _c.Path,
+    data: _c.Path | Examples | None = None,
+    *,
+    test: Examples | None = None,
+    **flags: object,
+) -> Model:
+    """Trains "mnist", "cifar10" or "resnet9", or fine-tunes a model file.
+
+    `data` is a path or (images, labels), and labels may be text. Without `test`, some of the data
+    is held out. Keywords are the flags of `tinyrt train`, such as epochs=3 and device="cuda".
+    Ctrl-C stops the training, and the model is returned as it stands.
+    """
+    arrays: list[Array] = []
+    names: list[str] = []
+    if data is not None and not _pictures.is_path(data):
+        arrays, names = _pictures.examples(data, *([] if test is None else [test]))
+    elif test is not None:
+        raise invalid("`test` goes with data that is given as (images, labels)")
+    words: list[_c.Path] = [*_jobs.flags({**flags, "data": None if arrays else data}), "--", model]
+    if flags.get("device") != "cpu":
+        _c.try_gpu()
+    trained, report = _c.Handle(_c.core().tinyrt_model_destroy), _reports.new_handle()
+    call = _c.data().tinyrt_train
+    if _jobs.run(lambda job: call(job, trained.address, report.address), words, arrays, names):
+        _c.logger.warning("Training was interrupted, and the model is returned as it stands.")
+    training = Report(report)
+    if training.skipped:
+        _c.logger.warning("%d file(s) were skipped; see training.skipped.", len(training.skipped))
+    return Model(trained, training)

@@ -1,0 +1,67 @@
+"""Sorts the data that a caller gives into paths and arrays."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._errors import invalid
+from ._tensors import NUMBERS, Array, TensorInfo, dense
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, (str, os.PathLike))
+
+
+def numbers(values: Any, name: str) -> Array:
+    """`values` as a dense array, in the nearest type that the C API has."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise invalid(f"{name} do not form one array: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise invalid(f"{name} must be numbers, but their type is {array.dtype}")
+    if array.dtype not in NUMBERS:
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+    return dense(array)
+
+
+def examples(*splits: Any) -> tuple[list[Array], list[str]]:
+    """Turns pairs of (images, labels) into a job's arrays and class names.
+
+    Labels that are text are numbered in their sorted order, across all the splits.
+    """
+    if not all(isinstance(split, (tuple, list)) and len(split) == 2 for split in splits):
+        raise invalid("give the data as a path, or as a pair of (images, labels)")
+    labels = [np.asarray(split[1]) for split in splits]
+    names: list[str] = []
+    if any(array.dtype.kind in "OSU" for array in labels):
+        labels = [array.astype(str) for array in labels]
+        names = np.unique(np.concatenate([array.ravel() for array in labels])).tolist()
+        labels = [np.searchsorted(names, array) for array in labels]
+    arrays = []
+    for split, array in zip(splits, labels, strict=True):
+        arrays += [numbers(split[0], "the images"), numbers(array, "the labels")]
+    return arrays, names
+
+
+def _is_one_picture(shape: tuple[int, ...], wanted: TensorInfo) -> bool:
+    """Whether an array is a picture rather than a batch of them, which only the model can tell."""
+    example = (wanted.shape or ())[1:]
+    if len(shape) == 2:  # A batch may hold each picture as one row.
+        return shape[1] != math.prod(size or 0 for size in example)
+    if len(shape) == 3:  # A batch of grey pictures needs no axis for the channel.
+        return shape[2] in (1, 3, 4) or (shape[0] == 3 and example[:1] == (3,))
+    return len(shape) == 1
+
+
+def batches(pictures: Any, wanted: TensorInfo) -> list[Array]:
+    """Takes a picture, a batch, or a list of pictures that may differ in size."""
+    if isinstance(pictures, Sequence):
+        return [numbers(picture, "a picture's pixels")[np.newaxis] for picture in pictures]
+    array = numbers(pictures, "the pictures")
+    return [array[np.newaxis] if _is_one_picture(array.shape, wanted) else array]

@@ -1,0 +1,73 @@
+"""Passes NumPy's arrays to the C API, and takes its tensors back."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _c
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+# By the numbers of TINYRT_FLOAT32 and the others, which are also ONNX's.
+DTYPES: dict[int, np.dtype[Any]] = {
+    number: np.dtype(name)
+    for number, name in {1: "f4", 2: "u1", 3: "i1", 6: "i4", 7: "i8", 9: "?", 10: "f2"}.items()
+}
+NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
+
+
+class TensorInfo(NamedTuple):
+    """An input or output of a model. A free axis is None, and so is a shape that is unknown."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...] | None
+
+
+def info(tensor: _c.Tensor) -> TensorInfo:
+    dims = tensor.dims[: tensor.rank]
+    shape = None if dims == [-2] else tuple(None if size < 0 else size for size in dims)
+    return TensorInfo(_c.decode(tensor.name), DTYPES[tensor.dtype], shape)
+
+
+def dense(array: Array) -> Array:
+    """The array itself if the C API can read it in place, and otherwise a copy."""
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
+def borrow(arrays: Sequence[Array]) -> ctypes.Array[_c.Tensor]:
+    """Describes dense arrays, which must outlive the result."""
+    tensors = (_c.Tensor * len(arrays))()
+    for index, array in enumerate(arrays):
+        tensor, view = tensors[index], array.ctypes
+        tensor.dtype = NUMBERS[array.dtype]
+        tensor.rank = array.ndim
+        tensor.dims = (ctypes.c_int64 * array.ndim)(*array.shape)
+        tensor.data = view.data
+    return tensors
+
+
+class _Memory:
+    """Shows a tensor's memory to NumPy, whose array then keeps `owner` alive."""
+
+    __slots__ = ("__array_interface__", "owner")
+
+    def __init__(self, tensor: _c.Tensor, owner: _c.Handle) -> None:
+        self.owner = owner
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": tuple(tensor.dims[: tensor.rank]),
+            "typestr": DTYPES[tensor.dtype].str,
+            "data": (tensor.data, False),
+        }
+
+
+def view(tensor: _c.Tensor, owner: _c.Handle) -> Array:
+    if tensor.data is None:  # An empty tensor has no memory.
+        return np.empty(tensor.dims[: tensor.rank], DTYPES[tensor.dtype])
+    return np.asarray(_Memory(tensor, owner))

@@ -1,0 +1,26 @@
+"""The manual's calls, for an installed wheel. The pictures are a bright row or column in noise."""
+
+import numpy as np
+
+import tinyrt
+
+random = np.random.default_rng(0)
+images = random.integers(0, 100, (600, 28, 28), np.uint8)
+labels = np.array(["row", "column"] * 300)
+for index, image in enumerate(images):
+    (image.T if index % 2 else image)[random.integers(4, 24)] = 255
+
+assert tinyrt.devices()[0].name == "/device:CPU:0"
+assert tinyrt.doctor().gpu_usable == (len(tinyrt.devices()) > 1)
+
+model = tinyrt.train("mnist", (images, labels), epochs=3)
+assert np.mean(model.predict(images).labels == labels) > 0.95
+model.save("lignes-é.onnx")
+
+model = tinyrt.load("lignes-é.onnx", device="auto")
+(scores,) = model.run(images[:, None].astype(np.float32) / 255)
+assert np.mean(np.array(["column", "row"])[scores.argmax(axis=1)] == labels) > 0.95
+try:
+    tinyrt.load("none.onnx")
+except tinyrt.Error as error:
+    print("right:", error)
