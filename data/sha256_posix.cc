@@ -1,4 +1,5 @@
-// The calls of OpenSSL 1.1 link a few kilobytes of a static libcrypto, and the newer ones megabytes.
+// The calls of OpenSSL 1.1 link a few kilobytes of a static libcrypto, and the newer ones
+// megabytes.
 #define OPENSSL_API_COMPAT 10101
 #include <openssl/sha.h>
 

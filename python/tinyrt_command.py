@@ -22,6 +22,9 @@ def main() -> None:
         signal.signal(signal.SIGINT, lambda *_: None)
         sys.exit(subprocess.call(words))
     else:
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that.
+        for number in (
+            signal.SIGPIPE,
+            signal.SIGXFSZ,
+        ):  # Python ignores these, and exec keeps that.
             signal.signal(number, signal.SIG_DFL)
         os.execv(COMMAND, words)

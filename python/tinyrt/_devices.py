@@ -28,7 +28,9 @@ def devices() -> list[Device]:
         if entry.usable:
             found.append(Device(name, kind, backend, description, entry.memory_bytes))
         else:
-            _c.logger.warning("%s is unavailable: %s.%s", backend, description, fix and f" Fix: {fix}")
+            _c.logger.warning(
+                "%s is unavailable: %s.%s", backend, description, fix and f" Fix: {fix}"
+            )
 
     _c.try_gpu()
     _c.check(_c.core().tinyrt_list_devices(_c.VisitDevice(visit), None))

@@ -87,7 +87,7 @@ class Model:
         return predictions
 
     def evaluate(self, data: _c.Path | Examples, **flags: object) -> Report:
-        """Measures the accuracy on a path or on (images, labels), with the flags of `tinyrt eval`."""
+        """The accuracy on a path or on (images, labels), with the flags of `tinyrt eval`."""
         arrays, names = ([], []) if _pictures.is_path(data) else _pictures.examples(data)
         words = _jobs.flags({**flags, "data": None if arrays else data})
         return Report(self._job(_c.data().tinyrt_evaluate, words, arrays, names))
@@ -121,7 +121,9 @@ class Model:
         class_names: Sequence[str] = (),
     ) -> _c.Handle:
         report = _reports.new_handle()
-        if _jobs.run(lambda job: call(job, self._handle, report.address), words, arrays, class_names):
+        if _jobs.run(
+            lambda job: call(job, self._handle, report.address), words, arrays, class_names
+        ):
             raise KeyboardInterrupt
         return report
 
@@ -136,10 +138,10 @@ def _as_input(value: Any, info: TensorInfo) -> Array:
         if not hasattr(value, "dtype"):  # Python's own numbers and lists have no exact type.
             array = array.astype(info.dtype, casting="same_kind")
     except (TypeError, ValueError) as error:
-        raise invalid(f"input '{info.name}' must be an array of {info.dtype}: {error}") from None
+        raise invalid(f'the model\'s input "{info.name}" takes {info.dtype}: {error}') from None
     if array.dtype != info.dtype:
         raise invalid(
-            f"input '{info.name}' must be {info.dtype}, but is {array.dtype}; "
+            f'the model\'s input "{info.name}" takes {info.dtype}, but got {array.dtype}; '
             f"convert it with .astype('{info.dtype}')"
         )
     return _tensors.dense(array)

@@ -20,7 +20,7 @@ class Record(dict[str, Any]):
 
 
 class Report(Record):
-    """The keys that the command of the same name gives with --json. It prints as the command does."""
+    """The keys that a command gives with --json. It prints as the command does without."""
 
     def __init__(self, handle: _c.Handle) -> None:
         super().__init__(json.loads(_c.core().tinyrt_report_json(handle), object_hook=Record))

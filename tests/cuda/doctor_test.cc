@@ -327,12 +327,10 @@ TEST_F(Faulty, LibraryMixed) {
     fs::rename(Library(name), Library(Cat(name, version)));
     fs::create_symlink(Cat(name, version), Library(name));
   }
-  ExpectFault("library_mixed", {"9.19.0", "libcudnn_ops.so.9 beside it is 9.12.0"},
-              kInstall);
+  ExpectFault("library_mixed", {"9.19.0", "libcudnn_ops.so.9 beside it is 9.12.0"}, kInstall);
   Remove("libcublasLt");
   Install("opt/cuda/lib64", "libcublasLt");
-  ExpectFault("library_mixed", {"opt/cuda/lib64/libcublasLt", "different installs"},
-              kInstall);
+  ExpectFault("library_mixed", {"opt/cuda/lib64/libcublasLt", "different installs"}, kInstall);
 }
 
 TEST_F(Faulty, LibraryUnloadable) {

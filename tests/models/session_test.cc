@@ -167,13 +167,17 @@ TEST_F(Embedding, WorksFromC) {
   SumAndDifference().Save(folder / "m.onnx");
   const std::string bytes = folder.Read("m.onnx");
   std::string log;
+  // A binary of the first release has no precision and what follows, so those must not be read.
   const tinyrt_options options = {
-      sizeof(options),
+      offsetof(tinyrt_options, precision),
       "cpu",
       1,
       1,
       [](void* context, const char* line) { *static_cast<std::string*>(context) += line; },
-      &log};
+      &log,
+      -1,
+      -1,
+      -1};
   tinyrt_runtime* handle = nullptr;
   tinyrt_model* model = nullptr;
   tinyrt_session* session = nullptr;

@@ -18,12 +18,14 @@ def no_data_sets(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def digits():
-    """The test split of the built-in digits, as (images, labels)."""
+    """The test split of the built-in digits, shuffled, as (images, labels)."""
 
     def read(name, header):
         return np.frombuffer(gzip.decompress((DIGITS / name).read_bytes()), np.uint8, offset=header)
 
-    return read("test-images.gz", 16).reshape(-1, 28, 28), read("test-labels.gz", 8)
+    images, labels = read("test-images.gz", 16).reshape(-1, 28, 28), read("test-labels.gz", 8)
+    order = np.random.default_rng(0).permutation(len(labels))
+    return images[order], labels[order]
 
 
 @pytest.fixture(scope="session")

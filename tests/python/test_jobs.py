@@ -71,7 +71,9 @@ def test_an_unreadable_file_does_not_shift_the_labels(model, digits, tmp_path):
 
 def test_labels_may_be_text_and_a_test_split_may_be_given(digits):
     images, words = digits[0], WORDS[digits[1]]
-    model = tinyrt.train("mnist", (images[100:], words[100:]), test=(images[:100], list(words[:100])))
+    model = tinyrt.train(
+        "mnist", (images[100:], words[100:]), test=(images[:100], list(words[:100]))
+    )
     assert model.training.test_examples == 100
     assert model.training.class_names == sorted(WORDS)
     assert accuracy(model.predict(images[:100]), words[:100]) > 0.85
@@ -84,9 +86,10 @@ def test_trains_and_evaluates_from_a_path(digits, tmp_path):
     np.savez(tmp_path / "set.npz", x_train=digits[0], y_train=digits[1])
     out = tmp_path / "out.safetensors"
     model = tinyrt.train("mnist", tmp_path / "set.npz", epochs=np.int64(2), out=out, resume=False)
-    assert model.evaluate(tmp_path / "set.npz").accuracy == tinyrt.load(out).evaluate(
-        tmp_path / "set.npz"
-    ).accuracy
+    assert (
+        model.evaluate(tmp_path / "set.npz").accuracy
+        == tinyrt.load(out).evaluate(tmp_path / "set.npz").accuracy
+    )
     tuned = tinyrt.train(out, (digits[0], digits[1] % 2), new_head=True, freeze=True, epochs=1)
     assert tuned.outputs[0].shape[-1] == 2
 
@@ -94,7 +97,7 @@ def test_trains_and_evaluates_from_a_path(digits, tmp_path):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda x, y: tinyrt.train("mnist", (x, y), epoch=1), "no flag '--epoch'.*--epochs"),
+        (lambda x, y: tinyrt.train("mnist", (x, y), epoch=1), "no flag .--epoch.*mean --epochs"),
         (lambda x, y: tinyrt.train("mnist", (x, y), epochs=0), "--epochs"),
         (lambda x, y: tinyrt.train("mnist", x), r"pair of \(images, labels\)"),
         (lambda x, y: tinyrt.train("mnist", (x, y[:-1])), "labels"),

@@ -60,7 +60,13 @@ def test_takes_arrays_in_order_or_by_name(subtract):
 def test_reads_any_layout_and_size(subtract):
     big = np.arange(600, dtype=np.float32).reshape(100, 6)
     unaligned = np.frombuffer(b"\0" + A.tobytes(), np.float32, offset=1).reshape(2, 3)
-    for a in (big[::-1, ::2], np.asfortranarray(A), np.broadcast_to(A[0], (5, 3)), unaligned, A[:0]):
+    for a in (
+        big[::-1, ::2],
+        np.asfortranarray(A),
+        np.broadcast_to(A[0], (5, 3)),
+        unaligned,
+        A[:0],
+    ):
         np.testing.assert_array_equal(subtract.run(a, np.ones_like(a))[0], a - 1, strict=True)
 
 
@@ -90,11 +96,11 @@ def test_threads_share_a_model(subtract):
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
-        ((A, B.astype(np.float64)), "'b' must be float32, but is float64"),
-        ((A, B.astype(">f4")), "'b' must be float32, but is >f4"),
-        ((A, "text"), "'b' must be an array of float32"),
-        ((A, [[1], [2, 3]]), "'b' must be an array of float32"),
-        ((A, np.ones((2, 4), np.float32)), r"'b'.*\[2, 4\]"),
+        ((A, B.astype(np.float64)), '"b" takes float32, but got float64'),
+        ((A, B.astype(">f4")), '"b" takes float32, but got >f4'),
+        ((A, "text"), '"b" takes float32: '),
+        ((A, [[1], [2, 3]]), '"b" takes float32: '),
+        ((A, np.ones((2, 4), np.float32)), r'"b".*\[2, 4\]'),
         ((A,), r"inputs are \['a', 'b'\], but got 1"),
         (({"a": A, "c": B},), r"inputs are \['a', 'b'\], but got \['a', 'c'\]"),
     ],
