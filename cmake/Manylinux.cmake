@@ -11,7 +11,7 @@ foreach(kind EXE SHARED MODULE)
 endforeach()
 
 # Nothing is taken from the build machine's own folders.
-list(APPEND CMAKE_FIND_ROOT_PATH ${CMAKE_PREFIX_PATH})
+list(APPEND CMAKE_FIND_ROOT_PATH ${CMAKE_PREFIX_PATH} ${compiler}/x86_64-conda-linux-gnu/sysroot)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 foreach(kind LIBRARY INCLUDE PACKAGE)
   set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)

@@ -77,8 +77,10 @@ TEST_F(Simulated, ConvertsAWeightOnlyWhenItHasChanged) {
   const auto run = [&] { session.Run({x}); };
   const int64_t first_step = maps_in(step);
   EXPECT_EQ(maps_in(step), first_step - 1);
+  // Inference also folds the batch norms into the weights, and has no other use for this kernel.
   const int64_t first_run = maps_in(run);
-  EXPECT_EQ(maps_in(run), first_run - 1);
+  EXPECT_GT(first_run, 0);
+  EXPECT_EQ(maps_in(run), 0);
   model.SetWeight("conv2.weight", Random({16, 8, 3, 3}, 1));
   EXPECT_EQ(maps_in(step), first_step);
   EXPECT_EQ(maps_in(run), first_run);
