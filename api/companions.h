@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "doctor/install.h"
 #include "tinyrt/runtime.h"
@@ -17,6 +18,9 @@ struct DoctorRequest {
   bool verbose = false;
   // If set, it is asked whether a GPU turns up once the root cause's variable is changed.
   std::function<bool(const Finding&)> fix_works = {};
+  // If set, each framework tries the GPU itself. This runs a program, and returns its output.
+  std::function<std::string(const std::vector<std::string>& words)> ask = {};
+  bool markdown = false;
 };
 
 struct DoctorReport {
@@ -27,6 +31,9 @@ struct DoctorReport {
 
 // What `tinyrt doctor` prints.
 TINYRT_API DoctorReport ReportDiagnosis(const DoctorRequest& request);
+
+// TryGpuInChildProcess() for the driver alone.
+TINYRT_API void TryDriverInChildProcess();
 
 // Throws kDeviceUnavailable if no set of libraries could run on this machine.
 TINYRT_API InstallPlan PlanCudaInstall();

@@ -2,8 +2,8 @@
 
 #include "api/companions.h"
 #include "doctor/cluster_plugins.h"
-#include "doctor/other_program.h"
 #include "doctor/probe.h"
+#include "doctor/programs/inspect.h"
 #include "doctor/trial.h"
 
 namespace tinyrt {
@@ -16,10 +16,12 @@ Diagnosis Diagnose() {
 }
 
 Diagnosis DiagnoseProgram(const std::filesystem::path& path) {
-  return OrThrow(InspectProgram(path));
+  return OrThrow(InspectProgram(path, /*ask_driver=*/false)).Sum();
 }
 
 InstallPlan PlanCudaInstall() { return OrThrow(PlanInstall()); }
+
+void TryDriverInChildProcess() { TryDriverInChild(); }
 
 void TryGpuInChildProcess() { TryCudaInChild(); }
 

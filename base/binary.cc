@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <fstream>
+#include <map>
 #include <system_error>
 
 #include "base/files.h"
@@ -16,7 +17,7 @@ namespace fs = std::filesystem;
 
 // Limits that guard against damaged files. They are far above what any real library needs.
 constexpr uint64_t kMaxEntries = 4096;
-constexpr uint64_t kMaxNameBytes = 16384;
+constexpr uint64_t kMaxNameBytes = 1 << 20;  // TensorFlow's RUNPATH has tens of kilobytes.
 
 #ifdef __aarch64__
 constexpr uint64_t kElfMachine = 183;
@@ -55,7 +56,8 @@ class Image {
   }
 
   std::string Name(uint64_t offset) {
-    const std::string bytes = UpTo(offset, kMaxNameBytes);
+    std::string bytes = UpTo(offset, 256);
+    if (bytes.find('\0') == std::string::npos) bytes = UpTo(offset, kMaxNameBytes);
     failed_ = failed_ || bytes.find('\0') == std::string::npos;
     return bytes.substr(0, bytes.find('\0'));
   }
@@ -91,6 +93,22 @@ class Image {
 absl::Status Damaged() { return BadFile("it is truncated or damaged"); }
 absl::Status OtherCpu(bool narrow) {
   return Unsupported(narrow ? "it is 32-bit" : "it is for another kind of CPU");
+}
+
+// The offsets are those of Elf64_Ehdr and Elf64_Shdr. The loader ignores sections, so damage to
+// them is no error, and `image` is a copy.
+void FindElfSections(Image image, Binary& binary) {
+  const uint64_t table = image.Number(40, 8);
+  const uint64_t count = std::min(image.Number(60, 2), kMaxEntries);
+  const uint64_t names = image.Number(table + image.Number(62, 2) * 64 + 24, 8);
+  for (uint64_t at = table; at - table < count * 64 && !image.failed(); at += 64) {
+    const std::string start = image.UpTo(names + image.Number(at, 4), 16);
+    const std::string name = start.substr(0, start.find('\0'));
+    const Extent extent = {image.Number(at + 24, 8), image.Number(at + 32, 8)};
+    if (name == ".nv_fatbin") binary.gpu_code = extent;
+    if (name == ".dynsym") binary.symbols = extent;
+    if (name == ".dynstr") binary.symbol_names = extent;
+  }
 }
 
 // The offsets are those of Elf64_Ehdr, Elf64_Phdr and Elf64_Dyn.
@@ -131,6 +149,7 @@ absl::StatusOr<Binary> ParseElf(Image& image) {
     if (tag == kRunpath) binary.runpath = image.Name(strings + value);
   }
   if (image.failed()) return Damaged();
+  FindElfSections(image, binary);
   return binary;
 }
 
@@ -144,8 +163,11 @@ absl::StatusOr<Binary> ParsePe(Image& image) {
   const uint64_t sections = optional + image.Number(header + 20, 2);
   if (image.failed() || section_count > kMaxEntries) return Damaged();
   if (machine != kPeMachine) return OtherCpu(machine == 0x14c);
+  Extent gpu_code;
   for (uint64_t at = sections; at < sections + section_count * 40; at += 40) {
-    image.Map(image.Number(at + 12, 4), image.Number(at + 20, 4), image.Number(at + 16, 4));
+    const Extent extent = {image.Number(at + 20, 4), image.Number(at + 16, 4)};
+    image.Map(image.Number(at + 12, 4), extent.offset, extent.bytes);
+    if (image.UpTo(at, 8) == ".nv_fatb") gpu_code = extent;
   }
 
   enum : uint64_t { kExports = 0, kImports = 1, kResources = 2, kDelayed = 13 };
@@ -163,8 +185,10 @@ absl::StatusOr<Binary> ParsePe(Image& image) {
       list.push_back(name(at));
     return list;
   };
-  Binary binary = {
-      .windows = true, .needed = names(kImports, 20, 12), .delayed = names(kDelayed, 32, 4)};
+  Binary binary = {.windows = true,
+                   .needed = names(kImports, 20, 12),
+                   .delayed = names(kDelayed, 32, 4),
+                   .gpu_code = gpu_code};
   if (const std::optional<uint64_t> exports = directory(kExports))
     binary.soname = name(*exports + 12);
   if (const std::optional<uint64_t> resources = directory(kResources)) {
@@ -200,6 +224,67 @@ absl::StatusOr<Binary> ReadBinary(const fs::path& path) {
   if (!file)
     return Fail(ErrorCode::kIo, "it cannot be read: ", std::generic_category().message(errno));
   return ParseBinary(file);
+}
+
+// The section is a row of fat binaries with padding between them. Each has a header of 16 bytes,
+// and then an entry for each target. NVIDIA does not document an entry's header; the offsets here
+// hold from CUDA 9 to 13.
+std::set<GpuTarget> ReadGpuTargets(std::istream& file, const Binary& binary) {
+  constexpr uint64_t kMagic = 0xba55ed50;
+  constexpr uint64_t kPtx = 1;
+  constexpr uint64_t kExactFlag = 1 << 20;
+  Image image(file);
+  std::map<std::set<GpuTarget>, size_t> entries;
+  int steps_left = 1 << 17;
+  const auto inside = [&](uint64_t at, Extent extent) {
+    return at - extent.offset < extent.bytes && !image.failed() && steps_left-- > 0;
+  };
+  for (uint64_t at = binary.gpu_code.offset; inside(at, binary.gpu_code);) {
+    if (image.Number(at, 4) != kMagic) {
+      at += 8;
+      continue;
+    }
+    const Extent body = {at + 16, image.Number(at + 8, 8)};
+    std::set<GpuTarget> targets;
+    for (at = body.offset; inside(at, body);
+         at += image.Number(at + 4, 4) + image.Number(at + 8, 8)) {
+      targets.insert({static_cast<int>(image.Number(at + 28, 2)), image.Number(at, 2) == kPtx,
+                      (image.Number(at + 40, 4) & kExactFlag) != 0});
+    }
+    entries[targets] += targets.size();
+  }
+  const auto most = std::ranges::max_element(entries, {}, [](const auto& e) { return e.second; });
+  return most == entries.end() || image.failed() ? std::set<GpuTarget>() : most->first;
+}
+
+Symbols ReadSymbols(std::istream& file, const Binary& binary, bool (*wanted)(std::string_view)) {
+  struct Entry {  // Elf64_Sym.
+    uint32_t name;
+    uint8_t binding_and_type, visibility;
+    uint16_t section;
+    uint64_t value, size;
+  };
+  constexpr uint64_t kMaxTableBytes = 256 << 20;
+  constexpr int kGlobal = 1;
+  Image image(file);
+  const auto read = [&](Extent extent) {
+    return image.UpTo(extent.offset, std::min(extent.bytes, kMaxTableBytes));
+  };
+  const std::string table = read(binary.symbols);
+  const std::string names = read(binary.symbol_names);
+  Symbols symbols;
+  for (size_t at = 0; at + sizeof(Entry) <= table.size(); at += sizeof(Entry)) {
+    Entry entry = {};
+    std::memcpy(&entry, &table[at], sizeof(entry));
+    std::string_view name =
+        std::string_view(names).substr(std::min<size_t>(entry.name, names.size()), 256);
+    name = name.substr(0, name.find('\0'));
+    if (!wanted(name)) continue;
+    if (entry.section != 0) symbols.defined.emplace_back(name);
+    if (entry.section == 0 && entry.binding_and_type >> 4 == kGlobal)
+      symbols.imported.emplace_back(name);
+  }
+  return symbols;
 }
 
 std::optional<std::string> FindInFile(const fs::path& path, std::string_view text) {

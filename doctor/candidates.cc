@@ -95,11 +95,7 @@ std::optional<Finding> FitnessFault(const Need& need, const fs::path& file) {
   if (need.old_gpu && version.size() > 2 && std::atoi(&version[2]) > 10) {
     return need.CudnnTooNew(file, version);
   }
-  // cuDNN's builds for CUDA 12 and 13 have the same file names. The precompiled engines library
-  // tells them apart, because it contains the file name of the cuBLASLt that it opens.
-  const auto after = FindInFile(file.parent_path() / LibraryFile("cudnn_engines_precompiled", 9),
-                                StemOf("cublasLt") + (kWindows ? "" : "."));
-  const int major = after ? std::atoi(after->c_str()) : 0;
+  const int major = CudaOfCudnn(file.parent_path());
   if (major == 0 || major == need.cuda_major) return std::nullopt;
   return need.CudnnForOtherCuda(file, major);
 }
@@ -119,7 +115,7 @@ Candidate Judge(const Need& need, const Place& place, const std::vector<Place>& 
     candidate.fault = FixedByPrepending(
         Found("library_missing",
               Cat(need.soname(), " is in ", folder.string(), ", which is not on PATH")),
-        folder);
+        {folder});
   }
   return candidate;
 }
@@ -152,6 +148,13 @@ Finding Need::CudnnTooNew(const fs::path& file, const std::string& version) cons
 Finding Need::CudnnForOtherCuda(const fs::path& file, int major) const {
   return Fault("library_mixed", Cat(file.string(), " is built for CUDA ", major,
                                     ", and the plugin for CUDA ", cuda_major));
+}
+
+int CudaOfCudnn(const fs::path& folder, bool windows) {
+  // The precompiled engines name the cuBLASLt that they were built for.
+  const auto after = FindInFile(folder / LibraryFile("cudnn_engines_precompiled", 9, windows),
+                                windows ? "cublasLt64_" : "libcublasLt.so.");
+  return after ? std::atoi(after->c_str()) : 0;
 }
 
 std::vector<std::string> CudnnParts(bool windows) {

@@ -49,6 +49,10 @@ std::vector<Candidate> FindCandidates(const Need& need, const std::vector<Place>
 Finding ExplainNone(const Need& need, const std::vector<Candidate>& candidates,
                     const std::vector<Place>& folders);
 
+// The major version of CUDA that the cuDNN 9 in `folder` was built for, or 0. Its builds for CUDA
+// 12 and 13 have the same file names.
+int CudaOfCudnn(const std::filesystem::path& folder, bool windows = kWindows);
+
 // The parts that cuDNN 9 cannot work without, in the order to load them.
 std::vector<std::string> CudnnParts(bool windows = kWindows);
 

@@ -38,6 +38,7 @@ void Chain::Excuse(size_t first, const std::string& why) {
 
 Diagnosis Chain::Finish() const {
   Diagnosis diagnosis = {.findings = findings_, .candidates = candidates_};
+  ReconcilePathFixes(diagnosis.findings);
   const auto failed = std::find_if(checks_.begin(), checks_.end(), [](const auto& entry) {
     return entry.second.state == Check::State::kFailed;
   });

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "doctor/fix.h"
 #include "tinyrt/diagnosis.h"
 
 namespace tinyrt {
@@ -25,10 +26,6 @@ enum class Link {
   kCudnn,
   kConvolution
 };
-
-inline Finding Found(std::string code, std::string message, std::string fix = "") {
-  return {"cuda", std::move(code), std::move(message), std::move(fix)};
-}
 
 class Chain {
  public:

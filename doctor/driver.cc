@@ -8,7 +8,6 @@
 #include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/platform.h"
-#include "doctor/advice.h"
 #include "doctor/locations.h"
 
 namespace tinyrt {
@@ -17,21 +16,12 @@ namespace {
 namespace fs = std::filesystem;
 
 // From cuda.h.
-enum : int { kNotInitialized = 3, kNoDevice = 100, kInvalidDevice = 101 };
+constexpr int kInvalidDevice = 101;
 enum : int { kCapabilityMajor = 75, kCapabilityMinor = 76 };
 
 std::string& Prohibition() {
   static auto* const kReason = new std::string;
   return *kReason;
-}
-
-Finding Forked() {
-  return Found("forked", "this process was forked after its parent had started CUDA",
-               "fork before the first Runtime is made, or exec in the child");
-}
-
-void FailForNoGpu(Chain& chain) {
-  chain.Fail(Link::kCard, Found("no_gpu", "this machine has no NVIDIA GPU"));
 }
 
 void ExplainAbsence(const System& system, const std::string& loader_error, Chain& chain) {
@@ -41,8 +31,10 @@ void ExplainAbsence(const System& system, const std::string& loader_error, Chain
                                      Cat("cannot load ", found->path.string(), ": ", loader_error),
                                      system.InstallDriver()),
                                found->path));
+  } else if (const std::optional<Finding> off_path = system.DriverOffPath()) {
+    chain.Fail(Link::kDriver, *off_path);
   } else if (!system.has_gpu()) {
-    FailForNoGpu(chain);
+    chain.Fail(Link::kCard, system.NoCard(/*driver_installed=*/false));
   } else if (const std::optional<Finding> fault = system.NodeFault(); fault && system.container) {
     chain.Fail(Link::kNodes, *fault);
   } else if (system.container && system.has_nodes) {
@@ -50,7 +42,7 @@ void ExplainAbsence(const System& system, const std::string& loader_error, Chain
                Found("container_without_gpu",
                      Cat("this container has the GPU's device nodes but no ", kDriverName,
                          ", likely for want of the \"compute\" capability"),
-                     "start it with --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility"));
+                     {"start it with --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility"}));
   } else {
     chain.Fail(
         Link::kDriver,
@@ -62,6 +54,24 @@ void ExplainAbsence(const System& system, const std::string& loader_error, Chain
   }
 }
 
+// "error 304 (CUDA_ERROR_OPERATING_SYSTEM)". The driver tells the name even if it cannot start.
+std::string NameError(int error, const SharedLibrary& library) {
+  const char* name = nullptr;
+  if (auto* get_name = library.Find<int(int, const char**)>("cuGetErrorName"))
+    get_name(error, &name);
+  return Cat("error ", error, name != nullptr ? Cat(" (", name, ")") : "");
+}
+
+Finding Unexplained(const System& system, const std::string& what, const SharedLibrary& library) {
+  return Found("driver_error",
+               Cat(what, ", and the cause is unknown. The evidence: ",
+                   RealPath(library.opened_path()).string(), ", ", system.cards.size(),
+                   " NVIDIA card(s) visible, kernel module ",
+                   system.module_version.empty() ? "not visible" : system.module_version,
+                   system.container ? ", in a container" : "", system.wsl ? ", in WSL 2" : ""),
+               system.Investigate());
+}
+
 void ExplainError(const System& system, int error, const SharedLibrary& library, Chain& chain) {
   const size_t before = chain.findings().size();
   const bool none_seen = error == kNoDevice || error == kInvalidDevice;
@@ -69,9 +79,12 @@ void ExplainError(const System& system, int error, const SharedLibrary& library,
     chain.Fail(Link::kDriver, *fault);
   if (const auto fault = system.ModuleFault(VersionInName(RealPath(library.opened_path()))))
     chain.Fail(Link::kModule, *fault);
-  if (const auto fault = system.NodeFault()) chain.Fail(Link::kNodes, *fault);
+  std::optional<Finding> node_fault = system.NodeFault();
+  if (node_fault && node_fault->code == "job_without_gpu" && !none_seen) node_fault.reset();
+  if (node_fault) chain.Fail(Link::kNodes, *node_fault);
+  // In a job without a GPU, it is the scheduler that has set this.
   if (const std::optional<std::string> visible = GetEnv("CUDA_VISIBLE_DEVICES");
-      visible && none_seen) {
+      visible && none_seen && (!node_fault || node_fault->code != "job_without_gpu")) {
     const std::string is = visible->empty() ? "set but empty" : Quote(*visible);
     chain.Fail(Link::kVisibility,
                FixedBy(Found("devices_hidden",
@@ -79,17 +92,13 @@ void ExplainError(const System& system, int error, const SharedLibrary& library,
                        "CUDA_VISIBLE_DEVICES", std::nullopt));
   }
   if (chain.findings().size() > before) return;
-  if (!none_seen || (kWindows && system.has_gpu())) {
-    chain.Fail(Link::kDriver,
-               error == kNotInitialized && !kWindows ? Forked() : system.StartFault(error));
-  } else if (system.cards.empty() && !system.has_nodes) {
-    FailForNoGpu(chain);
-  } else {
-    chain.Fail(Link::kVisibility,
-               Found("devices_hidden",
-                     "the driver runs but offers no GPU: likely MIG is on with no instance",
-                     "see nvidia-smi -L; create an instance, or sudo nvidia-smi -mig 0"));
+  if (none_seen && system.cards.empty() && (!system.has_nodes || system.has_integrated_gpu)) {
+    chain.Fail(Link::kCard, system.NoCard(/*driver_installed=*/true));
+    return;
   }
+  const std::string what = "the NVIDIA driver failed to start, with " + NameError(error, library);
+  chain.Fail(none_seen ? Link::kVisibility : Link::kDriver,
+             system.StartFault(error, what).value_or(Unexplained(system, what, library)));
 }
 
 // Returns the driver's error, or 0.
@@ -141,6 +150,11 @@ absl::StatusOr<SharedLibrary> OpenDriver() {
   return SharedLibrary::Open(kWindows && found ? found->path : kDriverName);
 }
 
+Finding Forked() {
+  return Found("forked", "this process was forked after its parent had started CUDA",
+               {"fork before the first Runtime is made, or exec in the child"});
+}
+
 void ForbidDriver(const std::string& reason) { Prohibition() = reason; }
 
 std::optional<Driver> CheckDriver(const System& system, Chain& chain) {
@@ -148,7 +162,7 @@ std::optional<Driver> CheckDriver(const System& system, Chain& chain) {
   system.Describe(chain);
   if (!Prohibition().empty()) {
     chain.Fail(Link::kDriver, Found("driver_error", Prohibition(),
-                                    "reboot; if it happens again, reinstall the driver"));
+                                    {"reboot; if it happens again, reinstall the driver"}));
     return std::nullopt;
   }
   if (started_by != 0 && started_by != ProcessId()) {

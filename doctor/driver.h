@@ -14,6 +14,7 @@
 namespace tinyrt {
 
 inline constexpr const char* kDriverName = kWindows ? "nvcuda.dll" : "libcuda.so.1";
+inline constexpr int kNoDevice = 100;  // From cuda.h.
 
 // The driver library that OpenDriver() would load.
 std::optional<Place> FindDriver();
@@ -32,6 +33,9 @@ std::string CudaVersionText(int version);
 // Starts the driver, and records the links from kCard to kVisibility in `chain`. Returns nullopt if
 // the driver does not start.
 std::optional<Driver> CheckDriver(const System& system, Chain& chain);
+
+// The finding for a process that was forked after its parent had started CUDA.
+Finding Forked();
 
 // From now on CheckDriver() does not touch the driver, and gives this reason.
 void ForbidDriver(const std::string& reason);

@@ -88,7 +88,7 @@ std::vector<Place> OwnFolders(const Binary& binary, const fs::path& path) {
 }
 
 std::optional<Place> LoaderFinds(const std::string& name, const Binary& binary,
-                                 const fs::path& path) {
+                                 const fs::path& path, const fs::path& root) {
   if (binary.windows) {
     const std::vector<Place> copies = WindowsCopies(name, path);
     return copies.empty() ? std::nullopt : std::optional(copies[0]);
@@ -99,7 +99,7 @@ std::optional<Place> LoaderFinds(const std::string& name, const Binary& binary,
   // The loader searches an RPATH before LD_LIBRARY_PATH, and a RUNPATH after it.
   const std::vector<Place> own = OwnFolders(binary, path);
   folders.insert(binary.runpath.empty() ? folders.begin() : folders.end(), own.begin(), own.end());
-  for (const Place& folder : SystemFolders("/")) folders.push_back(folder);
+  for (const Place& folder : SystemFolders(root)) folders.push_back(folder);
   for (const Place& folder : folders) {
     const fs::path file = folder.path / name;
     if (Exists(file) && CodeOf(ReadBinary(file).status()) != ErrorCode::kUnsupported) {

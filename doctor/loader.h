@@ -22,9 +22,11 @@ struct Place {
 // The RUNPATH folders of `binary`, or else its RPATH folders. `path` is its file, for $ORIGIN.
 std::vector<Place> OwnFolders(const Binary& binary, const std::filesystem::path& path);
 
-// The copy of the library `name` that the system's loader would load for `binary`.
+// The copy of the library `name` that the system's loader would load for `binary`, on the
+// system at `root`.
 std::optional<Place> LoaderFinds(const std::string& name, const Binary& binary = {},
-                                 const std::filesystem::path& path = {});
+                                 const std::filesystem::path& path = {},
+                                 const std::filesystem::path& root = "/");
 
 struct Gap {
   std::string name;

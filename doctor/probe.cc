@@ -48,12 +48,12 @@ constexpr const char* kGetPlugin = "install tinyrt's wheel, or build it again wi
 
 Finding NoPlugin() {
   if (TINYRT_BUILT_CUDA_MAJOR == 0)
-    return Found("plugin_missing", "this tinyrt was built without CUDA", kGetPlugin);
+    return Found("plugin_missing", "this tinyrt was built without CUDA", {kGetPlugin});
   const auto print = [](std::string* out, const fs::path& folder) { *out += folder.string(); };
   return Found("plugin_missing",
                Cat(PluginFile(TINYRT_BUILT_CUDA_MAJOR), " was built, but is not in ",
                    absl::StrJoin(PluginFolders(), " or ", print)),
-               "put it back, or add its folder to TINYRT_PLUGIN_PATH");
+               {"put it back, or add its folder to TINYRT_PLUGIN_PATH"});
 }
 
 std::string Describe(const Driver& driver) {
@@ -69,27 +69,26 @@ void KeepSuitable(Plugins& plugins, const System& system, const Driver& driver, 
   const int oldest = plugins.empty() ? kOldestCuda : plugins.rbegin()->first;
   chain.Pass(Link::kCapability, gpu);
   if (driver.capability < kOldestCapability) {
-    chain.Fail(Link::kCapability, Found("gpu_unsupported", gpu + ", and CUDA 12 needs 5.0",
-                                        "use the CPU, or a newer GPU"));
+    chain.Fail(Link::kCapability,
+               Found("gpu_unsupported", gpu + ", and CUDA 12 needs 5.0, whatever the driver",
+                     {"use the CPU, or a newer GPU"}));
     return;
   }
   const int needed = old_gpu ? kOldestCuda : oldest;
   if (driver.version / 1000 < needed) {
-    System advised = system;
-    if (old_gpu) advised.cards = {{"", "", true}};
     chain.Fail(Link::kDriver,
                Found("driver_too_old",
                      Cat("the NVIDIA driver ", system.module_version,
                          system.module_version.empty() ? "" : " ", "runs CUDA up to ",
                          CudaVersionText(driver.version), ", and CUDA ", needed, " needs driver ",
                          LeastDriver(needed)),
-                     advised.InstallDriver()));
+                     system.InstallDriver(GenerationOf(driver.capability))));
   }
   if (old_gpu && oldest > kOldestCuda) {
     chain.Fail(Link::kCapability,
                Found("gpu_unsupported", Cat(gpu, ", which CUDA ", oldest, " has dropped"),
-                     Cat(kGetPlugin, ", for its plugin for CUDA 12, and keep to a driver from ",
-                         LeastDriver(kOldestCuda), " to branch 580")));
+                     {Cat(kGetPlugin, ", for its plugin for CUDA 12, and keep to a driver from ",
+                          LeastDriver(kOldestCuda), " to branch 580")}));
   }
   Plugins suitable = plugins;
   std::erase_if(suitable, [&](const auto& entry) {
@@ -135,12 +134,14 @@ Chain Probe(Inventory& inventory, bool thorough) {
   const std::optional<Driver> driver = CheckDriver(system, chain);
   if (!driver && !thorough) return chain;
 
-  const bool old_gpu = driver ? driver->capability < kTuring : system.has_only_old_cards();
+  const bool old_gpu =
+      driver ? driver->capability < kTuring : system.generation() < Generation::kTuring;
   // Without a GPU, a missing plugin or library is not a fault, unless TINYRT_CUDA_PATH is set.
   const bool idle =
       !driver && chain.findings()[0].code == "no_gpu" && GetEnvPaths("TINYRT_CUDA_PATH").empty();
   Plugins plugins = FindPlugins();
   if (driver) KeepSuitable(plugins, system, *driver, chain);
+  if (driver && driver->capability < kOldestCapability) return chain;  // No library would help.
   if (plugins.empty() && !idle) chain.Fail(Link::kPlugin, NoPlugin());
   if (!plugins.empty())
     chain.Pass(Link::kPlugin, plugins.begin()->second.string() + ", not loaded");
@@ -205,14 +206,14 @@ Finding ExplainGpuFailure(const absl::Status& status) {
   switch (CodeOf(status)) {
     case ErrorCode::kUnsupported:
       return Found("gpu_unsupported", MessageOf(status),
-                   "build tinyrt with a toolkit that knows this GPU, and use a driver at least as "
-                   "new as that");
+                   {"build tinyrt with a toolkit that knows this GPU, and use a driver at least as "
+                    "new as that"});
     case ErrorCode::kOutOfMemory:
     case ErrorCode::kDeviceUnavailable:
       return Found("gpu_busy", MessageOf(status),
-                   "end the programs that nvidia-smi lists, or choose another GPU");
+                   {"end the programs that nvidia-smi lists, or choose another GPU"});
     default:
-      return Found("driver_error", MessageOf(status), "run nvidia-smi; if it fails too, reboot");
+      return Found("driver_error", MessageOf(status), System::Read().Investigate());
   }
 }
 

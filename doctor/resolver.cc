@@ -180,9 +180,10 @@ bool Settle(Search& search, const std::vector<Place>& folders, Chain& chain) {
   if (finding.variable.empty() && finding.code != "dependency_missing" &&
       !GetEnvPaths("TINYRT_CUDA_PATH").empty()) {
     // Installing would not help while TINYRT_CUDA_PATH limits the search, so unset that first.
-    const std::string install = finding.fix;
+    // The install then downloads nothing if that was enough.
     finding = FixedBy(finding, "TINYRT_CUDA_PATH", std::nullopt);
-    finding.fix += "; if that is not enough, " + install;
+    const std::string install = InstallLibraries(search.need.cuda_major).commands[0];
+    SetFix(finding, {"", {finding.commands[0], install}});
   }
   chain.Fail(search.need.link, finding);
   return false;

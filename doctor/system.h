@@ -17,23 +17,40 @@ std::optional<std::filesystem::path> TestRoot();
 // TestRoot() if it is set, and otherwise "/" or the drive that Windows is on.
 std::filesystem::path SystemRoot();
 
-// Whether the card with this PCI device id, in hex, is older than Turing.
-bool IsBeforeTuring(const std::string& device_id);
+// The generations of GPUs that differ in the drivers that they can use.
+enum class Generation {
+  kKepler,        // And older. Their last driver is 470, for CUDA 11.
+  kBeforeTuring,  // Maxwell, Pascal and Volta. Their last driver is 580, and their last CUDA 12.
+  kTuring,        // And what follows, up to Blackwell.
+  kBlackwell      // And newer. On Linux they need the open kernel module.
+};
+
+// From a PCI device id, in hex.
+Generation GenerationOf(const std::string& device_id);
+// From a compute capability: 86 for 8.6.
+Generation GenerationOf(int capability);
 
 struct System {
   struct Card {
     std::string address;
     std::string owner;  // The kernel driver that is bound to the card.
-    bool before_turing;
+    Generation generation;
     int problem = 0;  // Device Manager's problem code, or 0.
+  };
+
+  // A package's name under each package manager, or nothing where it has none.
+  struct Package {
+    std::string apt = {};
+    std::string dnf = {};
+    std::string pacman = {};
   };
 
   static System Read();
 
   // Whether anything here suggests an NVIDIA GPU.
   bool has_gpu() const { return !cards.empty() || has_nodes || wsl; }
-  // Whether every card is older than Turing. CUDA 13 and drivers after 580 do not support those.
-  bool has_only_old_cards() const;
+  // That of the newest card, or kTuring if none is visible.
+  Generation generation() const;
 
   // Records in `chain` the card, kernel module and device nodes that are present. It never records
   // a failure.
@@ -42,16 +59,27 @@ struct System {
   // `library_version` is the driver's, as "580.65.06", or empty.
   std::optional<Finding> ModuleFault(const std::string& library_version) const;
   std::optional<Finding> NodeFault() const;
-  // Both explain the driver's `error`. LibraryFault() checks whether the loaded `library` is the
-  // wrong copy of the driver; StartFault() is the fallback when no specific cause is found.
+  // For a driver that is installed in a folder which the loader does not search.
+  std::optional<Finding> DriverOffPath() const;
+  // Whether the loaded `library` is the wrong copy of the driver, given its `error`.
   std::optional<Finding> LibraryFault(int error, const std::filesystem::path& library) const;
-  Finding StartFault(int error) const;
+  // The cause of the driver's `error`, if this system's evidence points to one. `what` names the
+  // error, and starts the message.
+  std::optional<Finding> StartFault(int error, const std::string& what) const;
+  // For an error with no known cause: where to look next.
+  Fix Investigate() const;
+  // For a machine that shows no NVIDIA card, although `driver_installed` may be true.
+  Finding NoCard(bool driver_installed) const;
 
-  std::string InstallDriver() const;
+  Fix InstallDriver() const { return InstallDriver(generation()); }
+  Fix InstallDriver(Generation generation) const;
+  // The command that installs it, or none if this system's package manager is not known.
+  std::vector<std::string> InstallPackage(const Package& package) const;
 
   std::filesystem::path root;
   std::vector<Card> cards;
-  std::string module_version;  // Empty if NVIDIA's module is not loaded.
+  std::string module_version;       // Empty if NVIDIA's module is not loaded.
+  bool has_integrated_gpu = false;  // Intel's or AMD's.
   bool has_nodes = false;
   bool wsl = false;
   bool container = false;

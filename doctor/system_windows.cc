@@ -56,11 +56,15 @@ System System::Read() {
   const RegistryKey bus = control / "Enum" / "PCI";
   constexpr std::string_view kVendor = "VEN_10DE&DEV_";
   for (const std::string& model : bus.Subkeys()) {
-    if (!absl::AsciiStrToUpper(model).starts_with(kVendor)) continue;
+    const std::string vendor = absl::AsciiStrToUpper(model.substr(0, kVendor.size()));
+    const bool integrated = vendor == "VEN_8086&DEV_" || vendor == "VEN_1002&DEV_";
+    if (vendor != kVendor && !integrated) continue;
     for (const std::string& slot : (bus / model).Subkeys()) {
       const RegistryKey device = bus / model / slot;
       const std::optional<int> problem = ProblemOf(Cat("PCI\\", model, "\\", slot), device);
       if (!problem || !absl::StrContains(device.Text("HardwareID"), "CC_03")) continue;
+      system.has_integrated_gpu = system.has_integrated_gpu || integrated;
+      if (integrated) continue;
       const std::string id = model.substr(kVendor.size(), 4);
       const std::string owner = absl::AsciiStrToLower(device.Text("Service"));
       std::string name = "10DE:" + id;
@@ -69,7 +73,7 @@ System System::Read() {
         system.module_version = DriverNumber(driver.Text("DriverVersion"));
         name = Cat(driver.Text("DriverDesc"), " (", name, ")");
       }
-      system.cards.push_back({name, owner, IsBeforeTuring(id), *problem});
+      system.cards.push_back({name, owner, GenerationOf(id), *problem});
     }
   }
   return system;
@@ -87,34 +91,42 @@ std::optional<Finding> System::ModuleFault(const std::string& /*library_version*
     return card.owner == kKernelDriver && card.problem == 0;
   };
   if (cards.empty() || absl::c_any_of(cards, works)) return std::nullopt;
-  const auto fault = [&](const std::string& why, const std::string& fix) {
+  const auto fault = [&](const std::string& why, const Fix& fix) {
     return Found("driver_not_loaded", Cat("the NVIDIA card ", cards[0].address, " ", why), fix);
   };
   if (cards[0].problem == CM_PROB_DISABLED)
-    return fault("is disabled", "enable it in Device Manager, under Display adapters");
+    return fault("is disabled", {"enable it in Device Manager, under Display adapters"});
   if (cards[0].owner != kKernelDriver)
     return fault("does not run on NVIDIA's driver", InstallDriver());
-  return fault(Cat("has code ", cards[0].problem, " in Device Manager"),
-               "reboot; if that is not enough, " + InstallDriver());
+  return fault(Cat("has code ", cards[0].problem, " in Device Manager"), Investigate());
 }
 
 std::optional<Finding> System::NodeFault() const { return std::nullopt; }
 
-// The driver comes only from System32, so no other copy can have been taken.
+// The driver comes only from System32, so no other copy can be missed or taken.
+std::optional<Finding> System::DriverOffPath() const { return std::nullopt; }
 std::optional<Finding> System::LibraryFault(int /*error*/,
                                             const std::filesystem::path& /*library*/) const {
   return std::nullopt;
 }
 
-Finding System::StartFault(int error) const {
-  return Found("driver_error", Cat("the NVIDIA driver failed to start, with error ", error),
-               "reboot; if that is not enough, " + InstallDriver());
+std::optional<Finding> System::StartFault(int /*error*/, const std::string& /*what*/) const {
+  return std::nullopt;
 }
 
-std::string System::InstallDriver() const {
-  return Cat("install NVIDIA's driver ",
-             has_only_old_cards() ? "of branch 580, the last for this card," : "580 or newer",
-             " from nvidia.com/drivers, and reboot");
+Fix System::Investigate() const {
+  return {"reboot, and see what nvidia-smi and Device Manager say; if that is not enough, " +
+          InstallDriver().words};
 }
+
+Fix System::InstallDriver(Generation generation) const {
+  std::string version = "580 or newer";
+  if (generation < Generation::kTuring)
+    version = Cat("of branch ", generation == Generation::kKepler ? 470 : 580,
+                  ", the last for this card,");
+  return {Cat("install NVIDIA's driver ", version, " from nvidia.com/drivers, and reboot")};
+}
+
+std::vector<std::string> System::InstallPackage(const Package& /*package*/) const { return {}; }
 
 }  // namespace tinyrt

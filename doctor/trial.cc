@@ -81,13 +81,17 @@ class Note {
   bool taken_ = false;
 };
 
-// Tries the driver and then the GPUs in child processes. Returns a description of the failure, or
-// an empty string. Writes `note` if a GPU works.
-std::string RunTrial(const Note& note, const fs::path& command) {
-  std::string failure = RunInChild("driver", kDriverLimit, command, [] {
+std::string RunDriverTrial(const fs::path& command) {
+  return RunInChild("driver", kDriverLimit, command, [] {
     Chain chain;
     CheckDriver(System::Read(), chain);
   });
+}
+
+// Tries the driver and then the GPUs in child processes. Returns a description of the failure, or
+// an empty string. Writes `note` if a GPU works.
+std::string RunTrial(const Note& note, const fs::path& command) {
+  std::string failure = RunDriverTrial(command);
   if (!failure.empty()) return failure;
   return RunInChild("gpu", kGpuLimit, command, [&] {
     Inventory inventory;
@@ -99,6 +103,11 @@ std::string RunTrial(const Note& note, const fs::path& command) {
 }
 
 }  // namespace
+
+void TryDriverInChild() {
+  if (const std::string failure = FindDriver() ? RunDriverTrial({}) : ""; !failure.empty())
+    ForbidDriver("a trial of the NVIDIA driver " + failure);
+}
 
 void TryCudaInChild(const fs::path& command) {
   const std::optional<Place> driver = FindDriver();

@@ -9,6 +9,9 @@ namespace tinyrt {
 // See TryGpuInChildProcess(). If `command` names the tinyrt command, the children run that.
 void TryCudaInChild(const std::filesystem::path& command = {});
 
+// Likewise for the driver alone, without NVIDIA's other libraries.
+void TryDriverInChild();
+
 }  // namespace tinyrt
 
 #endif  // TINYRT_DOCTOR_TRIAL_H_

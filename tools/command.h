@@ -42,6 +42,8 @@ struct ExportFlags {
 struct DoctorFlags {
   bool verbose = false;
   std::string program;
+  bool ask = false;
+  bool markdown = false;
 };
 
 // Parses the command line, and runs what it asks for.

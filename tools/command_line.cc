@@ -82,9 +82,13 @@ void AddExportFlags(CLI::App& app, ExportFlags& flags) {
 
 void AddDoctorFlags(CLI::App& app, DoctorFlags& flags) {
   app.add_flag("--verbose", flags.verbose, "List every copy of each library, and why it lost");
-  AddText(app, "--for", flags.program, "PATH",
-          "Check what another program's library or package folder needs");
-  app.footer("Example:\n  tinyrt doctor --for .venv/lib/python3.12/site-packages/torch");
+  CLI::Option* program = AddText(app, "--for", flags.program, "NAME|PYTHON|VENV|PATH",
+                                 "Check another program: TensorFlow, PyTorch, JAX and more");
+  app.add_flag("--ask", flags.ask, "Have that framework itself try the GPU, in a child process")
+      ->needs(program);
+  app.add_flag("--markdown", flags.markdown,
+               "Print it for a bug report, without your name and home folder");
+  app.footer("Examples:\n  tinyrt doctor --for tensorflow\n  tinyrt doctor --for .venv --ask");
 }
 
 }  // namespace

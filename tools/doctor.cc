@@ -21,11 +21,16 @@ bool FixWorks(const Finding& finding) {
 }  // namespace
 
 Report RunDoctor(const DoctorFlags& flags) {
-  DoctorRequest request = {flags.program, flags.verbose};
+  DoctorRequest request = {
+      .program = flags.program, .verbose = flags.verbose, .markdown = flags.markdown};
   if (flags.program.empty()) {
     TryGpuInChildProcess();
     request.fix_works = FixWorks;
+  } else {
+    TryDriverInChildProcess();
   }
+  if (flags.ask)
+    request.ask = [](const std::vector<std::string>& words) { return OutputOf({words}); };
   const DoctorReport report = ReportDiagnosis(request);
   return {Json::parse(report.json), report.text, report.gpu_usable ? jobs::kDone : jobs::kNoDevice};
 }

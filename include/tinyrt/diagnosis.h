@@ -34,9 +34,10 @@ struct Diagnosis {
 // briefly opens each GPU.
 TINYRT_API Diagnosis Diagnose();
 
-// Diagnoses another program's library (ELF or PE) or package folder: which CUDA libraries it needs,
-// which copies the system's loader would give it, and what is missing or mismatched. This only
-// reads files. `gpu_usable` means that the program needs CUDA libraries and no fault was found.
+// Diagnoses another program's library (ELF or PE), package folder or environment: which CUDA
+// libraries it needs, which copies the system's loader would give it, and what is missing or
+// mismatched. This only reads files. `gpu_usable` means that the program needs CUDA libraries and
+// no fault was found.
 TINYRT_API Diagnosis DiagnoseProgram(const std::filesystem::path& path);
 
 // Tries the driver, and then a GPU, in child processes. If either crashes or hangs, this process

@@ -37,6 +37,8 @@ struct Finding {
   // that the variable should be unset.
   std::string variable = {};
   std::optional<std::string> value = {};
+  // The fix as lines to paste into the user's shell, in order. Empty where no command helps.
+  std::vector<std::string> commands = {};
 };
 
 struct DeviceList {

@@ -47,8 +47,7 @@ def doctor(program: _c.Path | None = None, *, verbose: bool = False) -> _reports
         program=None if program is None else _c.encode(program),
         verbose=verbose,
     )
-    if program is None:
-        _c.try_gpu()
+    _c.try_gpu()
     report = _reports.new_handle()
     _c.check(_c.core().tinyrt_doctor(ctypes.byref(options), report.address))
     return _reports.Report(report)

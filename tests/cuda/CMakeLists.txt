@@ -38,7 +38,7 @@ target_link_options(tinyrt_simulator_tests PRIVATE LINKER:--no-as-needed LINKER:
 
 find_file(TINYRT_STUB_DRIVER stubs/libcuda.so ${tinyrt_cuda_search})
 cmake_path(GET CUBLAS_LIBRARY PARENT_PATH cublas_folder)
-tinyrt_test(tinyrt_doctor_tests doctor_test.cc install_test.cc machine.cc machine_linux.cc)
+tinyrt_test(tinyrt_doctor_tests doctor_test.cc frameworks_test.cc install_test.cc machine.cc machine_linux.cc)
 cmake_path(GET CUDNN_LIBRARY PARENT_PATH cudnn_folder)
 target_compile_definitions(tinyrt_doctor_tests PRIVATE
   TINYRT_SIMULATOR_DIR="$<TARGET_FILE_DIR:cudasim>"

@@ -7,6 +7,7 @@
 #include "base/platform.h"
 #include "tests/cuda/machine.h"
 #include "tests/support/binaries.h"
+#include "tests/support/data_files.h"
 
 namespace tinyrt::test {
 namespace {
@@ -74,6 +75,10 @@ class Faulty : public LinuxMachine {
       if (file.filename().string().starts_with(prefix)) fs::remove(file);
     }
   }
+  void UseOpenModule() const {
+    root().Write("proc/driver/nvidia/version",
+                 "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06  Release");
+  }
   void Prepend(const fs::path& folder) {
     Set("LD_LIBRARY_PATH", Cat(folder.string(), ":", *GetEnv("LD_LIBRARY_PATH")));
   }
@@ -95,7 +100,7 @@ TEST_F(Faulty, DriverMissingAndEveryOtherFaultInOneRun) {
   if (!RemoveDriver()) GTEST_SKIP() << "this machine has a driver";
   root().Write("etc/os-release", "NAME=Ubuntu\nID=ubuntu\n");
   Remove("libcudnn");
-  ExpectFault("driver_missing", {"libcuda.so.1"}, "sudo ubuntu-drivers install &&");
+  ExpectFault("driver_missing", {"libcuda.so.1"}, "reboot: sudo ubuntu-drivers install");
   EXPECT_EQ(Doctor()["findings"].back()["code"], "library_missing");
   SetCard("nouveau", "0x1b80");
   ExpectFault("driver_missing", {}, "nvidia:580");
@@ -137,6 +142,12 @@ TEST_F(Faulty, DriverNotLoaded) {
   Set("CUDASIM_FAIL", "cuInit:100");
   SetCard("nouveau");
   ExpectFault("driver_not_loaded", {"0000:01:00.0", "nouveau"}, "blacklist nouveau");
+  SetCard("NovaCore");
+  root().Write("usr/bin/dracut", "");
+  EXPECT_THAT(
+      ExpectFault("driver_not_loaded", {"nova_core"}, "reboot")["commands"],
+      ElementsAre("echo 'blacklist nova_core' | sudo tee /etc/modprobe.d/prefer-nvidia.conf",
+                  "sudo dracut --force"));
   SetCard("");
   ExpectFault("driver_not_loaded", {}, "modprobe nvidia");
   root().Write("sys/firmware/efi/efivars/SecureBoot-8be4", std::string("\6\0\0\0\1", 5));
@@ -190,13 +201,97 @@ TEST_F(Faulty, DriverShadowedInWsl) {
   ExpectFault("driver_shadowed", {"driver/libcuda.so.1"}, "usr/lib/wsl/lib:");
 }
 
+TEST_F(Faulty, DriverOffThePath) {
+  if (!RemoveDriver()) GTEST_SKIP() << "this machine has a driver";
+  for (const std::string folder :
+       {"usr/local/nvidia/lib64", "run/opengl-driver/lib", "usr/lib/wsl/lib"}) {
+    const fs::path installed = Install(folder, "libcuda.so");
+    EXPECT_EQ(ExpectFault("driver_off_path", {folder}, folder + ":")["fix_worked"], true);
+    fs::remove_all(installed);
+  }
+}
+
+TEST_F(Faulty, ContainerInWslLacksALibraryOfTheDriver) {
+  WriteAll(root(), {{"dev/dxg", ""}, {".dockerenv", ""}});
+  Set("CUDASIM_FAIL", "cuInit:500");
+  ExpectFault("container_without_gpu", {"libnvdxgdmal.so.1"}, "Container Toolkit");
+  root().Write("usr/lib/wsl/drivers/nv_dispi.inf_amd64/libnvdxgdmal.so.1", "");
+  ExpectFault("driver_error", {"500", "unknown"}, "wsl --shutdown");
+}
+
+TEST_F(Faulty, NoDeviceThoughTheCardIsBound) {
+  Set("CUDASIM_FAIL", "cuInit:100");
+  ExpectFault("adapter_failed", {"0000:01:00.0"}, "dmesg");
+  root().Write("proc/driver/nvidia/capabilities/gpu0/mig/config", "");
+  ExpectFault("devices_hidden", {"likely MIG"}, "-mig 0");
+  root().Write("proc/driver/nvidia/gpus/0000:01:00.0/information", "GPU UUID: GPU-????????");
+  ExpectFault("adapter_failed", {}, "dmesg");
+  SetCard("nvidia", "0x2b85");
+  root().Write("etc/os-release", "ID=endeavouros\nID_LIKE=arch\n");
+  ExpectFault("driver_not_loaded", {"open kernel module"}, "pacman -S nvidia-open");
+  UseOpenModule();
+  ExpectFault("adapter_failed", {}, "dmesg");
+}
+
+TEST_F(Faulty, SandboxHmmAndMps) {
+  Set("CUDASIM_FAIL", "cuInit:304");
+  ExpectFault("sandboxed", {"304", "memfd_create"}, "sandbox");
+  Set("CUDASIM_FAIL", "cuInit:3");
+  ExpectFault("driver_error", {"error 3", "unknown"}, "dmesg");
+  UseOpenModule();
+  ExpectFault("driver_error", {"likely", "HMM"}, "uvm_disable_hmm=1");
+  Set("CUDASIM_FAIL", "cuInit:805");
+  ExpectFault("driver_error", {"805", "MPS"}, "nvidia-cuda-mps-control -d");
+  Set("CUDA_MPS_PIPE_DIRECTORY", "/tmp/mps");
+  ExpectFault("driver_error", {"MPS"}, "unset CUDA_MPS_PIPE_DIRECTORY");
+}
+
+TEST_F(Faulty, AnUnknownErrorIsCalledThat) {
+  Set("CUDASIM_FAIL", "cuInit:801");
+  const nlohmann::json finding = ExpectFault(
+      "driver_error", {"801 (CUDA_ERROR_NOT_SUPPORTED)", "cause is unknown", "580.65.06"}, "dmesg");
+  EXPECT_THAT(finding["message"], Not(HasSubstr("likely")));
+}
+
+TEST_F(Faulty, TeslaK80IsNotToldToUpgrade) {
+  Remove("libcu");
+  SetCard("nvidia", "0x102d");
+  Set("CUDASIM_CAPABILITY", "37");
+  Set("CUDASIM_DRIVER", "11040");
+  ExpectFault("gpu_unsupported", {"3.7", "whatever the driver"}, "newer GPU");
+  EXPECT_EQ(Doctor()["findings"].size(), 1);
+  if (RemoveDriver()) ExpectFault("driver_missing", {}, "470, the last for this card");
+}
+
+TEST_F(Faulty, LaptopWithItsCardSwitchedOff) {
+  for (const char* folder : {"sys", "proc", "dev"}) fs::remove_all(root() / folder);
+  Set("CUDASIM_FAIL", "cuInit:100");
+  ExpectFault("no_gpu", {}, "");
+  WriteAll(root(), {{"vendor", "0x8086"}, {"class", "0x030000"}},
+           "sys/bus/pci/devices/0000:00:02.0/");
+  root().Write("bin/prime-select", "");
+  ExpectFault("gpu_switched_off", {"likely"}, "prime-select on-demand");
+}
+
 TEST_F(Faulty, DevicePermission) {
   // Root opens any file, unless the programs that it starts lose this capability.
   if (geteuid() == 0 && prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE) != 0)
     GTEST_SKIP() << "root cannot be refused here";
-  fs::permissions(root() / "dev/nvidiactl", fs::perms::others_read);
+  const fs::path node = root() / "dev/nvidiactl";
+  fs::permissions(node, fs::perms::others_read);
   Set("CUDASIM_FAIL", "cuInit:100");
-  ExpectFault("device_permission", {"/dev/nvidiactl", "mode 0004", "your groups"}, "usermod -aG");
+  ExpectFault("device_permission", {"/dev/nvidiactl", "mode 0004", "your groups"}, "chmod a+rw");
+  fs::permissions(node, fs::perms::group_write);
+  ASSERT_TRUE(geteuid() != 0 || chown(node.c_str(), 0, 44) == 0);
+  ExpectFault("device_permission", {"mode 0020"}, "usermod -aG");
+  // The owner is refused although the mode lets all others in, as it is under a cgroup.
+  fs::permissions(node, fs::perms::others_all);
+  EXPECT_THAT(ExpectFault("device_permission", {"cgroup"}, "scheduler")["commands"],
+              ::testing::IsEmpty());
+  Set("SLURM_JOB_ID", "7");
+  Set("CUDA_VISIBLE_DEVICES", "NoDevFiles");
+  ExpectFault("job_without_gpu", {"Slurm"}, "--gres=gpu:1");
+  EXPECT_EQ(Doctor()["findings"].size(), 1);
 }
 
 TEST_F(Faulty, DevicesHidden) {
@@ -365,8 +460,9 @@ TEST_F(LinuxMachine, ResolvesTheRealLibraries) {
 TEST(Docs, ExplainEveryCode) {
   const std::string page = OrThrow(ReadFile(TINYRT_SOURCE_DIR "/docs/troubleshooting.md", 1 << 20));
   int codes = 0;
-  for (const fs::path& file : ListFolder(TINYRT_SOURCE_DIR "/doctor")) {
-    const std::string source = ReadSetting(file);
+  for (const fs::path& file : fs::recursive_directory_iterator(TINYRT_SOURCE_DIR "/doctor")) {
+    std::string source = ReadFile(file, 1 << 20).value_or("");
+    std::erase_if(source, [](char letter) { return letter == ' ' || letter == '\n'; });
     for (const std::string call : {"Found(\"", "Fault(\""}) {
       for (size_t at = 0; (at = source.find(call, at)) != std::string::npos; ++codes) {
         at += call.size();

@@ -9,7 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kInstall = "tinyrt install-cuda";
+constexpr const char* kInstall = " install-cuda";
 constexpr int kMajor = TINYRT_CUDA_MAJOR;
 
 class Windows : public WindowsMachine {

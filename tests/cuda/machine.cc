@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/platform.h"
 #include "tests/support/data_files.h"
 
 namespace tinyrt::test {
@@ -9,7 +10,8 @@ namespace tinyrt::test {
 Machine::Machine() {
   for (const char* name :
        {"XDG_CACHE_HOME", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV", "PYTHONPATH",
-        "CUDA_VISIBLE_DEVICES", "TINYRT_CUDA_PATH", "TINYRT_PLUGIN_PATH", "TINYRT_DEVICE"}) {
+        "CUDA_VISIBLE_DEVICES", "TINYRT_CUDA_PATH", "TINYRT_PLUGIN_PATH", "TINYRT_DEVICE", "SHELL",
+        "PROMPT", "SLURM_JOB_ID", "TINYRT_PYTHON", "CONDA_EXE"}) {
     Set(name, std::nullopt);
   }
   Set("TINYRT_TEST_ROOT", root_.path().string());
@@ -46,6 +48,7 @@ nlohmann::json Machine::ExpectFault(const std::string& code, const std::vector<s
   EXPECT_EQ(finding["code"], code) << message;
   for (const std::string& part : named) EXPECT_THAT(message, HasSubstr(part));
   EXPECT_THAT(finding["fix"], HasSubstr(fix));
+  ExpectCommandsParse(doctor.json());
 
   const Outcome automatic = Train("auto");
   EXPECT_EQ(automatic.json()["device"], "/device:CPU:0");
@@ -56,6 +59,16 @@ nlohmann::json Machine::ExpectFault(const std::string& code, const std::vector<s
   EXPECT_EQ(named_device.exit_code, 3);
   EXPECT_THAT(named_device.err, HasSubstr(message));
   return finding;
+}
+
+void Machine::ExpectCommandsParse(const nlohmann::json& report) {
+  for (const nlohmann::json& finding : report.at("findings")) {
+    for (const std::string command : finding.at("commands")) {
+      EXPECT_THAT(finding["fix"], HasSubstr(command));
+      if (kWindows) continue;
+      EXPECT_EQ(Process({"/bin/sh", "-n", "-c", command}).Wait().err, "") << command;
+    }
+  }
 }
 
 void Machine::ExpectHealthy() const {

@@ -30,6 +30,8 @@ class Machine : public ::testing::Test {
   nlohmann::json ExpectFault(const std::string& code, const std::vector<std::string>& named,
                              const std::string& fix) const;
   void ExpectHealthy() const;
+  // scripts/test-doctor tries the other shells.
+  static void ExpectCommandsParse(const nlohmann::json& report);
 
   Outcome Run(std::vector<std::string> words) const;
 

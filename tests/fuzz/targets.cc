@@ -68,6 +68,15 @@ bool ReadExamples(std::string_view bytes) {
   return data::ReadCsv(file, reading).ok();
 }
 
+bool ReadLibrary(std::string_view bytes) {
+  std::istringstream stream{std::string(bytes)};
+  const absl::StatusOr<Binary> binary = ParseBinary(stream);
+  if (!binary.ok()) return false;
+  ReadGpuTargets(stream, *binary);
+  ReadSymbols(stream, *binary, [](std::string_view name) { return name.starts_with('c'); });
+  return true;
+}
+
 }  // namespace
 
 bool ParseAnyFile(std::string_view bytes) {
@@ -75,8 +84,7 @@ bool ParseAnyFile(std::string_view bytes) {
     RunIfSmall(*std::move(network));
     return true;
   }
-  std::istringstream stream{std::string(bytes)};
-  return ParseBinary(stream).ok() || ReadCheckpoint(bytes).ok() ||
+  return ReadLibrary(bytes) || ReadCheckpoint(bytes).ok() ||
          RecipeFromJson(std::string(bytes)).ok() || ReadPicture(bytes) || ReadExamples(bytes);
 }
 

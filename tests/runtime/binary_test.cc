@@ -28,6 +28,11 @@ TEST(Binary, ReadsOurOwnLibrary) {
 #endif
 }
 
+TEST(Binary, ReadsARunpathAsLongAsTensorFlows) {
+  const std::string runpath(100'000, 'a');
+  EXPECT_EQ(OrThrow(Parse(Elf("a", {}, runpath))).runpath, runpath);
+}
+
 TEST(Binary, SaysWhatAFileIsInstead) {
   const auto why = [](const std::string& bytes) { return MessageOf(Parse(bytes).status()); };
   EXPECT_EQ(why(""), "it is empty");
@@ -42,16 +47,38 @@ TEST(Binary, SaysWhatAFileIsInstead) {
   }
 }
 
+const Sections kSections = {{"cudaMalloc", "other"},
+                            {"cudnnCreate"},
+                            {{"sm_90a"}, {"sm_75", "compute_80", "sm_90a"}, {"sm_90a"}}};
+bool IsCudas(std::string_view name) { return name.starts_with("cu"); }
+
+TEST(Binary, ReadsSymbolsAndTheTargetsOfMostOfItsGpuCode) {
+  std::istringstream stream(With(Elf("a"), kSections));
+  const Binary binary = OrThrow(ParseBinary(stream));
+  EXPECT_THAT(ReadGpuTargets(stream, binary),
+              ElementsAre(GpuTarget{75, false, false}, GpuTarget{80, true, false},
+                          GpuTarget{90, false, true}));
+  const Symbols symbols = ReadSymbols(stream, binary, IsCudas);
+  EXPECT_THAT(symbols.defined, ElementsAre("cudaMalloc"));
+  EXPECT_THAT(symbols.imported, ElementsAre("cudnnCreate"));
+}
+
 TEST(Binary, SurvivesMutation) {
   int accepted = 0;
   for (uint64_t round = 0; round < 20000; ++round) {
-    std::string bytes = round % 2 == 0 ? Elf("a", {"b", "c"}, "d") : Dll({"b.dll", "c.dll"});
+    std::string bytes =
+        round % 2 == 0 ? With(Elf("a", {"b", "c"}, "d"), kSections) : Dll({"b.dll", "c.dll"});
     for (uint64_t change = 0; change <= round % 24; ++change) {
       const uint64_t key = MixKey(round, change);
       bytes[RandomBelow(key, 0, static_cast<uint32_t>(bytes.size()))] =
           static_cast<char>(RandomBits(key, 1));
     }
-    accepted += Parse(bytes).ok() ? 1 : 0;
+    std::istringstream stream(bytes);
+    const absl::StatusOr<Binary> binary = ParseBinary(stream);
+    if (!binary.ok()) continue;
+    ++accepted;
+    ASSERT_LE(ReadGpuTargets(stream, *binary).size(), bytes.size());
+    ASSERT_LE(ReadSymbols(stream, *binary, IsCudas).defined.size(), bytes.size());
   }
   EXPECT_THAT(accepted, AllOf(::testing::Gt(1000), ::testing::Lt(19000)));
 }

@@ -50,6 +50,49 @@ std::string Elf(const std::string& soname, const std::vector<std::string>& neede
   return bytes;
 }
 
+std::string With(std::string elf, const Sections& sections) {
+  std::string symbols;
+  std::string symbol_names;
+  for (const auto* list : {&sections.defined, &sections.imported}) {
+    for (const std::string& name : *list) {
+      std::string entry(24, '\0');  // A global Elf64_Sym.
+      Put(entry, 0, static_cast<uint32_t>(symbol_names.size()));
+      Put(entry, 4, std::array<uint8_t, 3>{0x12, 0, list == &sections.defined});
+      symbols += entry;
+      symbol_names += name + '\0';
+    }
+  }
+  std::string code;
+  for (const std::vector<std::string>& targets : sections.gpu_code) {
+    std::string header(16, '\0');
+    Put(header, 0,
+        std::array<uint32_t, 3>{0xba55ed50, 0x100001, static_cast<uint32_t>(72 * targets.size())});
+    code += header;
+    for (const std::string& target : targets) {
+      std::string entry(72, '\0');
+      Put(entry, 0, std::array<uint32_t, 3>{target.starts_with("sm") ? 2U : 1U, 64, 8});
+      Put(entry, 28, std::stoi(target.substr(target.find('_') + 1)));
+      Put(entry, 40, target.ends_with('a') ? 1 << 20 : 0);
+      code += entry;
+    }
+    code += std::string(8, '\0');
+  }
+  // The first section holds the names of all.
+  const std::string names("\0.dynsym\0.dynstr\0.nv_fatbin\0", 28);
+  std::string table;
+  for (const auto& [name, bytes] : {std::pair(0U, names), std::pair(1U, symbols),
+                                    std::pair(9U, symbol_names), std::pair(17U, code)}) {
+    std::string header(64, '\0');
+    Put(header, 0, name);
+    Put(header, 24, std::array<uint64_t, 2>{elf.size(), bytes.size()});
+    table += header;
+    elf += bytes;
+  }
+  Put(elf, 40, uint64_t{elf.size()});
+  Put(elf, 60, uint16_t{4});
+  return elf + table;
+}
+
 std::string Dll(const std::vector<std::string>& imports) {
   constexpr size_t kHeader = 64;
   constexpr size_t kOptional = kHeader + 24;
