@@ -200,6 +200,11 @@ Environment Environment::InFolder(const fs::path& site) {
   }
   Environment environment;
   AddSite(environment, site);
+  if (!environment.packages.empty()) return environment;
+  // Or it may be a Python's own folder, or a project's.
+  for (const char* inside : {"bin/python3", "python.exe", ".venv", "venv"}) {
+    if (std::optional<Environment> found = Of(site / inside)) return *found;
+  }
   return environment;
 }
 

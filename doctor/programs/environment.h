@@ -35,7 +35,7 @@ struct Package {
 struct Environment {
   // That of a Python executable, or of a virtual or conda environment's folder.
   static std::optional<Environment> Of(const std::filesystem::path& path);
-  // A folder that holds packages, such as `pip install --target` fills.
+  // A folder that holds packages, such as `pip install --target` fills, or that holds a Python.
   static Environment InFolder(const std::filesystem::path& site);
   // Those that a bare package name may refer to, the likeliest first.
   static std::vector<Environment> Active();

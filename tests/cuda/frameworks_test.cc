@@ -166,6 +166,8 @@ TEST_F(Frameworks, AreFoundByNamePythonEnvironmentOrPath) {
                 AllOf(HasSubstr(R"("build":"cuda","cuda":"12.4")"),
                       HasSubstr(R"("name":"torch","version":"2.5.1+cu124")")));
   }
+  fs::create_symlink("my env", root() / "home/.venv");
+  ExpectContent(root() / "home");
   Set("VIRTUAL_ENV", std::nullopt);
   EXPECT_THAT(Run({"doctor", "--for", "torch"}).err, HasSubstr("no Python was found"));
   Set("PATH", root() / "home/my env/bin");

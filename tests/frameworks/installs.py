@@ -1,4 +1,4 @@
-"""Real installs, which are kept between runs, and the doctor on a machine with a simulated driver."""
+"""Real installs, which are kept between runs, and the doctor with a simulated driver."""
 
 import json
 import os
