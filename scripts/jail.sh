@@ -14,6 +14,7 @@ make_jail() { # [DEBOOTSTRAP ARGUMENT...]
     debootstrap --variant=minbase "$@" trixie "$jail" "$mirror"
     touch "$jail/ready"
   fi
+  cp /etc/ssl/certs/ca-certificates.crt "$jail/certificates.crt" # It trusts whom this system trusts.
   mkdir -p "$jail/tinyrt"
   git -C "$root" ls-files -z --cached --others --exclude-standard |
     tar -C "$root" --null --files-from - -c | tar -C "$jail/tinyrt" -x
