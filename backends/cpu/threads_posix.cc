@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -41,7 +42,7 @@ std::error_code TryThreads(int count, size_t stack_bytes) {
   };
   const auto wait_at_gate = [](void* argument) -> void* {
     Trial& trial = *static_cast<Trial*>(argument);
-    trial.id = gettid();
+    trial.id = static_cast<pid_t>(syscall(SYS_gettid));  // glibc has gettid() only from 2.30.
     const std::lock_guard pass(*trial.gate);
     return nullptr;
   };
@@ -63,7 +64,7 @@ std::error_code TryThreads(int count, size_t stack_bytes) {
   for (const Trial& trial : std::span(trials).first(started)) {
     pthread_join(trial.handle, nullptr);
     // A joined thread counts against the limits for a moment longer, until its id is gone.
-    while (tgkill(getpid(), trial.id, 0) == 0) std::this_thread::yield();
+    while (syscall(SYS_tgkill, getpid(), trial.id, 0) == 0) std::this_thread::yield();
   }
   return {error, std::generic_category()};
 }
