@@ -135,7 +135,7 @@ std::string CommandLine(const std::vector<std::string>& words) {
 
 std::optional<fs::path> FindOnPath(const std::string& program) {
   for (const fs::path& folder : GetEnvPaths("PATH")) {
-    const fs::path file = folder / Cat(program, kWindows ? ".exe" : "");
+    fs::path file = folder / Cat(program, kWindows ? ".exe" : "");
     if (Exists(file)) return file;
   }
   return std::nullopt;

@@ -138,10 +138,8 @@ class Frameworks : public LinuxMachine {
     for (const Json& finding : report["findings"]) {
       for (const std::string command : finding["commands"]) script += command + "\n";
     }
-    return Process({"/bin/sh", "-c", script + R"("$0" doctor --for "$1")",
-                    TINYRT_BINARY_DIR "/bin/tinyrt", target})
-        .Wait()
-        .exit_code;
+    script += R"("$0/bin/tinyrt" doctor --for "$1")";
+    return Process({"/bin/sh", "-c", script, TINYRT_BINARY_DIR, target}).Wait().exit_code;
   }
 
   void PutFirstOnThePath(const std::string& folder) {
