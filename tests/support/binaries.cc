@@ -54,10 +54,11 @@ std::string With(std::string elf, const Sections& sections) {
   std::string symbols;
   std::string symbol_names;
   for (const auto* list : {&sections.defined, &sections.imported}) {
+    const uint16_t section = list == &sections.defined ? 1 : 0;
     for (const std::string& name : *list) {
       std::string entry(24, '\0');  // A global Elf64_Sym.
       Put(entry, 0, static_cast<uint32_t>(symbol_names.size()));
-      Put(entry, 4, std::array<uint8_t, 3>{0x12, 0, list == &sections.defined});
+      Put(entry, 4, std::array<uint16_t, 2>{0x12, section});
       symbols += entry;
       symbol_names += name + '\0';
     }
