@@ -308,8 +308,7 @@ std::optional<Finding> System::StartFault(int error, const std::string& what) co
     return fault("this system needs Fabric Manager",
                  {"", {"sudo systemctl enable --now nvidia-fabricmanager"}});
   if (error == kMpsConnectionFailed) {
-    Finding finding =
-        fault("no MPS server answers", {"start it", {"nvidia-cuda-mps-control -d"}});
+    Finding finding = fault("no MPS server answers", {"start it", {"nvidia-cuda-mps-control -d"}});
     if (!GetEnv("CUDA_MPS_PIPE_DIRECTORY")) return finding;
     return FixedBy(
         fault("no MPS server answers in CUDA_MPS_PIPE_DIRECTORY; start one, or do without", {}),
