@@ -72,9 +72,12 @@ TEST(Picture, IsScaledByWhatItsFileDeclaresAndNotByItsOwnValues) {
   EXPECT_THAT(decode("P1 3 1\n010").pixels, ElementsAre(255, 0, 255));
   EXPECT_THAT(decode("P4 2 2\n\x80\x40").pixels, ElementsAre(0, 255, 255, 0));
   // One grey pixel of 16 bits, with the value 200.
-  const data::Picture dim = decode(absl::HexStringToBytes(
-      "89504e470d0a1a0a0000000d49484452000000010000000110000000006aee47160000000b49444154789c636038"
-      "010000cb00c969c8c36c0000000049454e44ae426082"));
+  std::string png;
+  ASSERT_TRUE(
+      absl::Base64Unescape("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABEAAAAABq7kcWAAAAC0lEQVR4nGNgOAEAAMsAyWn"
+                           "Iw2wAAAAASUVORK5CYII=",
+                           &png));
+  const data::Picture dim = decode(png);
   EXPECT_THAT(dim.pixels, ElementsAre(1));
   EXPECT_TRUE(data::UsesFewOfSixteenBits(dim));
   EXPECT_FALSE(data::UsesFewOfSixteenBits(decode(Saved("grey-16.png"))));
