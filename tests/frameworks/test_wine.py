@@ -101,7 +101,7 @@ def test_tensorflow_2_10_without_cudnn(windows, tmp_path):
     assert "needs cuDNN 8's cudnn64_8.dll, which was not found" in finding["message"]
     assert "'nvidia-cudnn-cu11==8.*'" in finding["commands"][0]
 
-    cudnn = laid_out("windows", "3.10", "nvidia-cudnn-cu11==8.*") / "nvidia/cudnn/bin"
+    cudnn = laid_out("windows", "3.10", "nvidia-cudnn-cu11==8.9.5.29") / "nvidia/cudnn/bin"
     assert windows.doctor(tensorflow, [*cuda_11(), cudnn])["frameworks"][0]["gpu_usable"]
     unzipped = tmp_path / "tools/cudnn (v8) & more"
     unzipped.mkdir(parents=True)
