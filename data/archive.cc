@@ -95,7 +95,10 @@ bool HasNamesInCodePage(std::string_view zip) {
   if (archive_read_open_memory(reader.get(), zip.data(), zip.size()) != ARCHIVE_OK) return false;
   for (archive_entry* entry = nullptr;
        archive_read_next_header(reader.get(), &entry) == ARCHIVE_OK;) {
-    if (const char* name = NameOf(entry); name != nullptr && !IsUtf8(name)) return true;
+    // On Windows, libarchive also gives a declared UTF-8 name in a code page. That form of it is
+    // not in the file.
+    const char* raw = archive_entry_pathname(entry);
+    if (raw != nullptr && !IsUtf8(raw)) return zip.find(raw) != std::string_view::npos;
   }
   return false;
 }
