@@ -1,5 +1,8 @@
 """The manual's calls, for an installed wheel. The pictures are a bright row or column in noise."""
 
+import zipfile
+from pathlib import Path
+
 import numpy as np
 
 import tinyrt
@@ -20,6 +23,14 @@ model.save("lignes-é.onnx")
 model = tinyrt.load("lignes-é.onnx", device="auto")
 (scores,) = model.run(images[:, None].astype(np.float32) / 255)
 assert np.mean(np.array(["column", "row"])[scores.argmax(axis=1)] == labels) > 0.95
+# Explorer writes a zip's names in a code page, which the packaged libarchive must be able to read.
+with zipfile.ZipFile("set.zip", "w") as archive:
+    for index, image in enumerate(images[:40]):
+        name = ("MQwe", "other")[index % 2]
+        archive.writestr(f"{name}/{index}.pgm", b"P5 28 28 255\n" + image.tobytes())
+Path("set.zip").write_bytes(Path("set.zip").read_bytes().replace(b"MQwe/", b"M\x94we/"))
+assert "Möwe" in tinyrt.train("mnist", "set.zip", max_steps=1).training.class_names
+
 try:
     tinyrt.load("none.onnx")
 except tinyrt.Error as error:
