@@ -134,6 +134,8 @@ int Start(const SharedLibrary& library, Driver& driver, std::vector<std::string>
 
 std::string CudaVersionText(int version) { return Cat(version / 1000, ".", version % 1000 / 10); }
 
+std::string CapabilityText(int capability) { return Cat(capability / 10, ".", capability % 10); }
+
 std::optional<Place> FindDriver() {
   if (!kWindows) return LoaderFinds(kDriverName);
   for (const fs::path& loaded : LoadedLibraries()) {

@@ -29,6 +29,8 @@ struct Driver {
 
 // "13.0" for 13000.
 std::string CudaVersionText(int version);
+// "8.6" for 86.
+std::string CapabilityText(int capability);
 
 // Starts the driver, and records the links from kCard to kVisibility in `chain`. Returns nullopt if
 // the driver does not start.

@@ -180,7 +180,7 @@ std::optional<Finding> System::ModuleFault(const std::string& library_version) c
                  {"keep that module out, and then reboot",
                   ConfigureModule(root, "blacklist " + module, "prefer-nvidia.conf")});
   }
-  const int last = generation() == Generation::kKepler ? 470 : 580;
+  const int last = LastDriver(generation());
   if (generation() < Generation::kTuring && std::atoi(library_version.c_str()) > last)
     return fault(Cat("driver ", library_version, " no longer supports this card"), InstallDriver());
   if (SecureBootIsOn(root)) {

@@ -57,8 +57,7 @@ Finding NoPlugin() {
 }
 
 std::string Describe(const Driver& driver) {
-  return Cat(driver.gpu, " has compute capability ", driver.capability / 10, ".",
-             driver.capability % 10);
+  return Cat(driver.gpu, " has compute capability ", CapabilityText(driver.capability));
 }
 
 // Drops the plugins that do not suit the GPU and the driver. If none suits, it keeps them all and

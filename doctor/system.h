@@ -29,6 +29,8 @@ enum class Generation {
 Generation GenerationOf(const std::string& device_id);
 // From a compute capability: 86 for 8.6.
 Generation GenerationOf(int capability);
+// The last branch of the driver that supports a generation before Turing.
+inline int LastDriver(Generation old) { return old == Generation::kKepler ? 470 : 580; }
 
 struct System {
   struct Card {

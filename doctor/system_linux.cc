@@ -78,7 +78,7 @@ Fix System::InstallDriver(Generation generation) const {
   if (container)
     return {"update NVIDIA's driver on the host, and start the container with --gpus all"};
   const bool old = generation < Generation::kTuring;
-  const int last = generation == Generation::kKepler ? 470 : 580;
+  const int last = LastDriver(generation);
   Fix fix = {Cat("install NVIDIA's driver ",
                  old ? Cat(last, ", the last for this card,") : "580.65.06 or newer,",
                  generation == Generation::kBlackwell ? " with the open kernel module," : "",

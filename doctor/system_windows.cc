@@ -122,8 +122,7 @@ Fix System::Investigate() const {
 Fix System::InstallDriver(Generation generation) const {
   std::string version = "580 or newer";
   if (generation < Generation::kTuring)
-    version = Cat("of branch ", generation == Generation::kKepler ? 470 : 580,
-                  ", the last for this card,");
+    version = Cat("of branch ", LastDriver(generation), ", the last for this card,");
   return {Cat("install NVIDIA's driver ", version, " from nvidia.com/drivers, and reboot")};
 }
 

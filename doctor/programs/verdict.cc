@@ -16,8 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string CapabilityText(int capability) { return Cat(capability / 10, ".", capability % 10); }
-
 // How a library's kernels would reach a GPU.
 struct Reach {
   bool possible = true;  // Also if that cannot be told.
