@@ -13,7 +13,8 @@
 
 namespace tinyrt {
 
-inline constexpr const char* kDriverName = kWindows ? "nvcuda.dll" : "libcuda.so.1";
+constexpr const char* DriverName(bool windows) { return windows ? "nvcuda.dll" : "libcuda.so.1"; }
+inline constexpr const char* kDriverName = DriverName(kWindows);
 inline constexpr int kNoDevice = 100;  // From cuda.h.
 
 // The driver library that OpenDriver() would load.

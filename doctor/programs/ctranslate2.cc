@@ -31,8 +31,7 @@ std::optional<Framework> ReadCTranslate2(const Site& site) {
   framework.build = Framework::Build::kCuda;
   framework.cudnn = {LinkedRelease(library, "cudnn").major};
   framework.kernels = library;
-  framework.loads = {.binaries = {library},
-                     .opened = {framework.windows ? "nvcuda.dll" : "libcuda.so.1"}};
+  framework.loads = {.binaries = {library}, .opened = {DriverName(framework.windows)}};
   if (framework.cuda.major > 0)
     framework.loads.opened.push_back(
         LibraryFile("cublas", framework.cuda.major, framework.windows));

@@ -30,7 +30,7 @@ std::optional<Framework> ReadCuPy(const Site& site) {
   // It compiles its kernels as it runs, and opens each other library when that is first used.
   LoadOrder& loads = framework.loads = {.binaries = {core}};
   loads.opened = {FileInCuda("nvrtc", framework.cuda, framework.windows),
-                  framework.windows ? "nvcuda.dll" : "libcuda.so.1"};
+                  DriverName(framework.windows)};
   for (const char* library : {"cublas", "cufft", "curand", "cusolver", "cusparse"})
     loads.optional.push_back(FileInCuda(library, framework.cuda, framework.windows));
   const bool searches = packaged && absl::c_any_of(package->Requirements(), [](const auto& each) {

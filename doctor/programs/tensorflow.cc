@@ -82,7 +82,7 @@ std::vector<std::string> OpenedLibraries(const std::string& config, const Framew
   }
   if (framework.cudnn.major > 0)
     files.push_back(LibraryFile("cudnn", framework.cudnn.major, framework.windows));
-  files.emplace_back(framework.windows ? "nvcuda.dll" : "libcuda.so.1");
+  files.emplace_back(DriverName(framework.windows));
   return files;
 }
 
