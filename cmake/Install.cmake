@@ -58,9 +58,17 @@ if(WIN32)
   set(CPACK_GENERATOR ZIP)
   set(CPACK_PACKAGE_FILE_NAME tinyrt-${PROJECT_VERSION}-windows-x64)
 else()
+  # The installed command's RPATH has the folder that conda-forge's compiler adds. CMake overlooks
+  # that folder in the built one's, where it comes after padding.
   install(CODE "
     include([[${CMAKE_CURRENT_LIST_DIR}/Bundle.cmake]])
     tinyrt_find_dependencies(needed EXECUTABLES [[$<TARGET_FILE:tinyrt_command>]])
+    if(needed_missing)
+      tinyrt_find_dependencies(needed EXECUTABLES \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/tinyrt\")
+    endif()
+    if(needed_missing)
+      message(FATAL_ERROR \"tinyrt needs \${needed_missing}, which cannot be found\")
+    endif()
     tinyrt_bundle(\"\${needed}\" [[${CMAKE_INSTALL_LIBDIR}]] [[${CMAKE_INSTALL_DOCDIR}]])
     tinyrt_copy_notices([[${CMAKE_INSTALL_DOCDIR}]] ${tinyrt_inlined_headers})"
     COMPONENT bundled EXCLUDE_FROM_ALL)

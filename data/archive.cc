@@ -116,8 +116,8 @@ class Unpacker {
   absl::StatusOr<Files> Run(const std::string& bare_name) {
     // The zip format prescribes code page 437. Code page 850 has the same accented letters at the
     // same positions, and the rest of Western Europe's too.
-    const bool code_page = IsZip(bytes_) && HasNamesInCodePage(bytes_);
-    if (code_page) archive_read_set_format_option(reader_.get(), "zip", "hdrcharset", "CP850");
+    code_page_ = IsZip(bytes_) && HasNamesInCodePage(bytes_);
+    if (code_page_) archive_read_set_format_option(reader_.get(), "zip", "hdrcharset", "CP850");
     const int opened = IsGzip(bytes_)
                            ? archive_read_open(reader_.get(), this, nullptr, Inflate, nullptr)
                            : archive_read_open_memory(reader_.get(), bytes_.data(), bytes_.size());
@@ -130,7 +130,7 @@ class Unpacker {
     }
     RETURN_IF_ERROR(CheckEnd());
     RETURN_IF_ERROR(FollowLinks());
-    if (code_page) NoteCodePage();
+    if (code_page_) NoteCodePage();
     return std::move(files_);
   }
 
@@ -169,6 +169,10 @@ class Unpacker {
 
   absl::Status ReadEntry(archive_entry* entry, const std::string& bare_name) {
     ASSIGN_OR_RETURN(Place place, PlaceOf(entry));
+    // A libarchive that was built without iconv, as conda-forge's is, leaves the name as it is.
+    if (code_page_ && !IsUtf8(place.path)) {
+      ASSIGN_OR_RETURN(place.path, FromCodePage850(place.path));
+    }
     if (archive_format(reader_.get()) == ARCHIVE_FORMAT_RAW) place.path = bare_name;
     RETURN_IF_ERROR(Charge(kEntryBytes + place.path.size()));
     const auto declared = static_cast<uint64_t>(archive_entry_size(entry));
@@ -256,6 +260,7 @@ class Unpacker {
   const std::string_view bytes_;
   std::vector<std::string>& notes_;
   const uint64_t limit_;
+  bool code_page_ = false;
   uint64_t used_ = 0;
   GzipReader gzip_;
   absl::Status gzip_status_;

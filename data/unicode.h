@@ -11,8 +11,9 @@
 
 namespace tinyrt::data {
 
-// These two convert to UTF-8. The UTF-16 input must start with a byte-order mark.
+// These convert to UTF-8. The UTF-16 input must start with a byte-order mark.
 absl::StatusOr<std::string> FromUtf16(std::string bytes);
+absl::StatusOr<std::string> FromCodePage850(const std::string& bytes);
 std::string FromUtf32(std::vector<int32_t> code_points);
 
 // The contents of a text file, without its byte-order mark. The file is UTF-8, unless that mark

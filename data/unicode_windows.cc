@@ -21,4 +21,11 @@ absl::StatusOr<std::string> FromUtf16(std::string bytes) {
   return text;
 }
 
+absl::StatusOr<std::string> FromCodePage850(const std::string& bytes) {
+  std::wstring units(1 + bytes.size(), L'\xfeff');
+  const auto count = static_cast<int>(bytes.size());
+  MultiByteToWideChar(850, 0, bytes.data(), count, units.data() + 1, count);
+  return FromUtf16({reinterpret_cast<const char*>(units.data()), 2 * units.size()});
+}
+
 }  // namespace tinyrt::data

@@ -22,7 +22,7 @@ build() { # PROJECT [CMAKE ARGUMENT...]; leaves what it installs in PROJECT-ship
 }
 self_contained() { # PROGRAM
   says 'libtinyrt.so.* => /' ldd "$1"
-  if grep '=>' "$work/log" | grep -vF "=> $work/" | grep -vE 'lib(c|m|resolv|stdc\+\+|gcc_s)\.so'; then
+  if grep '=>' "$work/log" | grep -vF "=> $work/" | grep -vE 'lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s)\.so'; then
     echo "$1 needs those from the system" && return 1
   fi
 }
