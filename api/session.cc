@@ -1,13 +1,11 @@
 #include "tinyrt/session.h"
 
-#include <deque>
 #include <functional>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "api/internals.h"
-#include "compiler/stages.h"
-#include "runtime/plan_cache.h"
+#include "compiler/executor.h"
 
 namespace tinyrt {
 namespace {
@@ -24,31 +22,7 @@ bool Overlap(const Tensor& a, const Tensor& b) {
 
 struct Session::Impl {
   explicit Impl(std::shared_ptr<ModelState> state)
-      : model(std::move(state)), graph(model->network.graph), stages(SplitIntoStages(graph)) {
-    for (const Stage& stage : stages) {
-      const auto make = [this, &stage](std::span<const Tensor> inputs) -> absl::StatusOr<Graph> {
-        if (&stage == &stages.front()) RETURN_IF_ERROR(graph.CheckFeeds(TypesOf(inputs)));
-        return SpecialiseStage(graph, stage, inputs);
-      };
-      plans.emplace_back(model->context, make, stage.pinned);
-    }
-  }
-
-  static std::vector<Tensor> Run(Plan& plan, std::span<const Tensor> inputs) {
-    std::vector<Tensor> outputs = OrThrow(plan.AllocateOutputs());
-    OrThrow(plan.Run(inputs, outputs));
-    return outputs;
-  }
-
-  // Runs every stage but the last, and passes the last stage's plan and inputs to `finish`.
-  template <typename Finish>
-  auto RunStages(std::span<const Tensor> inputs, const Finish& finish) {
-    const auto lock = model->weights.Read();
-    std::vector<Tensor> carried;
-    for (size_t i = 0; i + 1 < plans.size(); ++i)
-      inputs = carried = Run(*OrThrow(plans[i].For(inputs)), inputs);
-    return finish(*OrThrow(plans.back().For(inputs)), inputs);
-  }
+      : model(std::move(state)), graph(model->network.graph), executor(model->context, graph) {}
 
   const std::string& output_name(size_t i) const { return graph.value(graph.outputs()[i]).name; }
 
@@ -78,8 +52,7 @@ struct Session::Impl {
 
   const std::shared_ptr<ModelState> model;
   const Graph& graph;
-  const std::vector<Stage> stages;
-  std::deque<PlanCache> plans;
+  Executor executor;
   std::recursive_mutex in_use;
 };
 
@@ -90,7 +63,11 @@ Session::~Session() = default;
 
 std::vector<Tensor> Session::Run(const std::vector<Tensor>& inputs) {
   const Exclusive impl(impl_.get(), "Session");
-  return impl->RunStages(inputs, Impl::Run);
+  const auto lock = impl->model->weights.Read();
+  const auto [plan, last_inputs] = impl->executor.RunToLastPlan(inputs);
+  std::vector<Tensor> outputs = OrThrow(plan->AllocateOutputs());
+  OrThrow(plan->Run(last_inputs, outputs));
+  return outputs;
 }
 
 std::map<std::string, Tensor> Session::RunNamed(const std::map<std::string, Tensor>& inputs) {
@@ -114,10 +91,10 @@ std::map<std::string, Tensor> Session::RunNamed(const std::map<std::string, Tens
 
 void Session::RunInto(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   const Exclusive impl(impl_.get(), "Session");
-  impl->RunStages(inputs, [&](Plan& plan, std::span<const Tensor> last_inputs) {
-    OrThrow(impl->CheckOutputs(plan, inputs, outputs));
-    OrThrow(plan.Run(last_inputs, outputs));
-  });
+  const auto lock = impl->model->weights.Read();
+  const auto [plan, last_inputs] = impl->executor.RunToLastPlan(inputs);
+  OrThrow(impl->CheckOutputs(*plan, inputs, outputs));
+  OrThrow(plan->Run(last_inputs, outputs));
 }
 
 std::vector<TensorInfo> Session::WarmUp(const std::vector<Shape>& shapes) {
@@ -139,12 +116,7 @@ std::vector<TensorInfo> Session::WarmUp(const std::vector<Shape>& shapes) {
 
 std::vector<Placement> Session::placement() const {
   const Exclusive impl(impl_.get(), "Session");
-  std::vector<Placement> all;
-  for (const PlanCache& stage : impl->plans) {
-    if (const Plan* plan = stage.last())
-      all.insert(all.end(), plan->placement().begin(), plan->placement().end());
-  }
-  return all;
+  return impl->executor.placement();
 }
 
 }  // namespace tinyrt

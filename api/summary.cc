@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "compiler/specialise.h"
+#include "compiler/stages.h"
 #include "formats/checkpoint.h"
 #include "formats/onnx.h"
 #include "formats/safetensors.h"
@@ -35,24 +36,36 @@ void Describe(const Network& network, Summary& summary) {
   summary.outputs = OutputInfos(network);
   summary.metadata = network.metadata;
   Graph typed;
-  Inliner inliner(typed, graph);
+  Inliner inliner(typed, graph, KeepsAll);
   for (const auto& [id, declared] : graph.inputs())
     inliner.Bind(id, OrThrow(typed.AddInput("", ExampleOf(declared))));
-  bool fits = true;
+  // The first stage needs no data, so what its shape rules do not support would stop any run.
+  const Stage first = SplitIntoStages(graph)[0];
+  const std::set<const Node*> needs_no_data(first.nodes.begin(), first.nodes.end());
+  std::set<ValueId> untyped;
   std::set<ValueId> counted;
   for (const Node* node : graph.LiveNodes()) {
     LayerInfo layer = {node->name, std::string(node->op->name)};
+    bool fits = true;
     for (const ValueId id : node->inputs) {
       const GraphValue& value = graph.value(id);
       if (value.kind == GraphValue::Kind::kVariable && counted.insert(id).second)
         layer.parameters += value.type->size();
+      fits = fits && !untyped.contains(id);
     }
-    fits = fits && inliner.Specialise(*node).ok();
-    if (fits) layer.shape = typed.value(inliner.Translate(node->outputs)[0]).type->shape;
+    if (const absl::Status status = fits ? inliner.Specialise(*node) : absl::UnknownError("");
+        status.ok()) {
+      layer.shape = typed.value(inliner.Translate(node->outputs)[0]).type->shape;
+    } else {
+      untyped.insert(node->outputs.begin(), node->outputs.end());
+      if (CodeOf(status) == ErrorCode::kUnsupported && first.planned && first.pinned.empty() &&
+          needs_no_data.contains(node) && summary.refusal.empty())
+        summary.refusal = MessageOf(status);
+    }
     summary.parameters += layer.parameters;
     summary.layers.push_back(std::move(layer));
   }
-  if (!fits) return;
+  if (!untyped.empty()) return;
   for (const ValueId id : inliner.Translate(graph.outputs())) typed.AddOutput(id);
   summary.activation_bytes = ActivationBytes(typed);
 }

@@ -47,6 +47,8 @@ class Utf8Locale {
 // The number of CPUs in this thread's affinity mask.
 int AffinityCpuCount();
 uint64_t PhysicalMemory();
+// The size of one core's second-level cache, or 0 if the system does not say.
+uint64_t SecondLevelCacheBytes();
 int64_t ProcessId();
 
 // Asks that a large block be backed by huge pages. Only a hint.

@@ -57,6 +57,10 @@ uint64_t PhysicalMemory() {
          static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
 }
 
+uint64_t SecondLevelCacheBytes() {
+  return static_cast<uint64_t>(std::max(0L, sysconf(_SC_LEVEL2_CACHE_SIZE)));
+}
+
 int64_t ProcessId() { return getpid(); }
 
 void AdviseHugePages(void* data, size_t bytes) {

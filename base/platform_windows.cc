@@ -67,6 +67,18 @@ uint64_t PhysicalMemory() {
   return status.ullTotalPhys;
 }
 
+uint64_t SecondLevelCacheBytes() {
+  DWORD bytes = 0;
+  GetLogicalProcessorInformation(nullptr, &bytes);
+  std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> entries(
+      bytes / sizeof(SYSTEM_LOGICAL_PROCESSOR_INFORMATION));
+  if (GetLogicalProcessorInformation(entries.data(), &bytes) == 0) return 0;
+  for (const auto& entry : entries) {
+    if (entry.Relationship == RelationCache && entry.Cache.Level == 2) return entry.Cache.Size;
+  }
+  return 0;
+}
+
 int64_t ProcessId() { return GetCurrentProcessId(); }
 
 // Does nothing: on Windows, large pages need a privilege that ordinary users do not have.

@@ -3,6 +3,7 @@
 
 A ratio is the peer's time over tinyrt's, as the median of the rounds. The share of the machine's
 peak counts the multiplications of direct convolution, so with Winograd's it can pass 100%.
+A peer's peak memory leaves out what Python and NumPy took before it was imported.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from measure import TINYRT, run, verdict
 
@@ -51,7 +53,12 @@ def convert_for_ncnn(model: Path, shape: str, python: str, work: Path) -> Path:
     return copy
 
 
-def compare(model: Path, options: argparse.Namespace, peak: float, work: Path) -> dict[str, float]:
+class Comparison(NamedTuple):
+    speed: float  # The ratio to the fastest peer.
+    memory: float  # Our peak over ONNX Runtime's.
+
+
+def compare(model: Path, options: argparse.Namespace, peak: float, work: Path) -> Comparison:
     shape, operations = describe(model, options.batch_size)
     flags = ["--shape", shape, "--threads", options.threads, "--seconds", options.seconds]
     commands = {"tinyrt": [TINYRT, "bench", model, *flags, "--device", "cpu", "--json"]}
@@ -59,14 +66,18 @@ def compare(model: Path, options: argparse.Namespace, peak: float, work: Path) -
         file = convert_for_ncnn(model, shape, options.python, work) if peer == "ncnn" else model
         commands[peer] = [options.python, HERE / "inference_peer.py", peer, file, *flags]
     times: dict[str, list[float]] = {name: [] for name in commands}
+    megabytes = {}
     for _ in range(options.rounds):
         for name in list(times):
             try:
-                times[name].append(run(*commands[name]).result["median_ms"])
+                done = run(*commands[name])
             except SystemExit:
                 if name == "tinyrt":
                     raise
                 del times[name]
+                continue
+            times[name].append(done.result["median_ms"])
+            megabytes[name] = done.peak_megabytes - done.result.get("python_megabytes", 0)
     ratios = {
         name: statistics.median(
             theirs / ours for theirs, ours in zip(row, times["tinyrt"], strict=True)
@@ -80,8 +91,12 @@ def compare(model: Path, options: argparse.Namespace, peak: float, work: Path) -
             continue
         median = statistics.median(times[name])
         share = operations / median / peak
-        print(f"  {name:12} {median:9.3f} ms  {share:4.0%} of peak  {ratios[name]:.2f}", flush=True)
-    return ratios
+        figures = f"{median:9.3f} ms  {share:4.0%} of peak  {megabytes[name]:4.0f} MB"
+        print(f"  {name:12} {figures}  {ratios[name]:.2f}", flush=True)
+    return Comparison(
+        min((ratio for name, ratio in ratios.items() if name != "tinyrt"), default=math.inf),
+        megabytes["tinyrt"] / megabytes.get("onnxruntime", math.inf),
+    )
 
 
 def compare_start(model: Path, options: argparse.Namespace) -> bool:
@@ -101,7 +116,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="+", help="the first also times the start")
     parser.add_argument("--python", default=sys.executable, help="one that has the peers")
-    parser.add_argument("--peers", nargs="*", default=["onnxruntime", "openvino", "ncnn"])
+    parser.add_argument("--peers", nargs="*", default=["onnxruntime", "openvino"], help="or ncnn")
+    parser.add_argument("--mean", type=float, default=1.25, help="the target for the ratios' mean")
+    parser.add_argument("--least", type=float, default=1, help="the target for each ratio")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1)
     parser.add_argument("--threads", type=int, default=2)
@@ -113,11 +130,13 @@ def main() -> int:
         results = [compare(model, options, peak, Path(work)) for model in options.models]
     if options.batch_size > 1 or "onnxruntime" not in options.peers:
         return 0
-    ratios = [result["onnxruntime"] for result in results]
+    ratios = [result.speed for result in results]
     mean = statistics.geometric_mean(ratios)
-    text = f"against ONNX Runtime: {mean:.2f} as a geometric mean, and at least {min(ratios):.2f}"
+    text = f"against the best peer: {mean:.2f} as a geometric mean, and at least {min(ratios):.2f}"
+    memory = max(result.memory for result in results)
     passed = [
-        verdict(mean >= 1.25 and min(ratios) >= 0.9, text),
+        verdict(mean >= options.mean and min(ratios) >= options.least, text),
+        verdict(memory <= 1, f"peak memory: at most {memory:.2f} of ONNX Runtime's"),
         compare_start(options.models[0], options),
     ]
     return 0 if all(passed) else 1

@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import resource
 import statistics
 import sys
 import time
@@ -70,9 +71,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, required=True)
     options = parser.parse_args()
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # So it cannot load.
-    library = import_module(options.peer)
     shape = [int(size) for size in options.shape.split("x")]
     x = import_module("numpy").random.default_rng(0).random(shape, "float32")
+    python_megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    library = import_module(options.peer)
 
     run, load = timed(lambda: PEERS[options.peer](library, options.model, options.threads, shape))
     first = timed(lambda: run(x))[1]
@@ -80,9 +82,8 @@ def main() -> None:
     end = time.perf_counter() + options.seconds
     while time.perf_counter() < end:
         times.append(timed(lambda: run(x))[1])
-    print(
-        json.dumps({"load_ms": load, "first_run_ms": first, "median_ms": statistics.median(times)})
-    )
+    result = {"load_ms": load, "first_run_ms": first, "median_ms": statistics.median(times)}
+    print(json.dumps({**result, "python_megabytes": python_megabytes}))
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ class Attributes {
 };
 
 struct AttributeSpec {
-  enum class Kind { kInt, kInts, kFloat, kFloats, kString };
+  enum class Kind { kInt, kInts, kFloat, kFloats, kString, kWords };
 
   std::string_view name;
   Kind kind;
@@ -99,14 +99,20 @@ class Schema {
   float Float(Name name, float fallback) const {
     return Note({name, kFloat}).Float(name, fallback);
   }
-  // These four are empty by default.
+  // These are empty by default.
   std::optional<int64_t> OptionalInt(Name name) const {
     return Note({name, kInt}).ints(name).empty() ? std::nullopt
                                                  : std::optional(given_->Int(name, 0));
   }
+  std::optional<float> OptionalFloat(Name name) const {
+    return Note({name, kFloat}).floats(name).empty() ? std::nullopt
+                                                     : std::optional(given_->Float(name, 0));
+  }
   Ints IntList(Name name) const { return Note({name, kInts}).ints(name); }
   Floats FloatList(Name name) const { return Note({name, kFloats}).floats(name); }
   std::string String(Name name) const { return Note({name, kString}).string(name); }
+  // A list of strings in an ONNX file. Here it is one string, with commas between the words.
+  std::string Words(Name name) const { return Note({name, kWords}).string(name); }
   // The first choice is the default.
   std::string Choice(Name name, std::initializer_list<Name> choices) const {
     const std::string& given = Note({name, kString, {choices.begin(), choices.end()}}).string(name);

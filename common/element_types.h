@@ -22,6 +22,7 @@ struct ElementType {
 // The widest come first, so that tensors stored in this order are all aligned.
 inline constexpr auto kElementTypes = std::to_array<ElementType>({
     {DType::kInt64, "int64", 8, 'i', "I64"},
+    {DType::kFloat64, "float64", 8, 'f', "F64"},
     {DType::kFloat32, "float32", 4, 'f', "F32"},
     {DType::kInt32, "int32", 4, 'i', "I32"},
     {DType::kFloat16, "float16", 2, 'f', "F16"},
@@ -38,6 +39,7 @@ constexpr ElementType ElementTypeOf(DType dtype) {
 
 constexpr size_t SizeOf(DType dtype) { return ElementTypeOf(dtype).bytes; }
 constexpr bool IsFloat(DType dtype) { return ElementTypeOf(dtype).kind == 'f'; }
+constexpr bool IsByte(DType dtype) { return dtype == DType::kUint8 || dtype == DType::kInt8; }
 constexpr bool IsUnsigned(DType dtype) { return ElementTypeOf(dtype).kind == 'u'; }
 
 }  // namespace tinyrt

@@ -60,6 +60,48 @@ struct BatchNormGrad : Schema {
   bool batch_statistics = Flag("batch_statistics");
 };
 
+using Quantisation = Axis<1>;  // Of QuantizeLinear and DequantizeLinear.
+
+struct Arg : Schema {  // Of ArgMax and ArgMin.
+  int64_t axis = Int("axis", 0);
+  bool keepdims = Flag("keepdims", true);
+  bool select_last_index = Flag("select_last_index");
+};
+struct TopK : Schema {
+  int64_t axis = Int("axis", -1);
+  bool largest = Flag("largest", true);
+  bool sorted = Flag("sorted", true);  // The result is sorted either way.
+};
+struct Scatter : Schema {
+  std::string reduction = Choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+};
+
+struct RoiAlign : Schema {
+  bool half_pixel =
+      Choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  bool averages = Choice("mode", {"avg", "max"}) == "avg";
+  int64_t output_height = Int("output_height", 1);
+  int64_t output_width = Int("output_width", 1);
+  int64_t sampling_ratio = Int("sampling_ratio", 0);
+  float spatial_scale = Float("spatial_scale", 1);
+};
+
+struct Recurrent : Schema {  // Of RNN, GRU and LSTM.
+  std::string activations = Words("activations");
+  Floats activation_alpha = FloatList("activation_alpha");
+  Floats activation_beta = FloatList("activation_beta");
+  std::optional<float> clip = OptionalFloat("clip");
+  std::string direction = Choice("direction", {"forward", "reverse", "bidirectional"});
+  std::optional<int64_t> hidden_size = OptionalInt("hidden_size");
+  bool batch_first = Flag("layout");
+};
+struct Gru : Schema {
+  bool linear_before_reset = Flag("linear_before_reset");
+};
+struct Lstm : Schema {
+  bool input_forget = Flag("input_forget");
+};
+
 struct ActivationGrad : Schema {
   std::string of = String("of");
 };

@@ -1,1 +1,3 @@
-tinyrt_layer(tinyrt_compiler SOURCES autodiff.cc specialise.cc stages.cc training.cc USES tinyrt_ops)
+tinyrt_layer(tinyrt_compiler
+  SOURCES autodiff.cc executor.cc patterns.cc simplify.cc specialise.cc stages.cc training.cc
+  USES tinyrt_ops)

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "ops/control_flow.h"
 
 namespace tinyrt {
 
@@ -11,18 +12,79 @@ void Inliner::Bind(const ValueIds& theirs, const ValueIds& ours) {
   for (size_t i = 0; i < theirs.size(); ++i) Bind(theirs[i], ours[i]);
 }
 
+ValueId& Inliner::Ours(ValueId theirs) {
+  ours_.resize(source_.values().size(), -1);
+  return ours_[static_cast<size_t>(theirs)];
+}
+
+// Equal indices and axes become one value, so that Specialise() can tell when a node repeats.
+ValueId Inliner::Copy(const GraphValue& value) {
+  const Tensor* tensor = value.constant();
+  if (tensor == nullptr || tensor->dtype() != DType::kInt64 || tensor->size() != 1)
+    return target_.AddValue(value);
+  const auto [entry, added] =
+      integers_.try_emplace({tensor->values<int64_t>()[0], tensor->shape().size()});
+  if (added) entry->second = target_.AddValue(value);
+  return entry->second;
+}
+
 ValueIds Inliner::Translate(ValueIds theirs) {
   for (ValueId& id : theirs) {
-    if (!ours_.contains(id)) ours_[id] = target_.AddValue(source_.value(id));
-    id = ours_[id];
+    if (Ours(id) < 0) Ours(id) = Copy(source_.value(id));
+    id = Ours(id);
   }
   return theirs;
 }
 
+// An If whose condition is a constant becomes the branch that it takes.
+absl::Status Inliner::InlineBranch(const Node& node) {
+  const ValueIds inputs = Translate(node.inputs);
+  const Tensor* condition = target_.value(inputs[0]).constant();
+  if (condition == nullptr) return Unsupported("only a Session takes a branch that data decides");
+  ASSIGN_OR_RETURN(const int64_t holds, Catching([&] { return NumberIn(*condition); }));
+  const Graph& branch = node.bodies->graphs[holds != 0 ? 0 : 1];
+  Inliner inner(target_, branch, keeps_);
+  for (size_t i = 1; i < inputs.size(); ++i) inner.Bind(branch.inputs()[i - 1].value, inputs[i]);
+  for (const Node* part : branch.LiveNodes()) RETURN_IF_ERROR(inner.Specialise(*part));
+  Bind(node.outputs, inner.Translate(branch.outputs()));
+  return absl::OkStatus();
+}
+
+// What decides the result of a node that is sure to give constants.
+std::optional<Inliner::Fold> Inliner::FoldOf(const Node& node) {
+  if (!node.op->folds && node.op->name != "Shape") return std::nullopt;
+  Ints operands;
+  for (const ValueId id : Translate(node.inputs)) {
+    const GraphValue& input = target_.value(id);
+    if (node.op->name == "Shape") {
+      operands = input.type->shape;
+    } else if (input.constant() != nullptr) {
+      operands.push_back(id);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return Fold{node.op->name, node.outputs.size(), std::move(operands), node.attributes.entries()};
+}
+
 absl::Status Inliner::Specialise(const Node& node) {
-  ASSIGN_OR_RETURN(const ValueIds results,
-                   AddOp(target_, {node.name, node.op, node.attributes, Translate(node.inputs)},
-                         node.outputs.size(), source_.value(node.outputs[0]).name));
+  const Op& op = *node.op;
+  if (op.name == "If" && node.bodies) return About(node.Title(), InlineBranch(node));
+  // Exporters repeat the same arithmetic on shapes in every layer.
+  std::optional<Fold> fold = FoldOf(node);
+  if (const auto known = fold ? folds_.find(*fold) : folds_.end(); known != folds_.end()) {
+    Bind(node.outputs, known->second);
+    return absl::OkStatus();
+  }
+  const Node typed = {node.name, &op, node.attributes, Translate(node.inputs)};
+  const std::string& name = source_.value(node.outputs[0]).name;
+  const bool whole = op.run == nullptr && op.infer != nullptr && keeps_ && keeps_(target_, typed);
+  ASSIGN_OR_RETURN(const ValueIds results, whole
+                                               ? target_.AddNode(typed, name)
+                                               : AddOp(target_, typed, node.outputs.size(), name));
+  if (results.size() < node.outputs.size())
+    return Invalid(node.Title(), ": it has only ", results.size(), " output(s)");
+  if (fold) folds_.emplace(*std::move(fold), results);
   Bind(node.outputs, results);
   return absl::OkStatus();
 }
@@ -30,19 +92,19 @@ absl::Status Inliner::Specialise(const Node& node) {
 absl::Status Inliner::Record(const Node& node) {
   std::vector<std::string> names;
   for (const ValueId id : node.outputs) names.push_back(source_.value(id).name);
-  ASSIGN_OR_RETURN(
-      const ValueIds results,
-      target_.Record({node.name, node.op, node.attributes, Translate(node.inputs)}, names));
+  Node copy = node;
+  copy.inputs = Translate(node.inputs);
+  ASSIGN_OR_RETURN(const ValueIds results, target_.Record(std::move(copy), names));
   Bind(node.outputs, results);
   return absl::OkStatus();
 }
 
 absl::StatusOr<ValueIds> Inline(Graph& graph, const Graph& source, const ValueIds& inputs,
-                                const Rewrite& rewrite) {
+                                const Rewrite& rewrite, const KeepsWhole& keeps) {
   std::vector<TensorType> types;
   for (const ValueId id : inputs) types.push_back(*graph.value(id).type);
   RETURN_IF_ERROR(source.CheckFeeds(types));
-  Inliner inliner(graph, source);
+  Inliner inliner(graph, source, keeps);
   for (size_t i = 0; i < inputs.size(); ++i) inliner.Bind(source.inputs()[i].value, inputs[i]);
   for (const Node* node : source.LiveNodes()) {
     ValueIds results;
@@ -58,7 +120,8 @@ absl::StatusOr<ValueIds> Inline(Graph& graph, const Graph& source, const ValueId
   return inliner.Translate(source.outputs());
 }
 
-absl::StatusOr<Graph> FixShapes(const Graph& source, std::span<const TensorType> types) {
+absl::StatusOr<Graph> FixShapes(const Graph& source, std::span<const TensorType> types,
+                                const KeepsWhole& keeps) {
   RETURN_IF_ERROR(source.CheckFeeds(types));
   Graph fixed;
   ValueIds inputs;
@@ -66,7 +129,7 @@ absl::StatusOr<Graph> FixShapes(const Graph& source, std::span<const TensorType>
     ASSIGN_OR_RETURN(inputs.emplace_back(),
                      fixed.AddInput(source.value(source.inputs()[i].value).name, types[i]));
   }
-  ASSIGN_OR_RETURN(const ValueIds outputs, Inline(fixed, source, inputs));
+  ASSIGN_OR_RETURN(const ValueIds outputs, Inline(fixed, source, inputs, {}, keeps));
   for (const ValueId output : outputs) fixed.AddOutput(output);
   return fixed;
 }

@@ -82,7 +82,7 @@ absl::StatusOr<Tensor> ToTensor(const Array& array) {
   const auto type = std::ranges::find(kElementTypes, code, NumpyCode);
   if (type == kElementTypes.end()) {
     return Unsupported(
-        "it holds ", code == "f8" ? "float64" : Cat("NumPy's type ", Quote(code)),
+        "it holds NumPy's type ", Quote(code),
         ", which no model here takes; convert it, as with array.astype(numpy.float32)");
   }
   ASSIGN_OR_RETURN(Tensor tensor, Catching([&] { return Tensor(type->dtype, array.shape); }));

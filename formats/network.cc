@@ -13,8 +13,8 @@ std::vector<TensorType> OutputTypes(const Network& network) {
   for (const GraphInput& input : graph.inputs()) {
     if (input.declared.shape == Shape{kAnyShape}) return types;
   }
-  const absl::StatusOr<Graph> small = FixShapes(graph, ExampleInputs(graph));
-  const absl::StatusOr<Graph> large = FixShapes(graph, ExampleInputs(graph, 2, 512));
+  const absl::StatusOr<Graph> small = FixShapes(graph, ExampleInputs(graph), KeepsAll);
+  const absl::StatusOr<Graph> large = FixShapes(graph, ExampleInputs(graph, 2, 512), KeepsAll);
   if (!small.ok() || (!large.ok() && !network.declared_outputs.empty())) return types;
   for (size_t i = 0; i < types.size(); ++i) {
     types[i] = *small->value(small->outputs()[i]).type;
@@ -59,7 +59,7 @@ absl::Status CheckShapes(const Graph& graph) {
   }
   const std::vector<Stage> stages = SplitIntoStages(graph);
   if (stages.size() > 1 || !stages[0].pinned.empty()) return absl::OkStatus();
-  return FixShapes(graph, ExampleInputs(graph)).status();
+  return FixShapes(graph, ExampleInputs(graph), KeepsAll).status();
 }
 
 }  // namespace tinyrt

@@ -38,23 +38,26 @@ absl::StatusOr<ValueIds> Fold(Graph& graph, const Node& node, const std::string&
   return ids;
 }
 
-absl::StatusOr<ValueIds> Add(Graph& graph, Node node, size_t outputs, const std::string& name) {
+absl::StatusOr<ValueIds> Add(Graph& graph, const Node& node, size_t outputs,
+                             const std::string& name) {
   ValueIds results;
   if (node.op->expand != nullptr) {
     RETURN_IF_ERROR(graph.OperandsOf(node).status());
     const size_t first = graph.nodes().size();
     Emitter emitter(graph, node, outputs);
     ASSIGN_OR_RETURN(results, Catching([&] { return node.op->expand(emitter); }));
-    if (node.op->run == nullptr && node.origin == nullptr && results.size() >= outputs) {
-      node.outputs.assign(results.begin(), results.begin() + static_cast<ptrdiff_t>(outputs));
-      graph.AddExpansion(node, first);
+    if (node.op->run == nullptr && node.origin == nullptr && results.size() >= outputs &&
+        first < graph.nodes().size()) {
+      Node whole = node;
+      whole.outputs.assign(results.begin(), results.begin() + static_cast<ptrdiff_t>(outputs));
+      graph.AddExpansion(std::move(whole), first);
     }
   }
   if (results.empty()) {
     ASSIGN_OR_RETURN(results, Fold(graph, node, name.empty() ? node.name : name));
   }
   if (results.empty()) {
-    ASSIGN_OR_RETURN(results, graph.AddNode(std::move(node), name));
+    ASSIGN_OR_RETURN(results, graph.AddNode(node, name));
   }
   if (results.size() >= outputs) return results;
   return Unsupported("only its first ", results.size(), " output(s) are supported");
@@ -62,12 +65,12 @@ absl::StatusOr<ValueIds> Add(Graph& graph, Node node, size_t outputs, const std:
 
 }  // namespace
 
-absl::StatusOr<ValueIds> AddOp(Graph& graph, Node node, size_t outputs,
+absl::StatusOr<ValueIds> AddOp(Graph& graph, const Node& node, size_t outputs,
                                const std::string& output_name) {
   // Errors in a part of an expansion get their title from the AddOp() call for the composite node.
-  if (node.origin != nullptr) return Add(graph, std::move(node), outputs, output_name);
-  const std::string title = node.Title();
-  return About(title, Add(graph, std::move(node), outputs, output_name));
+  if (node.origin != nullptr) return Add(graph, node, outputs, output_name);
+  absl::StatusOr<ValueIds> results = Add(graph, node, outputs, output_name);
+  return results.ok() ? results : About(node.Title(), results.status());
 }
 
 }  // namespace tinyrt

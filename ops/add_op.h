@@ -13,7 +13,7 @@ namespace tinyrt {
 
 // Adds `node`, whose inputs are typed values of `graph`, and returns at least `outputs` values.
 // After folding or expansion, these may be constants or the node's own inputs.
-absl::StatusOr<ValueIds> AddOp(Graph& graph, Node node, size_t outputs = 1,
+absl::StatusOr<ValueIds> AddOp(Graph& graph, const Node& node, size_t outputs = 1,
                                const std::string& output_name = {});
 
 }  // namespace tinyrt

@@ -41,9 +41,11 @@ int64_t CombineIntegers(Operation operation, int64_t a, int64_t b) {
 }
 
 absl::Status RunOperation(Operation operation, Refs in, Refs out) {
+  auto first = Cursor::Broadcasting(in[0].shape, out[0].shape);
+  auto second = Cursor::Broadcasting(in[1].shape, out[0].shape);
   for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
-    const int64_t a = SourceIndex(i, out[0].shape, in[0].shape);
-    const int64_t b = SourceIndex(i, out[0].shape, in[1].shape);
+    const int64_t a = first.Next();
+    const int64_t b = second.Next();
     if (IsFloat(in[0].dtype)) {
       out[0].Set(i, Combine(operation, static_cast<float>(in[0].real(a)),
                             static_cast<float>(in[1].real(b))));
@@ -68,9 +70,11 @@ absl::Status RunMod(const Attributes& attributes, Refs in, Refs out) {
   const auto signed_as = [truncated = attributes.As<Mod>().fmod](auto rest, auto divisor) {
     return !truncated && rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
   };
+  auto first = Cursor::Broadcasting(in[0].shape, out[0].shape);
+  auto second = Cursor::Broadcasting(in[1].shape, out[0].shape);
   for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
-    const int64_t a = SourceIndex(i, out[0].shape, in[0].shape);
-    const int64_t b = SourceIndex(i, out[0].shape, in[1].shape);
+    const int64_t a = first.Next();
+    const int64_t b = second.Next();
     if (IsFloat(in[0].dtype)) {
       out[0].Set(i, signed_as(std::fmod(in[0].real(a), in[1].real(b)), in[1].real(b)));
       continue;

@@ -3,6 +3,7 @@
 #define TINYRT_OPS_BROADCAST_H_
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -51,6 +52,52 @@ inline int64_t SourceIndex(int64_t index, const Shape& whole, const Shape& part,
   }
   return source;
 }
+
+// Steps through the positions of a shape in row-major order, and gives for each an index that moves
+// by a stride of its own along each axis.
+class Cursor {
+ public:
+  Cursor(const Shape& shape, const Ints& strides) {
+    for (size_t i = shape.size(); i-- > 0;) Add(shape[i], strides[i]);
+  }
+  // The index is that of the element of `part` that is broadcast to the position.
+  static Cursor Broadcasting(const Shape& part, const Shape& whole) {
+    Cursor cursor;
+    for (size_t back = 1; back <= whole.size(); ++back) {
+      const bool varies = back <= part.size() && part[part.size() - back] != 1;
+      cursor.Add(whole[whole.size() - back], varies ? Product(part, part.size() - back + 1) : 0);
+    }
+    return cursor;
+  }
+
+  // Returns the index, and moves on.
+  int64_t Next() {
+    const int64_t index = index_;
+    for (Axis& axis : std::span(axes_).first(rank_)) {
+      index_ += axis.stride;
+      if (++axis.position < axis.size) break;
+      index_ -= axis.stride * axis.size;
+      axis.position = 0;
+    }
+    return index;
+  }
+
+ private:
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+    int64_t position;
+  };
+
+  Cursor() = default;
+  void Add(int64_t size, int64_t stride) {
+    if (size > 1) axes_.at(rank_++) = {size, stride, 0};
+  }
+
+  std::array<Axis, kMaxRank> axes_ = {};  // The innermost comes first.
+  size_t rank_ = 0;
+  int64_t index_ = 0;
+};
 
 }  // namespace tinyrt
 

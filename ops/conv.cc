@@ -1,8 +1,9 @@
-// Convolution over one or two axes, and its two gradients.
+// Convolution over one or two axes, and its two gradients. volumes.h has the third axis.
 #include <algorithm>
 
 #include "common/geometry.h"
 #include "ops/family.h"
+#include "ops/volumes.h"
 #include "ops/window_rules.h"
 
 namespace tinyrt {
@@ -161,16 +162,28 @@ void InputGradGradient(Backward& b) {
   }
 }
 
+// Each weight of a filter is multiplied once for each element of the convolution's output.
+int64_t CountForward(Operands in, const TensorType& y) {
+  return y.size() * Product(in[1].shape, 1);
+}
+int64_t CountInputGrad(Operands in, const TensorType& /*dx*/) { return CountForward(in, in[0]); }
+int64_t CountWeightGrad(Operands in, const TensorType& dw) {
+  return in[0].size() * Product(dw.shape, 1);
+}
+
 }  // namespace
 
 std::vector<Op> ConvOps() {
   return {
-      {"Conv", "ff|f", Declare<attr::Window, attr::Conv>(), InferConv, RunConv, ConvGradient,
-       kOnnx},
-      {"ConvInputGrad", "ff", Declare<attr::Window, attr::Conv, InputShape>(), InferInputGrad,
-       RunInputGrad, InputGradGradient},
-      {"ConvWeightGrad", "ff", Declare<attr::Window, attr::Conv, WeightShape>(), InferWeightGrad,
-       RunWeightGrad},
+      Counted({"Conv", "ff|f", Declare<attr::Window, attr::Conv>(), InferConv, RunConv,
+               ConvGradient, kOnnx, ExpandVolumeConv},
+              CountForward),
+      Counted({"ConvInputGrad", "ff", Declare<attr::Window, attr::Conv, InputShape>(),
+               InferInputGrad, RunInputGrad, InputGradGradient, 0, ExpandVolumeInputGrad},
+              CountInputGrad),
+      Counted({"ConvWeightGrad", "ff", Declare<attr::Window, attr::Conv, WeightShape>(),
+               InferWeightGrad, RunWeightGrad},
+              CountWeightGrad),
   };
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/family.h"
+#include "ops/volumes.h"
 #include "ops/window_rules.h"
 
 namespace tinyrt {
@@ -64,7 +65,7 @@ std::vector<Spread> ReadSpreads(const Emitter& e, const Shape& kernel) {
 ValueIds ExpandConvTranspose(Emitter& e) {
   const Shape x = e.shape(e.input(0));
   const Shape w = e.shape(e.input(1));
-  OrThrow(CheckImage({{DType::kFloat32, x}, "the input"}));
+  if (x.size() != kVolumeRank) OrThrow(CheckImage({{DType::kFloat32, x}, "the input"}));
   const int64_t groups = e.As<attr::Conv>().group;
   e.Require(w.size() == x.size() && w[0] == x[1] && groups > 0 && w[0] % groups == 0 && w[0] > 0,
             "the weights do not fit: ", e.HasShape(e.input(0)), " and ", e.HasShape(e.input(1)));

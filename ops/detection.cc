@@ -1,10 +1,11 @@
-// Ops whose output size depends on the values of their inputs. A plan treats those inputs as
-// constants, so it is made again when they change.
+// Ops whose output size depends on the values of their inputs. A session computes them between two
+// plans, unless their inputs are constants.
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/btree_map.h"
 #include "ops/family.h"
 
 namespace tinyrt {
@@ -14,33 +15,32 @@ struct Suppression : Schema {
   bool center_point_box = Flag("center_point_box");
 };
 
-std::vector<TensorRef> ConstantsOf(Operands in) {
-  std::vector<TensorRef> refs;
-  for (const Operand& operand : in) {
-    refs.push_back(operand.constant != nullptr ? TensorRef::Of(*operand.constant)
-                                               : TensorRef{operand});
-  }
-  return refs;
-}
+using Inputs = std::span<const Datum>;
 
-Op::Types InferNonZero(const Attributes& /*attributes*/, Operands in) {
-  const TensorRef x = TensorRef::Of(*in[0].constant);
-  int64_t count = 0;
-  for (int64_t i = 0, size = x.size(); i < size; ++i) count += x.real(i) != 0 ? 1 : 0;
-  return Yields({std::ssize(x.shape), count}, DType::kInt64);
-}
-
-absl::Status RunNonZero(const Attributes& /*attributes*/, Refs in, Refs out) {
-  const Shape& shape = in[0].shape;
-  for (int64_t i = 0, found = 0, size = in[0].size(); i < size; ++i) {
-    if (in[0].real(i) == 0) continue;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      out[0].Set(static_cast<int64_t>(axis) * out[0].shape[1] + found,
-                 i / Product(shape, axis + 1) % shape[axis]);
+Datum FindNonZero(const Attributes& /*attributes*/, Inputs in) {
+  const Tensor tensor = TensorAt(in, 0);
+  const TensorRef x = TensorRef::Of(tensor);
+  Ints found;
+  const auto find = [&, size = x.size()](const auto& is_set) {
+    for (int64_t i = 0; i < size; ++i) {
+      if (is_set(i)) found.push_back(i);
     }
-    ++found;
+  };
+  if (SizeOf(tensor.dtype()) == 1) {
+    find([bytes = static_cast<const uint8_t*>(tensor.data())](int64_t i) { return bytes[i] != 0; });
+  } else {
+    find([&](int64_t i) { return x.real(i) != 0; });
   }
-  return absl::OkStatus();
+  Tensor positions(DType::kInt64, {std::ssize(x.shape), std::ssize(found)});
+  int64_t* next = positions.mutable_values<int64_t>().data();
+  for (size_t axis = 0; axis < x.shape.size(); ++axis) {
+    const int64_t stride = Product(x.shape, axis + 1);
+    for (int64_t& rest : found) {
+      *next = stride == 1 ? rest : rest / stride;
+      rest -= *next++ * stride;
+    }
+  }
+  return positions;
 }
 
 struct Box {
@@ -65,63 +65,85 @@ struct Box {
   std::array<float, 2> high = {};
 };
 
+// The boxes that have been kept, by where they start on the first axis. Detectors move the boxes of
+// each class to a region of their own, so a new box is near only a few of many thousands.
+class KeptBoxes {
+ public:
+  int64_t size() const { return size_; }
+
+  // Keeps `box` unless it overlaps a kept one by more than `most`, which is not negative.
+  bool Offer(const Box& box, double most) {
+    const double length = double{box.high[0]} - box.low[0];
+    if (length > 0) {  // Any other box overlaps nothing.
+      const auto end = by_start_.upper_bound(box.high[0]);
+      for (auto near = by_start_.lower_bound(box.low[0] - longest_); near != end; ++near) {
+        if (box.IntersectionOverUnion(near->second) > most) return false;
+      }
+      by_start_.emplace(box.low[0], box);
+      longest_ = std::max(longest_, length);
+    }
+    ++size_;
+    return true;
+  }
+
+ private:
+  absl::btree_multimap<double, Box> by_start_;
+  double longest_ = 0;
+  int64_t size_ = 0;
+};
+
 // (boxes, scores, max boxes per class, IoU threshold, score threshold) -> (image, class, box)
 // triples
-Ints Suppress(const Attributes& attributes, Refs in) {
+Datum Suppress(const Attributes& attributes, Inputs in) {
   const auto option = [&](size_t i, double fallback) {
-    return i < in.size() && in[i].size() > 0 ? in[i].real(0) : fallback;
+    return TensorAt(in, i).size() > 0 ? TensorRef::Of(TensorAt(in, i)).real(0) : fallback;
   };
   const bool centred = attributes.As<Suppression>().center_point_box;
   const double most = option(2, 0);
-  const double overlap = option(3, 0);
+  const double overlap = std::max(0.0, option(3, 0));
   const double least = option(4, -HUGE_VAL);
-  const int64_t classes = in[1].shape[1];
-  const int64_t boxes = in[1].shape[2];
+  const Shape shape = TensorAt(in, 1).shape();
+  if (shape.size() != 3 || TensorAt(in, 0).shape() != Shape{shape[0], shape[2], 4}) {
+    OrThrow(Invalid(
+        "expected boxes of [batch, boxes, 4] and scores of [batch, classes, boxes], but got ",
+        TensorAt(in, 0).shape(), " and ", shape));
+  }
+  const int64_t classes = shape[1];
+  const int64_t count = shape[2];
+  const float* boxes = TensorAt(in, 0).values<float>().data();
   Ints selected;
-  for (int64_t row = 0; boxes > 0 && row < in[1].shape[0] * classes; ++row) {
-    const float* scores = in[1].floats() + row * boxes;
+  for (int64_t row = 0; count > 0 && row < shape[0] * classes; ++row) {
+    const float* scores = TensorAt(in, 1).values<float>().data() + row * count;
     Ints order;
-    for (int64_t i = 0; i < boxes; ++i) {
+    for (int64_t i = 0; i < count; ++i) {
       if (scores[i] > least) order.push_back(i);
     }
     absl::c_stable_sort(order, [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
-    std::vector<Box> kept;
+    KeptBoxes kept;
     for (const int64_t i : order) {
       if (static_cast<double>(kept.size()) >= most) break;
-      const Box box(in[0].floats() + (row / classes * boxes + i) * 4, centred);
-      if (absl::c_any_of(
-              kept, [&](const Box& other) { return box.IntersectionOverUnion(other) > overlap; }))
-        continue;
-      kept.push_back(box);
-      selected.insert(selected.end(), {row / classes, row % classes, i});
+      if (kept.Offer(Box(boxes + (row / classes * count + i) * 4, centred), overlap))
+        selected.insert(selected.end(), {row / classes, row % classes, i});
     }
   }
-  return selected;
+  return Tensor::Of(selected, {std::ssize(selected) / 3, 3});
 }
 
-Op::Types InferSuppression(const Attributes& attributes, Operands in) {
-  if (in[1].shape.size() != 3)
-    return Invalid("expected [batch, classes, boxes], but ", in[1].HasShape());
-  RETURN_IF_ERROR(ExpectShape(in[0], {in[1].shape[0], in[1].shape[2], 4}));
-  return Yields({std::ssize(Suppress(attributes, ConstantsOf(in))) / 3, 3}, DType::kInt64);
-}
-
-absl::Status RunSuppression(const Attributes& attributes, Refs in, Refs out) {
-  // The count may differ from the shape rule's, because kernels run with denormals read as zero and
-  // shape rules do not. So resize the result to fit the output.
-  Ints selected = Suppress(attributes, in);
-  selected.resize(static_cast<size_t>(out[0].size()));
-  absl::c_copy(selected, out[0].as<int64_t>());
-  return absl::OkStatus();
+template <Datum (*kCompute)(const Attributes&, Inputs)>
+ValueIds Fold(Emitter& e) {
+  std::vector<Datum> inputs;
+  for (const ValueId id : e.inputs())
+    inputs.emplace_back(e.constant(id) != nullptr ? *e.constant(id) : Tensor());
+  return {e.Constant(std::get<Tensor>(kCompute(e.attributes(), inputs)))};
 }
 
 }  // namespace
 
 std::vector<Op> DetectionOps() {
   return {
-      {"NonZero", "A", {}, InferNonZero, RunNonZero, nullptr, kOnnx},
-      {"NonMaxSuppression", "FF|IFF", Declare<Suppression>(), InferSuppression, RunSuppression,
-       nullptr, kOnnx},
+      Computed(Composite("NonZero", "A", {}, Fold<FindNonZero>), FindNonZero),
+      Computed(Composite("NonMaxSuppression", "FF|IFF", Declare<Suppression>(), Fold<Suppress>),
+               Suppress),
   };
 }
 

@@ -29,10 +29,6 @@ Floats Emitter::FloatsOf(size_t i) const {
   return Has(i) ? ElementsOf<float>(*constant(input(i))) : Floats();
 }
 
-std::string Emitter::HasShape(ValueId value) const {
-  return Operand{*graph_.value(value).type, graph_.value(value).name}.HasShape();
-}
-
 size_t Emitter::Axis(int64_t axis, size_t rank) const {
   const auto count = static_cast<int64_t>(rank);
   Require(axis >= -count && axis < count, "there is no axis ", axis, " among ", rank);
@@ -86,7 +82,7 @@ ValueIds Emitter::EmitAll(std::string_view op, const ValueIds& inputs, Attribute
   Node node = Part(GetOp(op));
   node.inputs = inputs;
   node.attributes = std::move(attributes);
-  return OrThrow(AddOp(graph_, std::move(node)));
+  return OrThrow(AddOp(graph_, node));
 }
 
 ValueId Emitter::Emit(std::string_view op, const ValueIds& inputs, Attributes attributes) {
@@ -113,6 +109,28 @@ ValueId Emitter::Expand(ValueId value, const Shape& shape) {
 ValueId Emitter::SumTo(ValueId value, const Shape& shape) {
   if (this->shape(value) == shape) return value;
   return Emit("SumTo", {value}, Attributes().Set("shape", shape));
+}
+
+ValueId Emitter::Transpose(ValueId value, const Ints& order) {
+  if (absl::c_is_sorted(order)) return value;
+  return Emit("Transpose", {value}, Attributes().Set("perm", order));
+}
+
+ValueId Emitter::Concat(const ValueIds& values, size_t axis) {
+  if (values.size() == 1) return values[0];
+  return Emit("Concat", values, Attributes().SetInt("axis", static_cast<int64_t>(axis)));
+}
+
+ValueId Emitter::Slice(ValueId value, size_t axis, int64_t first, int64_t count) {
+  return Take(value, axis, count, [=](int64_t i) { return first + i; });
+}
+
+ValueId Emitter::EmitWithCounter(std::string_view op, Attributes attributes) {
+  const ValueId counter = graph_.AddVariable(node_.name + "/counter",
+                                             std::make_shared<Variable>(Tensor(DType::kInt64, {})));
+  const ValueIds results = EmitAll(op, {counter}, std::move(attributes));
+  OrThrow(graph_.AddUpdate(counter, results[1]));
+  return results[0];
 }
 
 ValueId Emitter::AlongAxis(ValueId list, size_t axis, size_t rank) {

@@ -36,7 +36,9 @@ class Emitter {
   size_t output_count() const { return output_count_; }
 
   // Whether an optional input is there.
-  bool Has(size_t i) const { return i < inputs().size() && shape(input(i)) != Shape{0}; }
+  bool Has(size_t i) const {
+    return i < inputs().size() && !graph_.value(input(i)).type->is_left_out();
+  }
   // The elements of a constant input. Empty if it is left out.
   Ints IntsOf(size_t i) const;
   Floats FloatsOf(size_t i) const;
@@ -45,7 +47,10 @@ class Emitter {
   size_t rank(ValueId value) const { return shape(value).size(); }
   DType dtype(ValueId value) const { return graph_.value(value).type->dtype; }
   const Tensor* constant(ValueId value) const { return graph_.value(value).constant(); }
-  std::string HasShape(ValueId value) const;
+  Operand operand(ValueId value) const {
+    return {*graph_.value(value).type, graph_.value(value).name, constant(value)};
+  }
+  std::string HasShape(ValueId value) const { return operand(value).HasShape(); }
 
   template <typename... Parts>
   void Require(bool condition, const Parts&... complaint) const {
@@ -70,12 +75,19 @@ class Emitter {
   ValueId Reshape(ValueId value, const Shape& shape);
   ValueId Expand(ValueId value, const Shape& shape);
   ValueId SumTo(ValueId value, const Shape& shape);  // Undoes broadcasting.
+  ValueId Transpose(ValueId value, const Ints& order);
+  ValueId Concat(const ValueIds& values, size_t axis);
+  ValueId Slice(ValueId value, size_t axis, int64_t first, int64_t count);
   // Reshapes a list so that it broadcasts along `axis` of a tensor of `rank` axes.
   ValueId AlongAxis(ValueId list, size_t axis, size_t rank);
   // Gathers `count` positions along `axis`: output position i is input position source(i). Where
   // that is -1, the output is `fill`, or zero without one.
   ValueId Take(ValueId value, size_t axis, int64_t count,
                const std::function<int64_t(int64_t)>& source, std::optional<ValueId> fill = {});
+
+  // Emits `op` with a new int64 variable, which starts at 0, as its one input. The op's second
+  // output overwrites the variable. Returns its first.
+  ValueId EmitWithCounter(std::string_view op, Attributes attributes);
 
  protected:
   // A new node for `op`, with its name but no inputs yet. Subclasses override the naming.

@@ -28,6 +28,25 @@ inline Op Composite(std::string_view name, std::string_view inputs,
   return {name, inputs, std::move(attributes), nullptr, nullptr, nullptr, opset, expand};
 }
 
+// Gives a layer its count of multiplications, for the profile.
+inline Op Counted(Op op, decltype(Op::multiplications) multiplications) {
+  op.multiplications = multiplications;
+  return op;
+}
+
+// Sets Op::compute.
+inline Op Computed(Op op, decltype(Op::compute) compute) {
+  op.compute = compute;
+  return op;
+}
+
+// Input `i` of Op::compute, which must be a tensor. It is empty if it is left out.
+inline Tensor TensorAt(std::span<const Datum> inputs, size_t i) {
+  if (i >= inputs.size()) return {};
+  if (const auto* tensor = std::get_if<Tensor>(&inputs[i])) return *tensor;
+  throw Error(ErrorCode::kInvalidArgument, Cat("input ", i, " is a sequence, and not a tensor"));
+}
+
 // A shape rule's result for an op with one output.
 inline Op::Types Yields(Shape shape, DType dtype = DType::kFloat32) {
   return std::vector<TensorType>{{dtype, std::move(shape)}};

@@ -1,6 +1,9 @@
 // Ops that read or write at indices given by a tensor. A negative index counts from the end.
 #include <algorithm>
+#include <cmath>
+#include <map>
 
+#include "ops/broadcast.h"
 #include "ops/family.h"
 
 namespace tinyrt {
@@ -11,9 +14,7 @@ using OneHot = attr::Axis<-1>;
 struct GatherNd : Schema {
   int64_t batch_dims = Int("batch_dims", 0);
 };
-struct Scatter : Schema {
-  std::string reduction = Choice("reduction", {"none", "add", "mul", "max", "min"});
-};
+using attr::Scatter;
 struct Trilu : Schema {
   bool upper = Flag("upper", true);
 };
@@ -71,15 +72,21 @@ struct Elements {
     return Invalid("the indices do not fit: ", in[0].HasShape(), " and ", in[1].HasShape());
   }
 
-  // The flat index in the data for element `i` of the gathered result or of the updates.
-  static absl::StatusOr<int64_t> Find(const Attributes& attributes, Refs in, int64_t i) {
-    const size_t along = AxisIndex(attributes.As<Gather>().axis, in[0].shape);
-    ASSIGN_OR_RETURN(const int64_t position, Position(in[1].integer(i), in[0].shape[along]));
-    int64_t at = 0;
-    for (size_t axis = in[1].shape.size(); axis-- > 0; i /= in[1].shape[axis]) {
-      at += (axis == along ? position : i % in[1].shape[axis]) * Product(in[0].shape, axis + 1);
+  // Calls visit(i, at) with the flat index in the data for each element `i` of the gathered result
+  // or of the updates.
+  template <typename Visit>
+  static absl::Status ForEach(const Attributes& attributes, Refs in, const Visit& visit) {
+    const Shape& shape = in[0].shape;
+    const size_t along = AxisIndex(attributes.As<Gather>().axis, shape);
+    Ints strides;
+    for (size_t axis = 0; axis < shape.size(); ++axis) strides.push_back(Product(shape, axis + 1));
+    const int64_t stride = std::exchange(strides[along], 0);
+    Cursor rest(in[1].shape, strides);
+    for (int64_t i = 0, size = in[1].size(); i < size; ++i) {
+      ASSIGN_OR_RETURN(const int64_t position, Position(in[1].integer(i), shape[along]));
+      visit(i, rest.Next() + position * stride);
     }
-    return at;
+    return absl::OkStatus();
   }
 };
 
@@ -97,18 +104,23 @@ struct Tuples {
                    {indices.begin(), indices.end() - 1});
   }
 
-  static absl::StatusOr<int64_t> Find(const Attributes& attributes, Refs in, int64_t i) {
+  template <typename Visit>
+  static absl::Status ForEach(const Attributes& attributes, Refs in, const Visit& visit) {
     const auto batch = static_cast<size_t>(attributes.As<GatherNd>().batch_dims);
-    const int64_t length = in[1].shape.back();
+    const size_t last = in[1].shape.size() - 1;
+    const int64_t length = in[1].shape[last];
     const int64_t block = Product(in[0].shape, batch + static_cast<size_t>(length));
-    const int64_t tuple = i / block;
-    int64_t at = tuple / Product(in[1].shape, batch, in[1].shape.size() - 1);
-    for (int64_t k = 0; k < length; ++k) {
-      const int64_t size = in[0].shape[batch + static_cast<size_t>(k)];
-      ASSIGN_OR_RETURN(const int64_t position, Position(in[1].integer(tuple * length + k), size));
-      at = at * size + position;
+    const int64_t per_batch = Product(in[1].shape, batch, last);
+    for (int64_t tuple = 0, tuples = Product(in[1].shape, 0, last); tuple < tuples; ++tuple) {
+      int64_t at = tuple / per_batch;
+      for (int64_t k = 0; k < length; ++k) {
+        const int64_t size = in[0].shape[batch + static_cast<size_t>(k)];
+        ASSIGN_OR_RETURN(const int64_t position, Position(in[1].integer(tuple * length + k), size));
+        at = at * size + position;
+      }
+      for (int64_t i = 0; i < block; ++i) visit(tuple * block + i, at * block + i);
     }
-    return at * block + i % block;
+    return absl::OkStatus();
   }
 };
 
@@ -120,11 +132,8 @@ Op::Types InferRead(const Attributes& attributes, Operands in) {
 
 template <typename Indexing>
 absl::Status RunRead(const Attributes& attributes, Refs in, Refs out) {
-  for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
-    ASSIGN_OR_RETURN(const int64_t source, Indexing::Find(attributes, in, i));
-    out[0].Copy(i, in[0], source);
-  }
-  return absl::OkStatus();
+  return Indexing::ForEach(attributes, in,
+                           [&](int64_t i, int64_t source) { out[0].Copy(i, in[0], source); });
 }
 
 void GatherElementsGradient(Backward& b) {
@@ -141,12 +150,32 @@ Op::Types InferWrite(const Attributes& attributes, Operands in) {
   return LikeFirst(attributes, in);
 }
 
+// An element's old value counts as one term of its mean. Integers are rounded down.
+template <typename Indexing>
+absl::Status ScatterMeans(const Attributes& attributes, Refs in, const TensorRef& y) {
+  std::map<int64_t, std::pair<double, double>> totals;  // The sum and the count, by element.
+  RETURN_IF_ERROR(Indexing::ForEach(attributes, in, [&](int64_t i, int64_t target) {
+    auto& [sum, count] = totals.try_emplace(target, y.real(target), 1).first->second;
+    sum += in[2].real(i);
+    ++count;
+  }));
+  for (const auto& [target, total] : totals) {
+    const double mean = total.first / total.second;
+    y.Set(target, IsFloat(y.dtype) ? mean : std::floor(mean));
+  }
+  return absl::OkStatus();
+}
+
 template <typename Indexing>
 absl::Status RunWrite(const Attributes& attributes, Refs in, Refs out) {
   std::copy_n(in[0].as<std::byte>(), in[0].bytes(), out[0].as<std::byte>());
   const std::string how = attributes.As<Scatter>().reduction;
-  for (int64_t i = 0, size = in[2].size(); i < size; ++i) {
-    ASSIGN_OR_RETURN(const int64_t target, Indexing::Find(attributes, in, i));
+  if (how == "none") {
+    return Indexing::ForEach(attributes, in,
+                             [&](int64_t i, int64_t target) { out[0].Copy(target, in[2], i); });
+  }
+  if (how == "mean") return ScatterMeans<Indexing>(attributes, in, out[0]);
+  return Indexing::ForEach(attributes, in, [&](int64_t i, int64_t target) {
     const double old = out[0].real(target);
     const double update = in[2].real(i);
     if (how == "add" || how == "mul") {
@@ -154,8 +183,7 @@ absl::Status RunWrite(const Attributes& attributes, Refs in, Refs out) {
     } else if (!(how == "max" && update < old) && !(how == "min" && update > old)) {
       out[0].Copy(target, in[2], i);
     }
-  }
-  return absl::OkStatus();
+  });
 }
 
 // (indices, depth, [off, on])

@@ -1,4 +1,4 @@
-// Comparisons, Boolean ops, Where, casts and quantisation.
+// Comparisons, Boolean ops, Where and casts.
 #include <cmath>
 #include <functional>
 
@@ -8,7 +8,6 @@
 namespace tinyrt {
 namespace {
 
-using Quantisation = attr::Axis<1>;
 struct Cast : Schema {
   DType to = static_cast<DType>(Int("to", 0));
 };
@@ -24,9 +23,11 @@ Op::Types InferTest(const Attributes& /*attributes*/, Operands in) {
 
 template <typename Test>
 absl::Status RunTest(const Attributes& /*attributes*/, Refs in, Refs out) {
+  auto first = Cursor::Broadcasting(in[0].shape, out[0].shape);
+  auto second = Cursor::Broadcasting(in[1].shape, out[0].shape);
   for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
-    const int64_t a = SourceIndex(i, out[0].shape, in[0].shape);
-    const int64_t b = SourceIndex(i, out[0].shape, in[1].shape);
+    const int64_t a = first.Next();
+    const int64_t b = second.Next();
     out[0].as<bool>()[i] = IsFloat(in[0].dtype) ? Test()(in[0].real(a), in[1].real(b))
                                                 : Test()(in[0].integer(a), in[1].integer(b));
   }
@@ -57,10 +58,12 @@ Op::Types InferWhere(const Attributes& /*attributes*/, Operands in) {
 }
 
 absl::Status RunWhere(const Attributes& /*attributes*/, Refs in, Refs out) {
+  const auto cursor = [&](size_t i) { return Cursor::Broadcasting(in[i].shape, out[0].shape); };
+  auto [condition, yes, no] = std::array{cursor(0), cursor(1), cursor(2)};
   for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
-    const TensorRef& chosen =
-        in[in[0].integer(SourceIndex(i, out[0].shape, in[0].shape)) != 0 ? 1 : 2];
-    out[0].Copy(i, chosen, SourceIndex(i, out[0].shape, chosen.shape));
+    const int64_t a = yes.Next();
+    const int64_t b = no.Next();
+    in[0].integer(condition.Next()) != 0 ? out[0].Copy(i, in[1], a) : out[0].Copy(i, in[2], b);
   }
   return absl::OkStatus();
 }
@@ -87,31 +90,6 @@ ValueIds ExpandCast(Emitter& e) {
 
 ValueIds ExpandCastLike(Emitter& e) { return {e.Cast(e.input(0), e.dtype(e.input(1)))}; }
 
-// The scale or zero point at input `i`, as floats that broadcast per tensor or per axis.
-ValueId Parameter(Emitter& e, size_t i) {
-  const ValueId value = e.Cast(e.input(i), DType::kFloat32);
-  if (Product(e.shape(value)) == 1) return e.Reshape(value, {});
-  const size_t rank = e.rank(e.input(0));
-  return e.AlongAxis(value, e.Axis(e.As<Quantisation>().axis, rank), rank);
-}
-
-// (x, scale, zero)
-ValueIds ExpandDequantize(Emitter& e) {
-  ValueId x = e.Cast(e.input(0), DType::kFloat32);
-  if (e.Has(2)) x = e.Emit("Sub", {x, Parameter(e, 2)});
-  return {e.Emit("Mul", {x, Parameter(e, 1)})};
-}
-
-ValueIds ExpandQuantize(Emitter& e) {
-  const DType dtype = e.Has(2) ? e.dtype(e.input(2)) : DType::kUint8;
-  e.Require(dtype == DType::kUint8 || dtype == DType::kInt8, "it gives uint8 or int8, not ",
-            NameOf(dtype));
-  ValueId x = e.Emit("Round", {e.Emit("Div", {e.input(0), Parameter(e, 1)})});
-  if (e.Has(2)) x = e.Emit("Add", {x, Parameter(e, 2)});
-  const double least = dtype == DType::kInt8 ? -128 : 0;
-  return {e.Cast(e.Emit("Clip", {x, e.Scalar(least), e.Scalar(least + 255)}), dtype)};
-}
-
 }  // namespace
 
 std::vector<Op> LogicOps() {
@@ -133,8 +111,6 @@ std::vector<Op> LogicOps() {
       {"Where", "baa", {}, InferWhere, RunWhere, WhereGradient, kOnnx},
       {"Cast", "a", Declare<Cast>(), InferCast, RunCast, CastGradient, kOnnx, ExpandCast},
       Composite("CastLike", "aa", {}, ExpandCastLike),
-      Composite("DequantizeLinear", "af|s", Declare<Quantisation>(), ExpandDequantize),
-      Composite("QuantizeLinear", "ff|a", Declare<Quantisation>(), ExpandQuantize),
   };
 }
 

@@ -179,12 +179,18 @@ ValueIds ExpandMatMul(Emitter& e) {
   return {e.Reshape(e.Emit("MatMul", {tall, e.input(1)}), shape)};
 }
 
+int64_t CountGemm(Operands in, const TensorType& y) { return in[0].size() * y.shape[1]; }
+int64_t CountMatMul(Operands in, const TensorType& y) { return y.size() * in[0].shape.back(); }
+
 }  // namespace
 
 std::vector<Op> MatMulOps() {
   return {
-      {"Gemm", "ff|f", Declare<attr::Gemm>(), InferGemm, RunGemm, GemmGradient, kOnnx, ExpandGemm},
-      {"MatMul", "ff", {}, InferMatMul, RunMatMul, MatMulGradient, kOnnx, ExpandMatMul},
+      Counted({"Gemm", "ff|f", Declare<attr::Gemm>(), InferGemm, RunGemm, GemmGradient, kOnnx,
+               ExpandGemm},
+              CountGemm),
+      Counted({"MatMul", "ff", {}, InferMatMul, RunMatMul, MatMulGradient, kOnnx, ExpandMatMul},
+              CountMatMul),
   };
 }
 

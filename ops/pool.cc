@@ -6,6 +6,7 @@
 
 #include "common/geometry.h"
 #include "ops/family.h"
+#include "ops/volumes.h"
 #include "ops/window_rules.h"
 
 namespace tinyrt {
@@ -125,10 +126,13 @@ absl::Status RunWinners(const Attributes& attributes, Refs in, Refs out) {
 
 ValueIds ExpandMaxPool(Emitter& e) {
   const DType dtype = e.dtype(e.input(0));
-  if (dtype == DType::kFloat32 && e.output_count() == 1) return {};
+  if (dtype == DType::kFloat32 && e.output_count() == 1) return ExpandVolumePool(e);
+  if (e.output_count() > 1 && e.rank(e.input(0)) == kVolumeRank)
+    OrThrow(Unsupported("the indices of a pool over three axes are not supported"));
   const ValueId x = e.Cast(e.input(0), DType::kFloat32);
-  return {e.Cast(e.Emit("MaxPool", {x}, e.attributes()), dtype),
-          e.Emit("MaxPoolWinners", {x}, e.attributes())};
+  const ValueId y = e.Cast(e.Emit("MaxPool", {x}, e.attributes()), dtype);
+  if (e.output_count() == 1) return {y};
+  return {y, e.Emit("MaxPoolWinners", {x}, e.attributes())};
 }
 
 absl::Status RunMaxPoolGrad(const Attributes& attributes, Refs in, Refs out) {
@@ -181,10 +185,25 @@ std::vector<Op> PoolOps() {
   return {
       {"MaxPool", "a", max, InferPool, RunMaxPool, MaxPoolGradient, kOnnx, ExpandMaxPool},
       {"MaxPoolWinners", "f", max, InferWinners, RunWinners},
-      {"GlobalMaxPool", "f", {}, InferGlobalPool, RunMaxPool, MaxPoolGradient, kOnnx},
+      {"GlobalMaxPool",
+       "f",
+       {},
+       InferGlobalPool,
+       RunMaxPool,
+       MaxPoolGradient,
+       kOnnx,
+       ExpandVolumePool},
       {"MaxPoolGrad", "ff", max, InferPoolGrad, RunMaxPoolGrad},
-      {"AveragePool", "f", average, InferPool, RunAveragePool, AveragePoolGradient, kOnnx},
-      {"GlobalAveragePool", "f", {}, InferGlobalPool, RunAveragePool, AveragePoolGradient, kOnnx},
+      {"AveragePool", "f", average, InferPool, RunAveragePool, AveragePoolGradient, kOnnx,
+       ExpandVolumePool},
+      {"GlobalAveragePool",
+       "f",
+       {},
+       InferGlobalPool,
+       RunAveragePool,
+       AveragePoolGradient,
+       kOnnx,
+       ExpandVolumePool},
       {"AveragePoolGrad", "f", average_grad, InferPoolGrad, RunAveragePoolGrad},
   };
 }

@@ -63,8 +63,9 @@ void Reduce(Reduction reduction, const TensorRef& x, const TensorRef& y) {
   // Floats are totalled in double precision.
   std::vector<double> totals(IsFloat(x.dtype) ? static_cast<size_t>(y.size()) : 0, neutral);
   for (int64_t i = 0, size = y.size(); i < size; ++i) y.Set(i, neutral);
+  auto target = Cursor::Broadcasting(y.shape, x.shape);
   for (int64_t i = 0, size = x.size(); i < size; ++i) {
-    const int64_t at = SourceIndex(i, x.shape, y.shape);
+    const int64_t at = target.Next();
     if (totals.empty()) {
       y.Set(at, Join(reduction, y.integer(at), x.integer(i)));
     } else {

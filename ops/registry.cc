@@ -1,5 +1,6 @@
 #include "ops/registry.h"
 
+#include <unordered_map>
 #include <utility>
 
 namespace tinyrt {
@@ -13,21 +14,25 @@ const std::vector<Op>& AllOps() {
         for (Op& op : family()) ops->emplace_back(std::move(op)).folds = folds;
       }
     };
-    add(true, {ActivationOps, ArithmeticOps, IndexOps, LogicOps, ReduceOps, SearchOps, ShapeOps,
-               SliceOps, SoftmaxOps});
+    add(true, {ActivationOps, ArithmeticOps, DetectionOps, IndexOps, LogicOps, QuantiseOps,
+               ReduceOps, SearchOps, ShapeOps, SliceOps, SoftmaxOps});
     add(false,
-        {AllReduceOps, BatchNormOps, ConvOps, ConvTransposeOps, DetectionOps, DropoutOps,
-         LoadBatchOps, LossOps, MatMulOps, NormalisationOps, OptimizerOps, PoolOps, ResizeOps});
+        {AllReduceOps, AttentionOps, BatchNormOps, ControlFlowOps, ConvOps, ConvTransposeOps,
+         DropoutOps, EinsumOps, IntegerLayerOps, LoadBatchOps, LossOps, MatMulOps, NormalisationOps,
+         OptimizerOps, PoolOps, RandomOps, RecurrentOps, ResizeOps, SamplingOps});
     return ops;
   }();
   return *kOps;
 }
 
 const Op* FindOp(std::string_view name) {
-  for (const Op& op : AllOps()) {
-    if (op.name == name) return &op;
-  }
-  return nullptr;
+  static const auto* const kByName = [] {
+    auto* by_name = new std::unordered_map<std::string_view, const Op*>;
+    for (const Op& op : AllOps()) by_name->emplace(op.name, &op);
+    return by_name;
+  }();
+  const auto found = kByName->find(name);
+  return found != kByName->end() ? found->second : nullptr;
 }
 
 const Op& GetOp(std::string_view name) {

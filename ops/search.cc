@@ -8,16 +8,8 @@
 namespace tinyrt {
 namespace {
 
-struct Arg : Schema {
-  int64_t axis = Int("axis", 0);
-  bool keepdims = Flag("keepdims", true);
-  bool select_last_index = Flag("select_last_index");
-};
-struct TopK : Schema {
-  int64_t axis = Int("axis", -1);
-  bool largest = Flag("largest", true);
-  bool sorted = Flag("sorted", true);  // The result is sorted either way.
-};
+using attr::Arg;
+using attr::TopK;
 
 bool Above(const TensorRef& x, int64_t a, int64_t b) {
   if (!IsFloat(x.dtype)) return x.integer(a) > x.integer(b);

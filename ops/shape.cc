@@ -85,16 +85,11 @@ Op::Types InferTranspose(const Attributes& attributes, Operands in) {
 
 absl::Status RunTranspose(const Attributes& attributes, Refs in, Refs out) {
   const Ints order = Order(attributes, in[0].shape.size());
-
-  for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
-    int64_t source = 0;
-    int64_t rest = i;
-    for (size_t axis = order.size(); axis-- > 0; rest /= out[0].shape[axis]) {
-      source +=
-          rest % out[0].shape[axis] * Product(in[0].shape, static_cast<size_t>(order[axis]) + 1);
-    }
-    out[0].Copy(i, in[0], source);
-  }
+  Ints strides;
+  for (const int64_t axis : order)
+    strides.push_back(Product(in[0].shape, static_cast<size_t>(axis) + 1));
+  Cursor source(out[0].shape, strides);
+  for (int64_t i = 0, size = out[0].size(); i < size; ++i) out[0].Copy(i, in[0], source.Next());
   return absl::OkStatus();
 }
 
@@ -116,9 +111,8 @@ Op::Types InferExpand(const Attributes& /*attributes*/, Operands in) {
 }
 
 absl::Status RunExpand(const Attributes& /*attributes*/, Refs in, Refs out) {
-  for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
-    out[0].Copy(i, in[0], SourceIndex(i, out[0].shape, in[0].shape));
-  }
+  auto source = Cursor::Broadcasting(in[0].shape, out[0].shape);
+  for (int64_t i = 0, size = out[0].size(); i < size; ++i) out[0].Copy(i, in[0], source.Next());
   return absl::OkStatus();
 }
 

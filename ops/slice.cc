@@ -76,16 +76,12 @@ absl::Status RunConcat(const Attributes& attributes, Refs in, Refs out) {
   return absl::OkStatus();
 }
 
-ValueId Window(Emitter& e, ValueId x, size_t axis, int64_t first, int64_t count, int64_t step = 1) {
-  return e.Take(x, axis, count, [=](int64_t i) { return first + i * step; });
-}
-
 void ConcatGradient(Backward& b) {
   const size_t axis = b.Axis(b.As<attr::Concat>().axis, b.rank(b.output()));
   int64_t first = 0;
   for (size_t i = 0; i < b.inputs().size(); ++i) {
     const int64_t count = b.shape(b.input(i))[axis];
-    if (b.Needs(i)) b.Give(i, Window(b, b.gradient(), axis, first, count));
+    if (b.Needs(i)) b.Give(i, b.Slice(b.gradient(), axis, first, count));
     first += count;
   }
 }
@@ -121,7 +117,8 @@ ValueIds ExpandSlice(Emitter& e) {
     const int64_t first = place(starts[i], 0);
     const int64_t span = place(ends[i], -back) - first;
     const int64_t count = (span + step + (step < 0 ? 1 : -1)) / step;
-    x = Window(e, x, axes[i], first, std::max<int64_t>(0, count), step);
+    x = e.Take(x, axes[i], std::max<int64_t>(0, count),
+               [=](int64_t k) { return first + k * step; });
   }
   return {x};
 }
@@ -143,7 +140,7 @@ ValueIds ExpandSplit(Emitter& e) {
   for (int64_t first = 0; results.size() < e.output_count();) {
     const int64_t count =
         sizes.empty() ? std::min((size - 1) / parts + 1, size - first) : sizes[results.size()];
-    results.push_back(Window(e, x, axis, first, count));
+    results.push_back(e.Slice(x, axis, first, count));
     first += count;
   }
   return results;

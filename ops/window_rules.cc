@@ -25,8 +25,7 @@ absl::Status CheckList(const std::string& name, const Ints& list, size_t count, 
 absl::Status CheckImage(const Operand& image) {
   if (image.shape.size() == 3 || image.shape.size() == 4) return absl::OkStatus();
   return Fail(image.shape.size() > 4 ? ErrorCode::kUnsupported : ErrorCode::kInvalidArgument,
-              "expected [batch, channels, height, width] or [batch, channels, length], but ",
-              image.HasShape());
+              "expected [batch, channels] and one to three spatial axes, but ", image.HasShape());
 }
 
 absl::StatusOr<Shape> WindowedShape(const Attributes& attributes, const Operand& image,

@@ -46,6 +46,7 @@ int64_t Truncate(double value) {
 
 double TensorRef::real(int64_t i) const {
   if (dtype == DType::kFloat32) return floats()[i];
+  if (dtype == DType::kFloat64) return as<double>()[i];
   return dtype == DType::kFloat16 ? FromHalf(as<uint16_t>()[i]) : static_cast<double>(integer(i));
 }
 
@@ -63,6 +64,7 @@ int64_t TensorRef::integer(int64_t i) const {
       return as<uint8_t>()[i] != 0 ? 1 : 0;
     case DType::kFloat32:
     case DType::kFloat16:
+    case DType::kFloat64:
       break;
   }
   return Truncate(real(i));
@@ -71,6 +73,8 @@ int64_t TensorRef::integer(int64_t i) const {
 void TensorRef::Set(int64_t i, double value) const {
   if (dtype == DType::kFloat32) {
     floats()[i] = static_cast<float>(value);
+  } else if (dtype == DType::kFloat64) {
+    as<double>()[i] = value;
   } else if (dtype == DType::kFloat16) {
     as<uint16_t>()[i] = ToHalf(value);
   } else {
@@ -92,13 +96,20 @@ void TensorRef::Set(int64_t i, int64_t value) const {
 }
 
 void TensorRef::Copy(int64_t i, const TensorRef& source, int64_t source_index) const {
-  const auto width = static_cast<int64_t>(SizeOf(dtype));
-  std::copy_n(source.as<std::byte>() + source_index * width, width, as<std::byte>() + i * width);
+  const auto copy = [&](int64_t width) {
+    std::memcpy(as<std::byte>() + i * width, source.as<std::byte>() + source_index * width,
+                static_cast<size_t>(width));
+  };
+  // With a constant width, the copy is one instruction.
+  if (dtype == DType::kFloat32) return copy(4);
+  if (dtype == DType::kInt64) return copy(8);
+  copy(static_cast<int64_t>(SizeOf(dtype)));
 }
 
 void Convert(const TensorRef& source, const TensorRef& target) {
+  const bool floats = IsFloat(source.dtype);
   for (int64_t i = 0, size = source.size(); i < size; ++i) {
-    IsFloat(source.dtype) ? target.Set(i, source.real(i)) : target.Set(i, source.integer(i));
+    floats ? target.Set(i, source.real(i)) : target.Set(i, source.integer(i));
   }
 }
 

@@ -8,7 +8,7 @@
 namespace tinyrt {
 namespace {
 
-std::string Claim(absl::btree_set<std::string>& taken, const std::string& wanted) {
+std::string Claim(std::unordered_set<std::string>& taken, const std::string& wanted) {
   std::string name = wanted;
   // Suffixes start at the number of names taken. Starting at 1 would take quadratic time when many
   // values ask for the same name.
@@ -37,6 +37,11 @@ absl::StatusOr<ValueId> Graph::AddInput(const std::string& name, const TensorTyp
   return inputs_.back().value;
 }
 
+ValueId Graph::AddParameter(const std::string& name, const TensorType& declared) {
+  inputs_.push_back({AddValue({name, GraphValue::Kind::kInput}), declared});
+  return inputs_.back().value;
+}
+
 ValueId Graph::AddConstant(const std::string& name, Tensor value) {
   constant_bytes_ += value.bytes();
   auto storage = std::make_shared<Variable>(std::move(value));
@@ -57,8 +62,9 @@ ValueIds Graph::Append(Node node, std::vector<GraphValue> results) {
 }
 
 absl::StatusOr<ValueIds> Graph::Record(Node node, const std::vector<std::string>& output_names) {
-  RETURN_IF_ERROR(About(node.Title(), CheckArity(*node.op, node.inputs.size())));
-  RETURN_IF_ERROR(About(node.Title(), CheckAttributes(*node.op, node.attributes)));
+  absl::Status status = CheckArity(*node.op, node.inputs.size());
+  status.Update(CheckAttributes(*node.op, node.attributes));
+  if (!status.ok()) return About(node.Title(), status);
   node.name = Claim(node_names_, node.name);
   std::vector<GraphValue> results;
   for (const std::string& name : output_names) results.push_back({name.empty() ? node.name : name});
@@ -69,6 +75,7 @@ absl::StatusOr<std::vector<Operand>> Graph::OperandsOf(const Node& node) const {
   RETURN_IF_ERROR(CheckArity(*node.op, node.inputs.size()));
   RETURN_IF_ERROR(CheckAttributes(*node.op, node.attributes));
   std::vector<Operand> operands;
+  operands.reserve(node.inputs.size());
   for (const ValueId id : node.inputs) {
     const GraphValue& input = value(id);
     if (overwritten_.contains(id)) {
@@ -123,14 +130,17 @@ absl::Status Graph::CheckFeeds(std::span<const TensorType> types) const {
 }
 
 std::vector<const Node*> Graph::LiveNodes() const {
-  absl::btree_set<ValueId> needed(outputs_.begin(), outputs_.end());
+  std::vector<bool> needed(values_.size());
+  const auto need = [&](ValueId id) { needed[static_cast<size_t>(id)] = true; };
+  const auto is_needed = [&](ValueId id) {
+    return needed[static_cast<size_t>(id)] || value(id).storage;
+  };
+  absl::c_for_each(outputs_, need);
   std::vector<const Node*> live;
   for (size_t i = nodes_.size(); i-- > 0;) {
-    const Node* node = &nodes_[i];
-    if (absl::c_any_of(node->outputs,
-                       [&](ValueId id) { return needed.contains(id) || value(id).storage; })) {
-      needed.insert(node->inputs.begin(), node->inputs.end());
-      live.push_back(node);
+    if (absl::c_any_of(nodes_[i].outputs, is_needed)) {
+      absl::c_for_each(nodes_[i].inputs, need);
+      live.push_back(&nodes_[i]);
     }
   }
   absl::c_reverse(live);

@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "absl/container/btree_set.h"
@@ -41,6 +42,8 @@ struct GraphInput {
   TensorType declared;  // May have free axes.
 };
 
+struct Bodies;
+
 struct Node {
   std::string name;
   const Op* op = nullptr;
@@ -49,6 +52,7 @@ struct Node {
   ValueIds outputs = {};
   // If this node is part of the expansion of a model's node, that node's op.
   const Op* origin = nullptr;
+  std::shared_ptr<const Bodies> bodies = {};  // Only for control flow, in a source graph.
 
   // "conv2 (Conv)"
   std::string Title() const {
@@ -73,6 +77,8 @@ class Graph {
  public:
   // The value has a type if `declared` has no free axis.
   absl::StatusOr<ValueId> AddInput(const std::string& name, const TensorType& declared);
+  // For an input of a body, whose type is not checked and need not be known.
+  ValueId AddParameter(const std::string& name, const TensorType& declared);
   ValueId AddConstant(const std::string& name, Tensor value);
   ValueId AddVariable(const std::string& name, std::shared_ptr<Variable> variable);
   // Adds any kind of value. It may be a constant or a variable of another graph, whose storage is
@@ -138,10 +144,18 @@ class Graph {
   std::vector<Expansion> expansions_;
   std::vector<GraphInput> inputs_;
   ValueIds outputs_;
-  absl::btree_set<std::string> value_names_;
-  absl::btree_set<std::string> node_names_;
+  std::unordered_set<std::string> value_names_;
+  std::unordered_set<std::string> node_names_;
   absl::btree_set<ValueId> overwritten_;
   size_t constant_bytes_ = 0;
+};
+
+// The graphs that a node of control flow runs: two branches, or a loop's body.
+struct Bodies {
+  std::vector<Graph> graphs;
+  // The values of the outer graph that the bodies read are passed in: they are the last `captures`
+  // inputs of the node, and of each body.
+  size_t captures = 0;
 };
 
 }  // namespace tinyrt

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "base/status.h"
@@ -29,6 +30,9 @@ struct Operand : TensorType {
   std::string HasShape() const { return Cat(Quote(name), " has shape ", shape); }
 };
 
+// A value between the plans of a session: a tensor, or one of ONNX's sequences.
+using Datum = std::variant<Tensor, std::vector<Tensor>>;
+
 struct Op {
   using Operands = std::span<const Operand>;
   using Refs = std::span<const TensorRef>;
@@ -37,9 +41,10 @@ struct Op {
   std::string_view name;
 
   // One letter per input for its element type: f(loat32), u(int8), i(nt64), b(ool), a(ny), s(ame as
-  // the first), or x for an index of int32 or int64. A capital means that the input's values must
-  // be known when planning, as for a target shape. Inputs after a '|' are optional, and an empty
-  // tensor stands for one that is left out. A final '*' repeats the letter before it.
+  // the first), q(uantised) for uint8 or int8, or x for an index of int32 or int64. A capital means
+  // that the input's values must be known when planning, as for a target shape. Inputs after a '|'
+  // are optional, and an empty tensor stands for one that is left out. A final '*' repeats the
+  // letter before it.
   std::string_view inputs;
 
   // From Declare<...>(). Any attribute that is not listed here is refused.
@@ -62,12 +67,20 @@ struct Op {
 
   // Expands the node into simpler nodes, once its inputs' types are known, and returns their
   // outputs. Returning no outputs keeps the node as it is, which is allowed only for an op that has
-  // `run`.
+  // `run`. An op without `run` is composite. If it has `infer`, it is expanded for inference only
+  // where the device has no kernel for the whole op.
   std::vector<int> (*expand)(Emitter&) = nullptr;
 
   // Whether the op is cheap enough for constant folding: running it while planning, if its inputs
   // are constants.
   bool folds = false;
+
+  // For an op whose result no plan can hold, because it is a sequence or its size depends on data:
+  // computes that result between two plans. Throws Error.
+  Datum (*compute)(const Attributes&, std::span<const Datum> inputs) = nullptr;
+
+  // For the profile: how many multiplications a layer takes by the direct method.
+  int64_t (*multiplications)(Operands inputs, const TensorType& output) = nullptr;
 };
 
 }  // namespace tinyrt

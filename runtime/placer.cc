@@ -127,6 +127,15 @@ absl::StatusOr<std::vector<Partition>> Place(const Graph& graph, const AbiGraph&
   return partitions;
 }
 
+bool TakesWhole(const Device& device, const Graph& graph, const Node& node) {
+  if (!device.takes_composites()) return false;
+  Graph alone;
+  Node copy = node;
+  for (ValueId& id : copy.inputs) id = alone.AddValue(graph.value(id));
+  return alone.AddNode(std::move(copy)).ok() &&
+         device.Supports(AbiGraph(alone).node(alone.nodes().data())).ok();
+}
+
 std::vector<Placement> DescribePlacement(const Graph& graph,
                                          std::span<const Partition> partitions) {
   std::vector<Placement> entries;

@@ -37,6 +37,10 @@ struct Partition {
 absl::StatusOr<std::vector<Partition>> Place(const Graph& graph, const AbiGraph& abi,
                                              std::span<const Device* const> devices);
 
+// Whether `device` has a kernel for all of the composite `node`, whose inputs are typed values of
+// `graph`. The op must have a shape rule.
+bool TakesWhole(const Device& device, const Graph& graph, const Node& node);
+
 // An entry per input, constant and node.
 std::vector<Placement> DescribePlacement(const Graph& graph, std::span<const Partition> partitions);
 

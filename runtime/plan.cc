@@ -1,6 +1,7 @@
 // Makes a plan. plan_run.cc runs one.
 #include "runtime/plan.h"
 
+#include "absl/container/btree_map.h"
 #include "runtime/abi_graph.h"
 #include "runtime/memory_planner.h"
 
@@ -24,6 +25,13 @@ absl::Status CheckUpdates(const Graph& graph) {
     }
   }
   return absl::OkStatus();
+}
+
+int64_t MultiplicationsOf(const Graph& graph, const Node& node) {
+  if (node.op->multiplications == nullptr) return 0;
+  std::vector<Operand> inputs;
+  for (const ValueId id : node.inputs) inputs.push_back({*graph.value(id).type, ""});
+  return node.op->multiplications(inputs, *graph.value(node.outputs[0]).type);
 }
 
 absl::StatusOr<Program> Compile(const AbiGraph& abi, Partition& partition) {
@@ -55,92 +63,109 @@ absl::StatusOr<Program> Compile(const AbiGraph& abi, Partition& partition) {
 
 }  // namespace
 
-Plan::Plan(Context& context, Graph graph, Arena& arena)
-    : context_(context), graph_(std::move(graph)), arena_(arena) {
-  for (size_t i = 0; i < graph_.inputs().size(); ++i) {
-    slots_[{graph_.inputs()[i].value, false}] = {Slot::Kind::kInput, false, i};
+// Adds a plan's launches in order, and keeps track of where each value is.
+class Plan::Builder {
+ public:
+  Builder(Plan& plan, const Graph& graph) : plan_(plan), graph_(graph) {
+    for (const auto& [id, declared] : graph.inputs()) {
+      slots_[{id, false}] = {Slot::Kind::kInput, false, plan.input_types_.size()};
+      plan.input_types_.push_back(declared);
+    }
+    for (const ValueId id : graph.outputs()) {
+      output_indices_.emplace(id, plan.output_types_.size());
+      plan.output_types_.push_back(*graph.value(id).type);
+    }
   }
-  for (size_t i = 0; i < graph_.outputs().size(); ++i)
-    output_indices_.emplace(graph_.outputs()[i], i);
-}
 
-absl::StatusOr<std::unique_ptr<Plan>> Plan::Create(Context& context, Graph graph, Arena& arena) {
+  absl::Status AddLaunch(const AbiGraph& abi, Partition& partition) {
+    Launch launch;
+    launch.device = partition.device;
+    ASSIGN_OR_RETURN(launch.program, Compile(abi, partition));
+    const bool remote = partition.device->has_memory();
+    for (const ValueId id : partition.inputs) {
+      launch.slots.push_back(SlotToRead(id, remote, launch.copies));
+    }
+    launch.input_count = launch.slots.size();
+    for (const ValueId id : partition.outputs) launch.slots.push_back(SlotToWrite(id, remote));
+    launch.buffers.resize(launch.slots.size());
+    launch.workspace = NewBlock(remote, launch.program.workspace_bytes);
+    if (Profiler* profiler = plan_.context_.profiler()) {
+      for (const PlacedNode& placed : partition.nodes) {
+        const Node& node = *placed.node;
+        launch.profile_rows.push_back(
+            profiler->Row(node.name, std::string(node.op->name), partition.device->info().name));
+        launch.multiplications.push_back(MultiplicationsOf(graph_, node));
+      }
+    }
+    plan_.launches_.push_back(std::move(launch));
+    return absl::OkStatus();
+  }
+
+  void AddOutputCopies() {
+    for (size_t i = 0; i < graph_.outputs().size(); ++i) {
+      const ValueId id = graph_.outputs()[i];
+      const Slot source = SlotToRead(id, false, plan_.output_copies_);
+      // An output may also be an input, a variable, or an earlier output again.
+      if (source.kind != Slot::Kind::kOutput || source.index != i) {
+        plan_.output_copies_.push_back(
+            {source, {Slot::Kind::kOutput, false, i}, graph_.value(id).type->bytes()});
+      }
+    }
+  }
+
+ private:
+  // Adds an arena block that is first used by the launch being built. Lifetimes are counted in
+  // launches, and the copies before a launch count as part of that launch.
+  Slot NewBlock(bool remote, size_t bytes) {
+    plan_.blocks(remote).push_back({bytes, plan_.launches_.size(), plan_.launches_.size(), 0});
+    return {Slot::Kind::kArena, remote, plan_.blocks(remote).size() - 1};
+  }
+
+  Slot SlotToWrite(ValueId id, bool remote) {
+    const GraphValue& value = graph_.value(id);
+    if (value.storage) return {Slot::Kind::kVariable, remote, 0, value.storage};
+    const auto output = output_indices_.find(id);
+    const bool for_caller = !remote && output != output_indices_.end();
+    return slots_[{id, remote}] = for_caller ? Slot{Slot::Kind::kOutput, false, output->second}
+                                             : NewBlock(remote, value.type->bytes());
+  }
+
+  Slot SlotToRead(ValueId id, bool remote, std::vector<Copy>& copies) {
+    const GraphValue& value = graph_.value(id);
+    if (value.storage) return {Slot::Kind::kVariable, remote, 0, value.storage};
+    if (!slots_.contains({id, remote})) {
+      const Slot source = SlotToRead(id, !remote, copies);
+      copies.push_back({source, SlotToWrite(id, remote), value.type->bytes()});
+    }
+    const Slot& slot = slots_[{id, remote}];
+    if (slot.kind == Slot::Kind::kArena)
+      plan_.blocks(remote)[slot.index].last_step = plan_.launches_.size();
+    return slot;
+  }
+
+  Plan& plan_;
+  const Graph& graph_;
+  absl::btree_map<std::pair<ValueId, bool>, Slot> slots_;  // By value and by `remote`.
+  absl::btree_map<ValueId, size_t> output_indices_;
+};
+
+absl::StatusOr<std::unique_ptr<Plan>> Plan::Create(Context& context, const Graph& graph,
+                                                   Arena& arena) {
   RETURN_IF_ERROR(CheckUpdates(graph));
-  std::unique_ptr<Plan> plan(new Plan(context, std::move(graph), arena));
-  const AbiGraph abi(plan->graph_);
-  ASSIGN_OR_RETURN(std::vector<Partition> partitions, Place(plan->graph_, abi, context.devices()));
-  for (Partition& partition : partitions) RETURN_IF_ERROR(plan->AddLaunch(abi, partition));
-  plan->AddOutputCopies();
+  std::unique_ptr<Plan> plan(new Plan(context, arena));
+  const AbiGraph abi(graph);
+  ASSIGN_OR_RETURN(std::vector<Partition> partitions, Place(graph, abi, context.devices()));
+  Builder builder(*plan, graph);
+  for (Partition& partition : partitions) RETURN_IF_ERROR(builder.AddLaunch(abi, partition));
+  builder.AddOutputCopies();
   plan->host_bytes_ = PlanMemory(plan->host_blocks_.data(), plan->host_blocks_.size());
   plan->device_bytes_ = PlanMemory(plan->device_blocks_.data(), plan->device_blocks_.size());
   RETURN_IF_ERROR(plan->TakeMemory());
-  plan->placement_ = DescribePlacement(plan->graph_, partitions);
+  plan->placement_ = DescribePlacement(graph, partitions);
   if (context.log_placement()) {
     for (const Placement& entry : plan->placement_) context.Log(entry.ToString());
   }
   return plan;
-}
-
-// Adds an arena block that is first used by the launch being built. Lifetimes are counted in
-// launches, and the copies before a launch count as part of that launch.
-Plan::Slot Plan::NewBlock(bool remote, size_t bytes) {
-  blocks(remote).push_back({bytes, launches_.size(), launches_.size(), 0});
-  return {Slot::Kind::kArena, remote, blocks(remote).size() - 1};
-}
-
-Plan::Slot Plan::SlotToWrite(ValueId id, bool remote) {
-  const GraphValue& value = graph_.value(id);
-  if (value.storage) return {Slot::Kind::kVariable, remote, 0, value.storage.get()};
-  const auto output = output_indices_.find(id);
-  const bool for_caller = !remote && output != output_indices_.end();
-  return slots_[{id, remote}] = for_caller ? Slot{Slot::Kind::kOutput, false, output->second}
-                                           : NewBlock(remote, value.type->bytes());
-}
-
-Plan::Slot Plan::SlotToRead(ValueId id, bool remote, std::vector<Copy>& copies) {
-  const GraphValue& value = graph_.value(id);
-  if (value.storage) return {Slot::Kind::kVariable, remote, 0, value.storage.get()};
-  if (!slots_.contains({id, remote})) {
-    const Slot source = SlotToRead(id, !remote, copies);
-    copies.push_back({source, SlotToWrite(id, remote), value.type->bytes()});
-  }
-  const Slot& slot = slots_[{id, remote}];
-  if (slot.kind == Slot::Kind::kArena) blocks(remote)[slot.index].last_step = launches_.size();
-  return slot;
-}
-
-absl::Status Plan::AddLaunch(const AbiGraph& abi, Partition& partition) {
-  Launch launch;
-  launch.device = partition.device;
-  ASSIGN_OR_RETURN(launch.program, Compile(abi, partition));
-  const bool remote = partition.device->has_memory();
-  for (const ValueId id : partition.inputs) {
-    launch.slots.push_back(SlotToRead(id, remote, launch.copies));
-  }
-  launch.input_count = launch.slots.size();
-  for (const ValueId id : partition.outputs) launch.slots.push_back(SlotToWrite(id, remote));
-  launch.buffers.resize(launch.slots.size());
-  launch.workspace = NewBlock(remote, launch.program.workspace_bytes);
-  if (Profiler* profiler = context_.profiler()) {
-    for (const PlacedNode& placed : partition.nodes) {
-      launch.profile_rows.push_back(profiler->Row(
-          placed.node->name, std::string(placed.node->op->name), partition.device->info().name));
-    }
-  }
-  launches_.push_back(std::move(launch));
-  return absl::OkStatus();
-}
-
-void Plan::AddOutputCopies() {
-  for (size_t i = 0; i < graph_.outputs().size(); ++i) {
-    const ValueId id = graph_.outputs()[i];
-    const Slot source = SlotToRead(id, false, output_copies_);
-    // An output may also be an input, a variable, or an earlier output again.
-    if (source.kind != Slot::Kind::kOutput || source.index != i) {
-      output_copies_.push_back(
-          {source, {Slot::Kind::kOutput, false, i}, graph_.value(id).type->bytes()});
-    }
-  }
 }
 
 absl::Status Plan::TakeMemory() {

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/btree_map.h"
 #include "base/status.h"
 #include "runtime/context.h"
 #include "runtime/device.h"
@@ -29,7 +28,8 @@ class Plan {
  public:
   // Every type in `graph` must be known. The plan takes all its memory now, growing `arena` if it
   // has to, so a run allocates nothing. `context` and `arena` must outlive it.
-  static absl::StatusOr<std::unique_ptr<Plan>> Create(Context& context, Graph graph, Arena& arena);
+  static absl::StatusOr<std::unique_ptr<Plan>> Create(Context& context, const Graph& graph,
+                                                      Arena& arena);
 
   // Grows the arena to what the plan needs. Call it again if the arena has been emptied.
   absl::Status TakeMemory();
@@ -37,7 +37,7 @@ class Plan {
 
   bool Accepts(std::span<const Tensor> inputs) const;
   absl::StatusOr<std::vector<Tensor>> AllocateOutputs() const;
-  const TensorType& output_type(size_t i) const { return *graph_.value(graph_.outputs()[i]).type; }
+  const TensorType& output_type(size_t i) const { return output_types_[i]; }
   const std::vector<Placement>& placement() const { return placement_; }
 
   // `inputs` must pass Accepts(), and `outputs` must have the types that AllocateOutputs() gives. A
@@ -52,7 +52,7 @@ class Plan {
     Kind kind;
     bool remote;       // In the device's own memory.
     size_t index = 0;  // Into the caller's inputs or outputs, or into blocks(remote).
-    Variable* variable = nullptr;
+    std::shared_ptr<Variable> variable = {};
   };
   struct Copy {
     Slot source;
@@ -67,20 +67,18 @@ class Plan {
     std::vector<tinyrt_buffer> buffers;
     size_t input_count = 0;
     Slot workspace = {};
+    // For each node, while profiling.
     std::vector<size_t> profile_rows;
+    std::vector<int64_t> multiplications;
   };
   struct Arguments {
     std::span<const Tensor> inputs;
     std::span<Tensor> outputs;
   };
 
-  Plan(Context& context, Graph graph, Arena& arena);
+  class Builder;
 
-  absl::Status AddLaunch(const AbiGraph& abi, Partition& partition);
-  void AddOutputCopies();
-  Slot NewBlock(bool remote, size_t bytes);
-  Slot SlotToRead(ValueId id, bool remote, std::vector<Copy>& copies);
-  Slot SlotToWrite(ValueId id, bool remote);
+  Plan(Context& context, Arena& arena) : context_(context), arena_(arena) {}
 
   absl::StatusOr<tinyrt_buffer> Resolve(const Slot& slot, const Arguments& arguments) const;
   absl::Status RunCopies(std::span<const Copy> copies, const Arguments& arguments) const;
@@ -90,10 +88,9 @@ class Plan {
   std::vector<tinyrt_block>& blocks(bool remote) { return remote ? device_blocks_ : host_blocks_; }
 
   Context& context_;
-  const Graph graph_;
   Arena& arena_;
-  absl::btree_map<std::pair<ValueId, bool>, Slot> slots_;  // By value and by `remote`.
-  absl::btree_map<ValueId, size_t> output_indices_;
+  std::vector<TensorType> input_types_;
+  std::vector<TensorType> output_types_;
   std::vector<tinyrt_block> host_blocks_;
   std::vector<tinyrt_block> device_blocks_;
   size_t host_bytes_ = 0;

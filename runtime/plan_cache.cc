@@ -43,10 +43,10 @@ absl::Status PlanCache::Select(std::span<const Tensor> inputs) {
   ASSIGN_OR_RETURN(std::optional<Graph> graph, make_graph_(inputs));
   Entry entry;
   for (const size_t index : pinned_) entry.pinned.push_back(inputs[index].Clone());
-  if (entries_.size() == kCapacity) entries_.pop_back();
+  DropOldPlans();
   RETURN_IF_ERROR(context_->MakePlan([&]() -> absl::Status {
-    // MakePlan() calls this again, on the CPU, if the GPU fails. The failed attempt has consumed
-    // the graph, and may have left memory in the arena.
+    // MakePlan() calls this again, on the CPU, if the GPU fails. The graph may then be another, and
+    // the failed attempt may have left memory in the arena.
     if (!graph) {
       ASSIGN_OR_RETURN(graph, make_graph_(inputs));
     }
@@ -57,6 +57,17 @@ absl::Status PlanCache::Select(std::span<const Tensor> inputs) {
   }));
   entries_.push_front(std::move(entry));
   return absl::OkStatus();
+}
+
+// Makes room for one more. A GPU's plans hold memory of their own, so only the least are kept.
+void PlanCache::DropOldPlans() {
+  const size_t most = context_->device().has_memory() ? kLeastPlans : kMostPlans;
+  size_t nodes = 0;
+  for (const Entry& entry : entries_) nodes += entry.plan->placement().size();
+  while (entries_.size() >= (nodes > kMostNodes ? kLeastPlans : most)) {
+    nodes -= entries_.back().plan->placement().size();
+    entries_.pop_back();
+  }
 }
 
 absl::Status PlanCache::ShrinkIfOversized() {

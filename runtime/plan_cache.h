@@ -21,7 +21,11 @@ namespace tinyrt {
 // the arena shrinks.
 class PlanCache {
  public:
-  static constexpr size_t kCapacity = 8;
+  // Text and speech come in many lengths, each with a plan. So the cache keeps up to kMostPlans,
+  // but more than kLeastPlans only while they have no more than kMostNodes among them.
+  static constexpr size_t kLeastPlans = 8;
+  static constexpr size_t kMostPlans = 128;
+  static constexpr size_t kMostNodes = 30'000;
 
   // Makes the typed graph for inputs like these.
   using GraphMaker = std::function<absl::StatusOr<Graph>(std::span<const Tensor>)>;
@@ -48,6 +52,7 @@ class PlanCache {
   bool Suits(const Entry& entry, std::span<const Tensor> inputs) const;
   // Brings the plan for `inputs` to the front, making it if need be.
   absl::Status Select(std::span<const Tensor> inputs);
+  void DropOldPlans();
   absl::Status ShrinkIfOversized();
 
   std::shared_ptr<Context> context_;
@@ -59,7 +64,7 @@ class PlanCache {
   size_t small_runs_ = 0;     // Consecutive runs for which the arena was far too large.
   // How many such runs make the arena shrink. The number doubles each time, so that a large input
   // that keeps coming back keeps its plan.
-  size_t small_runs_to_shrink_ = kCapacity;
+  size_t small_runs_to_shrink_ = kLeastPlans;
 };
 
 }  // namespace tinyrt

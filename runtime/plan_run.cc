@@ -1,4 +1,5 @@
 // Runs a plan. Nothing here allocates unless it fails.
+#include <algorithm>
 #include <cstring>
 
 #include "runtime/plan.h"
@@ -26,15 +27,13 @@ struct Trace {
 }  // namespace
 
 bool Plan::Accepts(std::span<const Tensor> inputs) const {
-  return std::equal(
-      inputs.begin(), inputs.end(), graph_.inputs().begin(), graph_.inputs().end(),
-      [](const Tensor& given, const GraphInput& input) { return input.declared.Matches(given); });
+  return std::ranges::equal(input_types_, inputs, &TensorType::Matches);
 }
 
 absl::StatusOr<std::vector<Tensor>> Plan::AllocateOutputs() const {
   std::vector<Tensor> outputs;
-  for (const ValueId id : graph_.outputs()) {
-    ASSIGN_OR_RETURN(outputs.emplace_back(), AllocateTensor(*graph_.value(id).type));
+  for (const TensorType& type : output_types_) {
+    ASSIGN_OR_RETURN(outputs.emplace_back(), AllocateTensor(type));
   }
   return outputs;
 }
@@ -100,6 +99,8 @@ absl::Status Plan::RunLaunch(Launch& launch, const Arguments& arguments) const {
   if (profiler != nullptr && !trace.used) {
     Trace::Record(&trace, 0, 0, 0, profiler->Now() - trace.origin);
   }
+  for (size_t i = 0; profiler != nullptr && i < launch.profile_rows.size(); ++i)
+    profiler->Count(launch.profile_rows[i], launch.multiplications[i]);
   return status;
 }
 

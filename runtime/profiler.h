@@ -2,9 +2,11 @@
 #ifndef TINYRT_RUNTIME_PROFILER_H_
 #define TINYRT_RUNTIME_PROFILER_H_
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -24,7 +26,10 @@ class Profiler {
   // Seconds since the profiler was made.
   double Now() const;
   void Record(size_t row, int32_t lane, double start, double duration);
+  // Adds the arithmetic of one run of a node to its row.
+  void Count(size_t row, int64_t multiplications);
 
+  // A line for each node, and then a line for each kind of op.
   std::string Table() const;
   std::string ChromeTrace() const;
 
@@ -35,6 +40,7 @@ class Profiler {
     std::string device;
     int64_t calls = 0;
     double seconds = 0;
+    double operations = 0;
   };
   struct Event {
     size_t row;
@@ -46,6 +52,7 @@ class Profiler {
   const std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
   mutable std::mutex mutex_;
   std::vector<Totals> rows_;
+  std::map<std::array<std::string, 3>, size_t> indices_;  // By node, op and device.
   std::vector<Event> events_;
 };
 

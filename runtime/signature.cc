@@ -11,15 +11,14 @@
 namespace tinyrt {
 namespace {
 
-std::string TypeLetters(const Op& op) {
-  std::string letters(op.inputs);
-  std::erase_if(letters, [](char letter) { return letter == '|' || letter == '*'; });
-  return letters;
+size_t CountInputs(const Op& op) {
+  return static_cast<size_t>(
+      absl::c_count_if(op.inputs, [](char letter) { return letter != '|' && letter != '*'; }));
 }
 
 char LetterOf(const Op& op, size_t input) {
-  const std::string letters = TypeLetters(op);
-  return letters[std::min(input, letters.size() - 1)];
+  const size_t index = std::min(input, CountInputs(op) - 1);
+  return op.inputs[IsOptional(op, index) ? index + 1 : index];
 }
 
 // Null if `entry` is of the given `kind`. Otherwise the expected kind in words, for the error.
@@ -36,6 +35,7 @@ const char* Mismatch(AttributeSpec::Kind kind, const Attributes::Entry& entry) {
     case AttributeSpec::Kind::kFloats:
       return floats != nullptr ? nullptr : "a list of floats";
     case AttributeSpec::Kind::kString:
+    case AttributeSpec::Kind::kWords:
       break;
   }
   return std::holds_alternative<std::string>(entry) ? nullptr : "a string";
@@ -44,7 +44,7 @@ const char* Mismatch(AttributeSpec::Kind kind, const Attributes::Entry& entry) {
 }  // namespace
 
 absl::Status CheckArity(const Op& op, size_t input_count) {
-  const size_t most = TypeLetters(op).size();
+  const size_t most = CountInputs(op);
   const size_t least = std::min(most, op.inputs.find('|'));
   if (input_count >= least && (input_count <= most || op.inputs.ends_with('*'))) {
     return absl::OkStatus();
@@ -61,7 +61,7 @@ bool IsStatic(const Op& op, size_t input) {
 
 absl::Status CheckElementTypes(const Op& op, Op::Operands inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (IsOptional(op, i) && inputs[i].shape == Shape{0}) continue;
+    if (IsOptional(op, i) && inputs[i].is_left_out()) continue;
     if (IsStatic(op, i) && inputs[i].constant == nullptr) {
       return Unsupported(Quote(inputs[i].name), " decides its shape, and must be a constant here");
     }
@@ -69,6 +69,7 @@ absl::Status CheckElementTypes(const Op& op, Op::Operands inputs) {
     DType wanted = inputs[i].dtype;
     if (letter == 'f') wanted = DType::kFloat32;
     if (letter == 'u') wanted = DType::kUint8;
+    if (letter == 'q' && !IsByte(wanted)) wanted = DType::kUint8;
     if (letter == 'b') wanted = DType::kBool;
     if (letter == 's') wanted = inputs[0].dtype;
     if (letter == 'i' || (letter == 'x' && wanted != DType::kInt32)) wanted = DType::kInt64;

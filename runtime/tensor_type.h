@@ -28,6 +28,8 @@ struct TensorType {
 
   int64_t size() const { return Product(shape); }
   size_t bytes() const { return static_cast<size_t>(size()) * SizeOf(dtype); }
+  // An optional input that is left out has this shape.
+  bool is_left_out() const { return shape.size() == 1 && shape[0] == 0; }
   bool Matches(const Tensor& tensor) const {
     return dtype == tensor.dtype() && shape == tensor.shape();
   }

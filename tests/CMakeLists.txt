@@ -9,7 +9,8 @@ if(TINYRT_SANITIZE MATCHES fuzzer)
 endif()
 
 tinyrt_layer(tinyrt_test_support
-  SOURCES ops/case_graph.cc ops/cases.cc ops/each_op.cc support/binaries.cc support/data_files.cc
+  SOURCES ops/case_graph.cc ops/cases.cc ops/each_op.cc ops/inference_cases.cc
+          support/binaries.cc support/data_files.cc
           support/helpers.cc support/http_server.cc support/onnx_files.cc support/process.cc
           support/process_${tinyrt_os}.cc
   USES tinyrt_samples tinyrt_fuzz_targets GTest::gmock GTest::gtest_main $<$<BOOL:${WIN32}>:ws2_32>
@@ -44,11 +45,12 @@ tinyrt_test(tinyrt_tests
   backends/accuracy_test.cc backends/random_graph_test.cc
   backends/cpu_test.cc models/conformance_test.cc models/data_test.cc models/formats_test.cc
   models/onnx_test.cc models/pictures_test.cc models/pytorch_test.cc models/session_test.cc
-  models/tables_test.cc models/trainer_test.cc models/classifier_test.cc
+  models/tables_test.cc models/trainer_test.cc models/classifier_test.cc models/control_flow_test.cc
+  models/replacements_test.cc
   models/tuning_test.cc ops/gradient_test.cc ops/reference_test.cc runtime/binary_test.cc
   runtime/guest_test.cc runtime/launch_test.cc runtime/plugin_test.cc runtime/runtime_test.cc
   tools/command_test.cc tools/model_commands_test.cc tools/picture_commands_test.cc
-  CASES Cpu Gradient)
+  CASES Cpu CpuInference Gradient)
 target_precompile_headers(tinyrt_tests PRIVATE ops/cases.h support/process.h)
 target_compile_definitions(tinyrt_tests PRIVATE
                            TINYRT_TOY_PLUGIN_DIR="$<TARGET_FILE_DIR:tinyrt_toy>")

@@ -85,7 +85,8 @@ Origins Trace(const Graph& graph) {
     if (node->inputs.empty()) continue;
     Origin origin =
         origins[std::ranges::max(node->inputs, {}, [&](ValueId id) { return origins[id].depth; })];
-    if (IsOneOf(node, {"Conv", "Gemm", "MatMul"})) origin = {{}, origin.depth + 1, node};
+    if (IsOneOf(node, {"Conv", "ConvInteger", "Gemm", "MatMul", "MatMulInteger"}))
+      origin = {{}, origin.depth + 1, node};
     origin.certainty = CertaintyOf(graph, *node, origins);
     for (const ValueId id : node->outputs) origins[id] = origin;
   }
@@ -167,7 +168,7 @@ Tensor Scores::ToProbabilities(Tensor values) const {
 
 absl::StatusOr<Scores> FindScores(const Graph& network, std::span<const TensorType> inputs,
                                   size_t class_names) {
-  ASSIGN_OR_RETURN(const Graph fixed, FixShapes(network, inputs));
+  ASSIGN_OR_RETURN(const Graph fixed, FixShapes(network, inputs, KeepsAll));
   const TensorType batch = inputs.empty() ? TensorType() : inputs[0];
   Origins origins = Trace(network);
   std::vector<Candidate> candidates;

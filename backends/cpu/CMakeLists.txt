@@ -1,13 +1,16 @@
-set(kernels kernels/depthwise.cc kernels/image.cc kernels/pointwise.cc kernels/product.cc
-            kernels/winograd.cc)
+set(kernels kernels/depthwise.cc kernels/image.cc kernels/integer.cc kernels/lines.cc
+            kernels/pointwise.cc kernels/product.cc kernels/winograd.cc)
 
 tinyrt_layer(tinyrt_cpu
-  SOURCES backend.cc derived.cc parallel.cc program.cc program_run.cc schedule.cc team.cc
+  SOURCES backend.cc chains.cc derived.cc parallel.cc program.cc program_run.cc schedule.cc team.cc
           threads_${tinyrt_os}.cc ${kernels}
-          lower/batch_norm.cc lower/conv_depthwise.cc lower/conv_direct.cc lower/conv_dnnl.cc
-          lower/conv_pooled.cc lower/conv_sparse.cc lower/conv_winograd.cc lower/convolution.cc
-          lower/elementwise.cc lower/epilogue.cc lower/lower.cc lower/lowering.cc lower/matmul.cc
-          lower/move.cc lower/patches.cc lower/pool.cc lower/reduce.cc lower/training.cc
+          lower/attention.cc lower/batch_norm.cc lower/conv_depthwise.cc lower/conv_dilated.cc
+          lower/conv_direct.cc lower/conv_dnnl.cc lower/conv_integer.cc lower/conv_pooled.cc
+          lower/conv_sparse.cc lower/conv_winograd.cc lower/convolution.cc lower/division.cc
+          lower/elementwise.cc lower/epilogue.cc lower/index.cc lower/logic.cc lower/lower.cc
+          lower/lowering.cc lower/matmul.cc lower/move.cc lower/patches.cc lower/pool.cc
+          lower/quantise.cc lower/recurrent.cc lower/reduce.cc lower/search.cc lower/training.cc
+          lower/views.cc
   USES tinyrt_ops tinyrt_dnnl hwy::hwy OpenMP::OpenMP_CXX
   PRECOMPILE backends/cpu/lower/lowering.h)
 

@@ -10,7 +10,6 @@
 #include "base/machine.h"
 #include "common/guard.h"
 #include "oneapi/dnnl/dnnl.h"
-#include "ops/registry.h"
 
 #ifdef _WIN32
 #include <intrin.h>
@@ -26,6 +25,7 @@ namespace {
 struct CpuDevice {
   tinyrt_device_options options;
   DerivedStore store = {};
+  TeamPool teams = {};
 };
 
 std::string CpuName() {
@@ -61,9 +61,11 @@ int Open(int32_t /*index*/, const tinyrt_device_options* options, void** device,
 void Close(void* device) { delete static_cast<CpuDevice*>(device); }
 
 int Supports(void* /*device*/, const tinyrt_node* node, tinyrt_message* why) {
-  return plugin::Guard(why, [&] {
-    if (FindOp(node->op) == nullptr) throw plugin::Failure("no such op", TINYRT_UNSUPPORTED);
-  });
+  bool takes = false;
+  const int code = plugin::Guard(why, [&] { takes = HasKernel(*node); });
+  if (code != TINYRT_OK || takes) return code;
+  CopyText("no kernel", why->text);
+  return TINYRT_UNSUPPORTED;
 }
 
 int Compile(void* device, const tinyrt_graph* graph, const tinyrt_compiler* compiler,
@@ -73,7 +75,7 @@ int Compile(void* device, const tinyrt_graph* graph, const tinyrt_compiler* comp
     tinyrt_device_options options = cpu.options;
     options.threads = UsableThreads(options.threads);
     auto* compiled = new Program(Lower(plugin::Subgraph(*graph), *compiler, options), *compiler,
-                                 options.threads, cpu.store);
+                                 options.threads, cpu.store, cpu.teams);
     *workspace_bytes = compiled->workspace_bytes();
     *program = compiled;
   });
@@ -104,7 +106,7 @@ const tinyrt_backend& Backend() {
                                             .deallocate = nullptr,
                                             .upload = nullptr,
                                             .download = nullptr,
-                                            .features = 0};
+                                            .features = TINYRT_FEATURE_COMPOSITE_OPS};
   return kTable;
 }
 

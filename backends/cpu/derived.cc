@@ -6,6 +6,33 @@
 #include "runtime/host_memory.h"
 
 namespace tinyrt::cpu {
+namespace {
+
+std::shared_ptr<void> AllocateOrThrow(size_t bytes) {
+  absl::StatusOr<std::shared_ptr<void>> memory = AllocateHostMemory(bytes);
+  if (!memory.ok()) throw plugin::Failure(MessageOf(memory.status()), TINYRT_OUT_OF_MEMORY);
+  return *std::move(memory);
+}
+
+}  // namespace
+
+// A run reads all of a model's weights once, so with small pages nearly each one misses the TLB.
+// Blocks of middling size are therefore cut from a slab, which is large enough to get huge pages.
+std::shared_ptr<void> DerivedStore::Allocate(size_t bytes) {
+  constexpr size_t kSlabBytes = size_t{1} << 25;
+  if (bytes < kSlabBytes / 256 || bytes > kSlabBytes / 4) return AllocateOrThrow(bytes);
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<void> slab = slab_.lock();
+  if (slab == nullptr || std::align(64, bytes, slab_rest_, slab_rest_bytes_) == nullptr) {
+    slab_ = slab = AllocateOrThrow(kSlabBytes);
+    slab_rest_ = slab.get();
+    slab_rest_bytes_ = kSlabBytes;
+  }
+  slab_rest_bytes_ -= bytes;
+  // Each block counts its own users, and keeps the slab alive.
+  return {std::exchange(slab_rest_, static_cast<std::byte*>(slab_rest_) + bytes),
+          [slab](void* /*block*/) mutable { slab = nullptr; }};
+}
 
 bool Derived::NeedsFilling(DerivedStore& store, uint64_t key, size_t bytes) {
   if (key != 0 && key == key_) return false;
@@ -32,11 +59,7 @@ bool Derived::NeedsFilling(DerivedStore& store, uint64_t key, size_t bytes) {
       return false;
     }
   }
-  if (block_ == nullptr) {
-    absl::StatusOr<std::shared_ptr<void>> memory = AllocateHostMemory(bytes);
-    if (!memory.ok()) throw plugin::Failure(MessageOf(memory.status()), TINYRT_OUT_OF_MEMORY);
-    block_ = *std::move(memory);
-  }
+  if (block_ == nullptr) block_ = store.Allocate(bytes);
   return true;
 }
 

@@ -17,7 +17,12 @@ class DerivedStore {
  private:
   friend class Derived;
 
+  std::shared_ptr<void> Allocate(size_t bytes);
+
   std::mutex mutex_;
+  std::weak_ptr<void> slab_;
+  void* slab_rest_ = nullptr;
+  size_t slab_rest_bytes_ = 0;
   std::map<uint64_t, std::weak_ptr<void>> blocks_;
   size_t sweep_at_ = 0;  // Expired entries are removed when `blocks_` reaches this size.
 };

@@ -41,12 +41,8 @@ size_t StackBytes() {
 // thread, so this checks first that the extra threads can be started, and throws if not.
 void ResizePool(int threads) {
   if (threads > pool_size) {
-    if (const std::error_code error = TryThreads(threads - pool_size, StackBytes())) {
-      throw plugin::Failure(
-          Cat("cannot start ", threads, " threads: ", error.message(),
-              ". Ask for fewer, or check the limits on processes and memory, and OMP_STACKSIZE"),
-          TINYRT_OUT_OF_MEMORY);
-    }
+    if (const std::error_code error = TryThreads(threads - pool_size, StackBytes()))
+      ThrowCannotStart(threads, error);
   }
   if (threads > 1) pool_size = threads;
 }
@@ -60,8 +56,10 @@ void OnEachThread(int threads, absl::FunctionRef<void()> work) {
   work();
 }
 
+}  // namespace
+
 // Adam's moments decay into the denormal range, where x86 arithmetic is up to 100 times slower.
-void RunWithoutDenormals(absl::FunctionRef<void(int)> work, int share) {
+void WithoutDenormals(absl::FunctionRef<void()> work) {
 #if defined(__SSE__) || defined(_M_X64)
   struct Restore {
     unsigned flags = _mm_getcsr();
@@ -71,10 +69,15 @@ void RunWithoutDenormals(absl::FunctionRef<void(int)> work, int share) {
   constexpr unsigned kDenormalsAreZero = 0x0040;
   _mm_setcsr(before.flags | kFlushToZero | kDenormalsAreZero);
 #endif
-  work(share);
+  work();
 }
 
-}  // namespace
+void ThrowCannotStart(int threads, const std::error_code& error) {
+  throw plugin::Failure(
+      Cat("cannot start ", threads, " threads: ", error.message(),
+          ". Ask for fewer, or check the limits on processes and memory, and OMP_STACKSIZE"),
+      TINYRT_OUT_OF_MEMORY);
+}
 
 std::optional<int> BoundCpuCount() {
   const omp_proc_bind_t policy = omp_get_proc_bind();
@@ -99,17 +102,16 @@ int UsableThreads(int wanted) {
   return std::min(wanted, omp_get_thread_limit());
 }
 
-void ParallelFor(int shares, int most_threads, absl::FunctionRef<void(int)> work) {
-  // Leaving some of the pool idle costs less than ending its threads and starting them again.
-  const int threads =
-      shares == 1 ? 1 : UsableThreads(std::min(std::max(shares, pool_size), most_threads));
+void ParallelFor(int count, absl::FunctionRef<void(int)> work) {
+  const int threads = UsableThreads(count);
   ResizePool(threads);
+  const auto call = [&](int i) { WithoutDenormals([&] { work(i); }); };
   if (threads == 1) {
-    for (int share = 0; share < shares; ++share) RunWithoutDenormals(work, share);
+    for (int i = 0; i < count; ++i) call(i);
     return;
   }
 #pragma omp parallel for num_threads(threads) schedule(static, 1)
-  for (int share = 0; share < shares; ++share) RunWithoutDenormals(work, share);
+  for (int i = 0; i < count; ++i) call(i);
 }
 
 ThreadScope::ThreadScope(int threads)

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <system_error>
 
 #include "absl/functional/function_ref.h"
 
@@ -17,10 +18,14 @@ std::optional<int> BoundCpuCount();
 // OMP_MAX_ACTIVE_LEVELS=0, and in a forked child, whose thread pool is gone.
 int UsableThreads(int wanted);
 
-// Calls `work` once with each share from 0 to `shares` - 1, on as many threads if it can have them,
-// and with denormals read and written as zero. `work` must not throw if there are several shares.
-// The region has at most `most_threads`. Throws if the system cannot start the threads.
-void ParallelFor(int shares, int most_threads, absl::FunctionRef<void(int)> work);
+// Calls `work` with denormals read and written as zero.
+void WithoutDenormals(absl::FunctionRef<void()> work);
+
+// Calls `work` once with each number from 0 to `count` - 1, in that order or on as many threads,
+// and without denormals. `work` must not throw. Throws if the system cannot start the threads.
+void ParallelFor(int count, absl::FunctionRef<void(int)> work);
+
+[[noreturn]] void ThrowCannotStart(int threads, const std::error_code& error);
 
 // The part of `count` items that falls to one share.
 struct Range {

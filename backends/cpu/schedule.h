@@ -9,9 +9,14 @@
 
 namespace tinyrt::cpu {
 
-// Sorts the steps' indices into groups, which run one after another. A group is one untiled step,
-// or tiled steps with the same number of rows.
-std::vector<std::vector<size_t>> Schedule(const StepList& list);
+// One untiled step, or tiled steps with the same number of rows, or a chain (see chains.h).
+struct ScheduledGroup {
+  std::vector<size_t> steps;
+  bool is_chain = false;
+};
+
+// Sorts the steps' indices into groups, which run one after another.
+std::vector<ScheduledGroup> Schedule(const StepList& list, int threads);
 
 }  // namespace tinyrt::cpu
 

@@ -5,8 +5,8 @@
 // group that runs depth first: each thread takes a tile through all of them while it is in the
 // cache.
 //
-// A share is the part of the work that one thread does. An untiled step gets whole buffers, is
-// called once per share, and picks its part of the work from Frame::share and Frame::shares.
+// A share is a part of the work that one thread does in one go. An untiled step gets whole buffers,
+// is called once per share, and picks its part of the work from Frame::share and Frame::shares.
 #ifndef TINYRT_BACKENDS_CPU_STEP_H_
 #define TINYRT_BACKENDS_CPU_STEP_H_
 
@@ -16,9 +16,14 @@
 #include <string>
 #include <vector>
 
+#include "common/window.h"
+
 namespace tinyrt::cpu {
 
 using BufferId = size_t;
+
+// The size of a core's second-level cache, by which tiles are measured.
+size_t CacheBytes();
 
 struct Buffer {
   enum class Kind {
@@ -42,15 +47,20 @@ struct Access {
   enum class Mode {
     kRows,   // Only the tile's rows.
     kWhole,  // All of it.
-    kSum,    // Floats to add to. Each thread has its own, and they are summed in a fixed order.
+    kLines,  // Like kWhole, but a tile reads only the lines under `window`, whose outputs are rows.
+    kSum,    // Floats to add to. Each share has its own, and they are summed in a fixed order.
   };
 
   BufferId buffer;
   Mode mode;
+  WindowAxis window = {};
 };
 
 inline Access Rows(BufferId buffer) { return {buffer, Access::Mode::kRows}; }
 inline Access Whole(BufferId buffer) { return {buffer, Access::Mode::kWhole}; }
+inline Access LinesUnder(BufferId buffer, const WindowAxis& window) {
+  return {buffer, Access::Mode::kLines, window};
+}
 inline Access Sum(BufferId buffer) { return {buffer, Access::Mode::kSum}; }
 
 // The arguments of one call of a step. A buffer taken by rows starts at the tile's first row.
@@ -79,6 +89,7 @@ struct Step {
   int64_t rows = 0;          // Of the whole batch. 0 for a step that is not tiled.
   int64_t least_rows = 1;    // The fewest rows per tile at which the step is efficient.
   int most_shares = 1;       // The most shares that an untiled step can be divided into.
+  int shares = 0;            // If not 0, an untiled step has exactly this many.
   bool own_threads = false;  // It starts a parallel region of its own, as oneDNN does.
   std::vector<Access> reads = {};
   std::vector<Access> writes = {};

@@ -1,5 +1,5 @@
-// Works out what an ONNX file does not state reliably: the order in which its nodes can run, and
-// which of its tensors are weights.
+// Works out what an ONNX file does not state reliably: the order in which its nodes can run, what
+// its branches and loops read from outside, and which of its tensors are weights.
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -15,38 +15,84 @@ bool IsOneOf(std::string_view type, std::initializer_list<std::string_view> type
 constexpr size_t kGiven = SIZE_MAX;
 
 // The index of the node that makes each value, or kGiven.
-absl::StatusOr<std::map<std::string, size_t>> FindProducers(const File& file) {
+absl::StatusOr<std::map<std::string, size_t>> FindProducers(const FileGraph& graph) {
   std::map<std::string, size_t> producers;
   const auto define = [&](const std::string& name, size_t producer) {
     if (name.empty()) return producer == kGiven ? BadFile("a value has no name") : absl::OkStatus();
     if (producers.try_emplace(name, producer).second) return absl::OkStatus();
     return BadFile(Quote(name), " is defined twice");
   };
-  for (const TensorInfo& input : file.inputs) RETURN_IF_ERROR(define(input.name, kGiven));
-  for (const FileTensor& tensor : file.tensors) RETURN_IF_ERROR(define(tensor.name, kGiven));
-  for (size_t i = 0; i < file.nodes.size(); ++i) {
-    for (const std::string& name : file.nodes[i].outputs) RETURN_IF_ERROR(define(name, i));
+  for (const TensorInfo& input : graph.inputs) RETURN_IF_ERROR(define(input.name, kGiven));
+  for (const FileTensor& tensor : graph.tensors) RETURN_IF_ERROR(define(tensor.name, kGiven));
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    for (const std::string& name : graph.nodes[i].outputs) RETURN_IF_ERROR(define(name, i));
   }
-  for (const TensorInfo& output : file.outputs) {
+  for (const TensorInfo& output : graph.outputs) {
     if (!producers.contains(output.name))
       return BadFile("nothing provides the graph's output ", Quote(output.name));
   }
   return producers;
 }
 
+// The names that `graph` and the bodies within it read, but do not define.
+std::set<std::string> OuterNames(const FileGraph& graph) {
+  std::set<std::string> names;
+  for (const TensorInfo& output : graph.outputs) names.insert(output.name);
+  for (const FileNode& node : graph.nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    for (const FileGraph& body : node.bodies) names.merge(OuterNames(body));
+  }
+  names.erase("");
+  for (const TensorInfo& input : graph.inputs) names.erase(input.name);
+  for (const FileTensor& tensor : graph.tensors) names.erase(tensor.name);
+  for (const FileNode& node : graph.nodes) {
+    for (const std::string& name : node.outputs) names.erase(name);
+  }
+  return names;
+}
+
 }  // namespace
 
-absl::Status Sort(File& file) {
-  ASSIGN_OR_RETURN(const auto producers, FindProducers(file));
-  std::vector<size_t> waits_for(file.nodes.size());
-  std::vector<std::vector<size_t>> readers(file.nodes.size());
+void CaptureOuterValues(FileGraph& graph) {
+  std::map<std::string_view, const FileTensor*> stored;
+  for (const FileTensor& tensor : graph.tensors) stored[tensor.name] = &tensor;
+  for (FileNode& node : graph.nodes) {
+    std::vector<std::set<std::string>> reads;
+    std::set<std::string> captured;
+    for (FileGraph& body : node.bodies) {
+      for (const std::string& name : reads.emplace_back(OuterNames(body))) {
+        if (stored.contains(name)) {
+          body.tensors.push_back(*stored[name]);
+        } else {
+          captured.insert(name);
+        }
+      }
+    }
+    if (node.type == "Loop") node.inputs.resize(std::max<size_t>(node.inputs.size(), 2));
+    node.inputs.insert(node.inputs.end(), captured.begin(), captured.end());
+    node.captures = captured.size();
+    for (size_t i = 0; i < node.bodies.size(); ++i) {
+      // A branch may use the name of a value that only the other one reads for one of its own.
+      for (const std::string& name : captured) {
+        node.bodies[i].inputs.push_back(
+            {reads[i].contains(name) ? name : name + "/unread", DType{}, {kAnyShape}});
+      }
+      CaptureOuterValues(node.bodies[i]);
+    }
+  }
+}
+
+absl::Status Sort(FileGraph& graph) {
+  ASSIGN_OR_RETURN(const auto producers, FindProducers(graph));
+  std::vector<size_t> waits_for(graph.nodes.size());
+  std::vector<std::vector<size_t>> readers(graph.nodes.size());
   std::set<size_t> ready;
-  for (size_t i = 0; i < file.nodes.size(); ++i) {
-    for (const std::string& name : file.nodes[i].inputs) {
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    for (const std::string& name : graph.nodes[i].inputs) {
       if (name.empty()) continue;
       const auto found = producers.find(name);
       if (found == producers.end()) {
-        return BadFile(file.nodes[i].Title(), " needs ", Quote(name), ", which nothing provides");
+        return BadFile(graph.nodes[i].Title(), " needs ", Quote(name), ", which nothing provides");
       }
       if (found->second == kGiven) continue;
       readers[found->second].push_back(i);
@@ -57,16 +103,16 @@ absl::Status Sort(File& file) {
   std::vector<FileNode> sorted;
   while (!ready.empty()) {
     const size_t next = ready.extract(ready.begin()).value();
-    sorted.push_back(std::move(file.nodes[next]));
+    sorted.push_back(std::move(graph.nodes[next]));
     for (const size_t reader : readers[next]) {
       if (--waits_for[reader] == 0) ready.insert(reader);
     }
   }
   for (size_t i = 0; i < waits_for.size(); ++i) {
     if (waits_for[i] > 0)
-      return BadFile("its graph has a cycle, on which ", file.nodes[i].Title(), " waits");
+      return BadFile("its graph has a cycle, on which ", graph.nodes[i].Title(), " waits");
   }
-  file.nodes = std::move(sorted);
+  graph.nodes = std::move(sorted);
   return absl::OkStatus();
 }
 
@@ -96,12 +142,16 @@ std::set<std::string> FindWeights(const File& file) {
     }
     bool is_learnt =
         absl::c_any_of(node.inputs, [&](const std::string& name) { return learnt.contains(name); });
-    const bool layer = IsOneOf(node.type, {"Conv", "ConvTranspose", "Gemm", "MatMul", "PRelu"}) ||
+    const bool layer = IsOneOf(node.type, {"Conv", "ConvTranspose", "Einsum", "GRU", "Gemm", "LSTM",
+                                           "MatMul", "PRelu", "RNN"}) ||
                        node.type.ends_with("Normalization");
     const bool affine = is_learnt && IsOneOf(node.type, {"Add", "Mul"});
     const bool computed = absl::c_any_of(
         node.inputs, [&](const std::string& name) { return !sources.contains(name); });
-    for (const std::string& name : node.inputs) {
+    // After its weights and bias, a recurrent layer takes its first state.
+    const size_t operands = IsOneOf(node.type, {"GRU", "LSTM", "RNN"}) ? 4 : SIZE_MAX;
+    for (const std::string& name :
+         std::span(node.inputs).first(std::min(operands, node.inputs.size()))) {
       const auto source = sources.find(name);
       if (source == sources.end() || !computed) continue;
       if (layer || (affine && (source->second->tensor.size() > 1 ||
@@ -111,6 +161,12 @@ std::set<std::string> FindWeights(const File& file) {
       }
     }
     if (is_learnt) learnt.insert(node.outputs.begin(), node.outputs.end());
+  }
+  // A body holds the tensors that it reads as constants.
+  for (const FileNode& node : file.nodes) {
+    for (const FileGraph& body : node.bodies) {
+      for (const FileTensor& tensor : body.tensors) weights.erase(tensor.name);
+    }
   }
   return weights;
 }

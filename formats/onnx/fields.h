@@ -16,7 +16,20 @@ struct ModelProto {
     kDocString = 6,
     kGraph = 7,
     kOpsetImport = 8,
-    kMetadataProps = 14
+    kMetadataProps = 14,
+    kFunctions = 25
+  };
+};
+struct FunctionProto {
+  enum : uint32_t {
+    kName = 1,
+    kInput = 4,
+    kOutput = 5,
+    kNode = 7,
+    kOpsetImport = 9,
+    kDomain = 10,
+    kAttributeProto = 11,
+    kOverload = 13
   };
 };
 struct OperatorSetId {
@@ -36,13 +49,42 @@ struct GraphProto {
   };
 };
 struct NodeProto {
-  enum : uint32_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
+  enum : uint32_t {
+    kInput = 1,
+    kOutput = 2,
+    kName = 3,
+    kOpType = 4,
+    kAttribute = 5,
+    kDomain = 7,
+    kOverload = 8
+  };
 };
 struct AttributeProto {
-  enum : uint32_t { kName = 1, kF = 2, kI = 3, kS = 4, kT = 5, kFloats = 7, kInts = 8, kType = 20 };
+  enum : uint32_t {
+    kName = 1,
+    kF = 2,
+    kI = 3,
+    kS = 4,
+    kT = 5,
+    kG = 6,
+    kFloats = 7,
+    kInts = 8,
+    kStrings = 9,
+    kType = 20,
+    kRefAttrName = 21
+  };
 };
 struct AttributeType {
-  enum : int32_t { kFloat = 1, kInt = 2, kString = 3, kTensor = 4, kFloats = 6, kInts = 7 };
+  enum : int32_t {
+    kFloat = 1,
+    kInt = 2,
+    kString = 3,
+    kTensor = 4,
+    kGraph = 5,
+    kFloats = 6,
+    kInts = 7,
+    kStrings = 8
+  };
 };
 struct TensorProto {
   enum : uint32_t {
@@ -50,6 +92,7 @@ struct TensorProto {
     kDataType = 2,
     kFloatData = 4,
     kInt32Data = 5,
+    kStringData = 6,
     kInt64Data = 7,
     kName = 8,
     kRawData = 9,

@@ -20,7 +20,6 @@ namespace fs = std::filesystem;
 static_assert(std::endian::native == std::endian::little, "raw_data is copied as it is");
 
 size_t WidthOf(int64_t number) {
-  if (number == kFloat64) return 8;
   return number == kBrainFloat16 ? 2 : SizeOf(static_cast<DType>(number));
 }
 

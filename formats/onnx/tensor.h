@@ -14,6 +14,7 @@
 
 namespace tinyrt::onnx {
 
+inline constexpr int64_t kString = 8;
 // ONNX's numbers for the floats that are computed as float32.
 inline constexpr int64_t kFloat16 = 10;
 inline constexpr int64_t kFloat64 = 11;

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "formats/onnx/file.h"
+#include "formats/onnx/editor.h"
+#include "formats/onnx/replacements.h"
 #include "formats/onnx/tensor.h"
 
 namespace tinyrt::onnx {
@@ -38,55 +39,28 @@ constexpr auto kMoved = std::to_array<Moved>({
 });
 
 // Attributes that have no effect on inference in float32.
-constexpr std::array kIgnored = {"consumed_inputs", "is_test",  "precision",
-                                 "round_mode",      "saturate", "stash_type"};
+constexpr std::array kIgnored = {"consumed_inputs", "is_test",  "output_sequence",   "precision",
+                                 "round_mode",      "saturate", "softmax_precision", "stash_type"};
 
 // Before opset 7, these ops had a "broadcast" attribute, and most had an "axis" to align at.
 constexpr auto kOnceAligned = std::to_array<std::string_view>(
     {"Add", "And", "Div", "Equal", "Gemm", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor"});
 
-class Upgrader {
+class Upgrader : Editor {
  public:
-  explicit Upgrader(File& file) : file_(file) {
-    for (const TensorInfo& input : file.inputs) names_.insert(input.name);
-    for (const FileTensor& given : file.tensors)
-      tensors_[*names_.insert(given.name).first] = given.tensor;
-    for (const TensorInfo& output : file.outputs) read_.insert(output.name);
-    for (const FileNode& node : file.nodes) {
-      names_.insert(node.outputs.begin(), node.outputs.end());
-      read_.insert(node.inputs.begin(), node.inputs.end());
-    }
-    read_.erase("");
-  }
+  Upgrader(FileGraph& graph, int64_t opset) : Editor(graph), opset_(opset) {}
 
-  absl::Status Run() {
-    for (FileNode& node : std::exchange(file_.nodes, {})) {
+  absl::Status Run(bool keeps_edges) {
+    for (FileNode& node : std::exchange(graph_.nodes, {})) {
       stem_ = node.name;
       const std::string title = node.Title();
       RETURN_IF_ERROR(About(title, Rewrite(std::move(node))));
     }
-    ConvertAtTheEdges();
+    if (keeps_edges) ConvertAtTheEdges();
     return absl::OkStatus();
   }
 
  private:
-  std::string NewName(const std::string& role) {
-    std::string name = Cat(stem_, "/", role);
-    while (!names_.insert(name).second) name = Cat(stem_, "/", role, ++clashes_);
-    return name;
-  }
-  std::string Constant(const std::string& role, const Tensor& value) {
-    std::string name = NewName(role);
-    file_.tensors.push_back({name, tensors_[name] = value});
-    return name;
-  }
-  std::string Emit(const std::string& type, std::vector<std::string> inputs,
-                   Attributes attributes = {}) {
-    std::string name = NewName(type);
-    file_.nodes.push_back({name, type, std::move(inputs), {name}, std::move(attributes)});
-    return name;
-  }
-
   void MoveAttributes(FileNode& node) {
     for (const auto& [op, attribute, input, scalar] : kMoved) {
       const bool matches = node.type == op || (op == "Reduce" && node.type.starts_with(op));
@@ -131,9 +105,9 @@ class Upgrader {
   // that may do both becomes two Resizes.
   void ToResize(FileNode& node) {
     const std::string scales = node.inputs[1];
-    const auto may_hold = [&, known = tensors_.find(scales)](const auto& test) {
-      return known == tensors_.end() || known->second.dtype() != DType::kFloat32 ||
-             absl::c_any_of(known->second.values<float>(), test);
+    const auto may_hold = [&, known = Stored(scales)](const auto& test) {
+      return known == nullptr || known->dtype() != DType::kFloat32 ||
+             absl::c_any_of(known->values<float>(), test);
     };
     const std::string mode = node.attributes.string("mode");
     const bool shrinks = node.type == "Resize" && (mode.empty() || mode == "nearest") &&
@@ -178,6 +152,15 @@ class Upgrader {
     return absl::OkStatus();
   }
 
+  // A batch norm whose statistics are for each element of an example, and not for each channel.
+  static Names NormaliseEachElement(Editor& e, const FileNode& node) {
+    const Names& in = node.inputs;
+    const std::string epsilon = e.Number(node.attributes.Float("epsilon", 1e-5F));
+    const std::string slope =
+        e.Emit("Div", {in[1], e.Emit("Sqrt", {e.Emit("Add", {in[4], epsilon})})});
+    return {e.Emit("Add", {e.Emit("Mul", {e.Emit("Sub", {in[0], in[3]}), slope}), in[2]})};
+  }
+
   // QuantizeLinear and DequantizeLinear: (x, scale, zero).
   absl::Status RewriteQuantisation(FileNode& node) {
     if (const int64_t size = node.attributes.Int("block_size", 0); size != 0) {
@@ -196,10 +179,12 @@ class Upgrader {
   }
 
   absl::Status Rewrite(FileNode node) {
-    const int64_t opset = file_.opset;
+    const int64_t opset = opset_;
     const std::string type = node.type;
     Attributes& attributes = node.attributes;
-    if (node.inputs.empty()) return BadFile("it has no input");
+    if (const Replacement* replacement = FindReplacement(type)) return Replace(node, *replacement);
+    if (node.inputs.empty() && !type.starts_with("Random") && type != "SequenceEmpty")
+      return BadFile("it has no input");
     if (type == "Split" && node.inputs.size() == 1 && attributes.entries().count("split") == 0) {
       attributes.SetInt("num_outputs", attributes.Int("num_outputs", std::ssize(node.outputs)));
     }
@@ -208,8 +193,8 @@ class Upgrader {
         !node.outputs[1].empty()) {
       attributes.SetInt("training_mode", 1);
     }
-    while (type != "Split" && type != "TopK" && node.outputs.size() > 1 &&
-           !read_.contains(node.outputs.back())) {
+    while (type != "Split" && type != "TopK" && node.bodies.empty() && node.outputs.size() > 1 &&
+           !IsRead(node.outputs.back())) {
       node.outputs.pop_back();
     }
     for (const char* name : kIgnored) attributes.Erase(name);
@@ -221,8 +206,21 @@ class Upgrader {
     }
     if (opset < 7 && absl::c_linear_search(kOnceAligned, type))
       attributes.Erase("broadcast").Erase("axis");
-    if (type == "BatchNormalization" && attributes.Int("spatial", 1) == 1)
+    if (type == "BatchNormalization" && attributes.entries().contains("spatial")) {
+      // MXNet writes spatial=0 with one number for each channel, too.
+      const Tensor* scale = node.inputs.size() == 5 ? Stored(node.inputs[1]) : nullptr;
+      if (!attributes.Flag("spatial") && (scale == nullptr || scale->shape().size() > 1))
+        return Replace(node, {"", 5, NormaliseEachElement});
       attributes.Erase("spatial");
+    }
+    if (type == "GridSample" && attributes.string("mode").starts_with("bi"))
+      attributes.Set("mode", attributes.string("mode").substr(2));
+    if (type == "RoiAlign" && opset < 16)
+      attributes.Set("coordinate_transformation_mode", "output_half_pixel");
+    if (attributes.entries().contains("dtype")) {
+      ASSIGN_OR_RETURN(const DType computed, ComputedAs(attributes.Int("dtype", 0)));
+      attributes.SetInt("dtype", static_cast<int64_t>(computed));
+    }
     if (type == "Concat") attributes.SetInt("axis", attributes.Int("axis", 1));
     if (type == "Scatter") node.type = "ScatterElements";
     if (type == "Upsample" || (type == "Resize" && opset < 11)) {
@@ -245,20 +243,21 @@ class Upgrader {
     if (type == "GroupNormalization" && opset < 21) {
       return Unsupported("ONNX has withdrawn its form before opset 21; export with another opset");
     }
-    file_.nodes.push_back(std::move(node));
+    graph_.nodes.push_back(std::move(node));
     return absl::OkStatus();
   }
 
-  // The model's own float16 inputs and outputs keep their names and types.
+  // The model's own float16 and float64 inputs and outputs keep their names and types.
   void ConvertAtTheEdges() {
-    std::map<std::string, std::string> wide;
+    std::map<std::string, std::string> inside;
     std::vector<FileNode> first;
     std::vector<FileNode> last;
     const auto add = [&](const TensorInfo& edge, bool input) {
-      if (edge.dtype != DType::kFloat16 || wide.contains(edge.name)) return;
+      if (!IsFloat(edge.dtype) || edge.dtype == DType::kFloat32 || inside.contains(edge.name))
+        return;
       stem_ = edge.name;
-      const std::string name = wide[edge.name] = NewName("float32");
-      const auto to = static_cast<int64_t>(input ? DType::kFloat32 : DType::kFloat16);
+      const std::string name = inside[edge.name] = NewName("float32");
+      const auto to = static_cast<int64_t>(input ? DType::kFloat32 : edge.dtype);
       (input ? first : last)
           .push_back({name,
                       "Cast",
@@ -266,36 +265,34 @@ class Upgrader {
                       {input ? name : edge.name},
                       Attributes().SetInt("to", to)});
     };
-    for (const TensorInfo& input : file_.inputs) add(input, true);
-    for (const TensorInfo& output : file_.outputs) add(output, false);
+    for (const TensorInfo& input : graph_.inputs) add(input, true);
+    for (const TensorInfo& output : graph_.outputs) add(output, false);
     const auto rename = [&](std::string& name) {
-      if (wide.contains(name)) name = wide[name];
+      if (inside.contains(name)) name = inside[name];
     };
-    for (FileTensor& tensor : file_.tensors) rename(tensor.name);
-    for (FileNode& node : file_.nodes) {
+    for (FileTensor& tensor : graph_.tensors) rename(tensor.name);
+    for (FileNode& node : graph_.nodes) {
       absl::c_for_each(node.inputs, rename);
       absl::c_for_each(node.outputs, rename);
     }
-    file_.nodes.insert(file_.nodes.begin(), first.begin(), first.end());
-    file_.nodes.insert(file_.nodes.end(), last.begin(), last.end());
+    graph_.nodes.insert(graph_.nodes.begin(), first.begin(), first.end());
+    graph_.nodes.insert(graph_.nodes.end(), last.begin(), last.end());
   }
 
-  File& file_;
-  std::set<std::string> names_;
-  std::set<std::string> read_;
-  std::map<std::string, Tensor> tensors_;
+  int64_t opset_;
   // Maps each Cast's output to its input and its target type in the file.
   std::map<std::string, std::pair<std::string, int64_t>> casts_;
-  std::string stem_;
-  size_t clashes_ = 0;
 };
 
 }  // namespace
 
 bool IsReplaced(std::string_view type) {
-  return type == "ConstantOfShape" || type == "Scatter" || type == "Upsample";
+  return type == "ConstantOfShape" || type == "Scatter" || type == "Upsample" ||
+         FindReplacement(type) != nullptr;
 }
 
-absl::Status Upgrade(File& file) { return Upgrader(file).Run(); }
+absl::Status Upgrade(FileGraph& graph, int64_t opset, bool keeps_edges) {
+  return Upgrader(graph, opset).Run(keeps_edges);
+}
 
 }  // namespace tinyrt::onnx

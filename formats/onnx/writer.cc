@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "absl/strings/str_split.h"
 #include "formats/metadata.h"
 #include "formats/onnx.h"
 #include "formats/onnx/fields.h"
@@ -16,12 +18,14 @@ namespace {
 
 using protozero::pbf_writer;
 
-// The opset to write: the oldest in which every op of the graph has the form that tinyrt uses, but
-// no older than that of the file that the network was read from.
-int64_t OpsetOf(const Network& network) {
-  int64_t opset = std::max<int64_t>(network.opset, GetOp("Identity").opset);
-  for (const Node* node : network.graph.LiveNodes())
+// The oldest opset in which every op of the graph has the form that tinyrt uses.
+int64_t OpsetOf(const Graph& graph) {
+  int64_t opset = GetOp("Identity").opset;
+  for (const Node* node : graph.LiveNodes()) {
     opset = std::max<int64_t>(opset, node->op->opset);
+    if (!node->bodies) continue;
+    for (const Graph& body : node->bodies->graphs) opset = std::max(opset, OpsetOf(body));
+  }
   return opset;
 }
 
@@ -56,6 +60,7 @@ void WriteValueInfo(pbf_writer proto, const TensorInfo& type, bool first_input =
     }
   }
   proto.add_string(ValueInfoProto::kName, name);
+  if (type.dtype == DType{}) return;  // Only in a body, where the type need not be stated.
   pbf_writer kind(proto, ValueInfoProto::kType);
   pbf_writer tensor(kind, TypeProto::kTensorType);
   tensor.add_int32(TensorTypeProto::kElemType, static_cast<int32_t>(type.dtype));
@@ -87,6 +92,11 @@ void WriteAttribute(pbf_writer proto, const AttributeSpec& spec, const Attribute
     case AttributeSpec::Kind::kString:
       proto.add_string(AttributeProto::kS, attributes.string(spec.name));
       break;
+    case AttributeSpec::Kind::kWords:
+      type = AttributeType::kStrings;
+      for (const auto word : absl::StrSplit(attributes.string(spec.name), ',', absl::SkipEmpty()))
+        proto.add_string(AttributeProto::kStrings, word.data(), word.size());
+      break;
   }
   proto.add_int32(AttributeProto::kType, type);
 }
@@ -96,28 +106,91 @@ bool IsLeftOut(const Graph& graph, const Node& node, size_t input) {
   return IsOptional(*node.op, input) && constant != nullptr && constant->shape() == Shape{0};
 }
 
-void WriteNode(pbf_writer proto, const Graph& graph, const Node& node) {
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    proto.add_string(NodeProto::kInput,
-                     IsLeftOut(graph, node, i) ? "" : graph.value(node.inputs[i]).name);
-  }
-  for (const ValueId id : node.outputs) proto.add_string(NodeProto::kOutput, graph.value(id).name);
-  proto.add_string(NodeProto::kName, node.name);
-  proto.add_string(NodeProto::kOpType, std::string(node.op->name));
-  for (const auto& [name, entry] : node.attributes.entries()) {
-    WriteAttribute({proto, NodeProto::kAttribute}, *FindAttribute(*node.op, name), node.attributes);
-  }
-}
+// Writes the constants and nodes of the model's graph, or of a body. A body's names must differ
+// from those around it, so they get a prefix.
+class NodeWriter {
+ public:
+  explicit NodeWriter(const Graph& graph, std::string prefix = {})
+      : graph_(graph), prefix_(std::move(prefix)) {}
 
-// Writes a constant as a node and not an initializer, so that it is not read back as a weight.
-void WriteConstant(pbf_writer proto, const GraphValue& value) {
-  proto.add_string(NodeProto::kOutput, value.name);
-  proto.add_string(NodeProto::kOpType, "Constant");
-  pbf_writer attribute(proto, NodeProto::kAttribute);
-  attribute.add_string(AttributeProto::kName, "value");
-  attribute.add_int32(AttributeProto::kType, AttributeType::kTensor);
-  WriteTensor({attribute, AttributeProto::kT}, value.name, value.storage->host());
-}
+  // Writes constants as nodes and not initializers, so that they are not read back as weights.
+  void WriteConstants(pbf_writer& proto) const {
+    std::set<ValueId> used(graph_.outputs().begin(), graph_.outputs().end());
+    for (const Node* node : graph_.LiveNodes()) {
+      for (size_t i = 0; i < node->inputs.size(); ++i) {
+        if (!IsLeftOut(graph_, *node, i)) used.insert(node->inputs[i]);
+      }
+    }
+    for (const ValueId id : used) {
+      if (graph_.value(id).constant() == nullptr) continue;
+      pbf_writer node(proto, GraphProto::kNode);
+      node.add_string(NodeProto::kOutput, NameOf(id));
+      node.add_string(NodeProto::kOpType, "Constant");
+      pbf_writer attribute(node, NodeProto::kAttribute);
+      attribute.add_string(AttributeProto::kName, "value");
+      attribute.add_int32(AttributeProto::kType, AttributeType::kTensor);
+      WriteTensor({attribute, AttributeProto::kT}, NameOf(id), *graph_.value(id).constant());
+    }
+  }
+
+  void WriteNodes(pbf_writer& proto) const {
+    for (const Node* node : graph_.LiveNodes()) WriteNode({proto, GraphProto::kNode}, *node);
+  }
+
+ private:
+  std::string NameOf(ValueId id) const {
+    return captured_.contains(id) ? captured_.at(id) : prefix_ + graph_.value(id).name;
+  }
+
+  void WriteNode(pbf_writer proto, const Node& node) const {
+    const size_t captures = node.bodies ? node.bodies->captures : 0;
+    for (size_t i = 0; i + captures < node.inputs.size(); ++i)
+      proto.add_string(NodeProto::kInput, IsLeftOut(graph_, node, i) ? "" : NameOf(node.inputs[i]));
+    for (const ValueId id : node.outputs) proto.add_string(NodeProto::kOutput, NameOf(id));
+    proto.add_string(NodeProto::kName, prefix_ + node.name);
+    proto.add_string(NodeProto::kOpType, std::string(node.op->name));
+    for (const auto& [name, entry] : node.attributes.entries())
+      WriteAttribute({proto, NodeProto::kAttribute}, *FindAttribute(*node.op, name),
+                     node.attributes);
+    for (size_t i = 0; node.bodies && i < node.bodies->graphs.size(); ++i) {
+      const char* role = node.op->name == "Loop" ? "body" : i == 0 ? "then_branch" : "else_branch";
+      const Graph& graph = node.bodies->graphs[i];
+      NodeWriter body(graph, Cat(prefix_, node.name, "/", role, "/"));
+      for (size_t back = 1; back <= captures; ++back) {
+        body.captured_[graph.inputs()[graph.inputs().size() - back].value] =
+            NameOf(node.inputs[node.inputs.size() - back]);
+      }
+      pbf_writer attribute(proto, NodeProto::kAttribute);
+      attribute.add_string(AttributeProto::kName, role);
+      attribute.add_int32(AttributeProto::kType, AttributeType::kGraph);
+      body.WriteAsBody({attribute, AttributeProto::kG});
+    }
+  }
+
+  void WriteAsBody(pbf_writer proto) const {
+    proto.add_string(GraphProto::kName, prefix_);
+    for (const auto& [id, declared] : graph_.inputs()) {
+      if (!captured_.contains(id))
+        WriteValueInfo({proto, GraphProto::kInput}, {NameOf(id), declared.dtype, declared.shape});
+    }
+    WriteConstants(proto);
+    WriteNodes(proto);
+    for (size_t i = 0; i < graph_.outputs().size(); ++i) {
+      std::string name = NameOf(graph_.outputs()[i]);
+      if (captured_.contains(graph_.outputs()[i])) {  // An output must be the body's own value.
+        pbf_writer node(proto, GraphProto::kNode);
+        node.add_string(NodeProto::kInput, std::exchange(name, Cat(prefix_, "output/", i)));
+        node.add_string(NodeProto::kOutput, name);
+        node.add_string(NodeProto::kOpType, "Identity");
+      }
+      WriteValueInfo({proto, GraphProto::kOutput}, {name, DType{}, {}});
+    }
+  }
+
+  const Graph& graph_;
+  std::string prefix_;
+  std::map<ValueId, std::string> captured_;  // The outer names of the body's last inputs.
+};
 
 absl::Status WriteGraph(pbf_writer proto, const Network& network, OnnxWeights weights) {
   const Graph& graph = network.graph;
@@ -125,16 +198,8 @@ absl::Status WriteGraph(pbf_writer proto, const Network& network, OnnxWeights we
   const std::vector<TensorInfo> inputs = InputInfos(graph);
   for (const TensorInfo& input : inputs)
     WriteValueInfo({proto, GraphProto::kInput}, input, &input == inputs.data());
-  std::set<ValueId> used(graph.outputs().begin(), graph.outputs().end());
-  for (const Node* node : graph.LiveNodes()) {
-    for (size_t i = 0; i < node->inputs.size(); ++i) {
-      if (!IsLeftOut(graph, *node, i)) used.insert(node->inputs[i]);
-    }
-  }
-  for (const ValueId id : used) {
-    if (graph.value(id).constant() != nullptr)
-      WriteConstant({proto, GraphProto::kNode}, graph.value(id));
-  }
+  const NodeWriter writer(graph);
+  writer.WriteConstants(proto);
   for (const GraphValue& value : graph.values()) {
     if (value.kind != GraphValue::Kind::kVariable) continue;
     if (weights == OnnxWeights::kAsInputs) {
@@ -145,7 +210,7 @@ absl::Status WriteGraph(pbf_writer proto, const Network& network, OnnxWeights we
       WriteTensor({proto, GraphProto::kInitializer}, value.name, tensor);
     }
   }
-  for (const Node* node : graph.LiveNodes()) WriteNode({proto, GraphProto::kNode}, graph, *node);
+  writer.WriteNodes(proto);
   for (const TensorInfo& output : OutputInfos(network))
     WriteValueInfo({proto, GraphProto::kOutput}, output);
   return absl::OkStatus();
@@ -183,7 +248,7 @@ absl::StatusOr<std::string> WriteOnnx(const Network& network, OnnxWeights weight
   }
   std::string bytes;
   protozero::pbf_writer model(bytes);
-  const int64_t opset = onnx::OpsetOf(network);
+  const int64_t opset = std::max(network.opset, onnx::OpsetOf(network.graph));
   model.add_int64(ModelProto::kIrVersion, onnx::IrVersionOf(opset));
   model.add_string(ModelProto::kProducerName, "tinyrt");
   model.add_string(ModelProto::kProducerVersion, std::string(Version()));

@@ -46,7 +46,8 @@ enum {
   TINYRT_INT32 = 6,
   TINYRT_INT64 = 7,
   TINYRT_BOOL = 9, /* One byte. */
-  TINYRT_FLOAT16 = 10
+  TINYRT_FLOAT16 = 10,
+  TINYRT_FLOAT64 = 11
 };
 
 /* A tensor with a fixed shape. */

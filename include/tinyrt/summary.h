@@ -32,7 +32,8 @@ struct Summary {
   // if the graph does not accept inputs of that shape.
   uint64_t activation_bytes = 0;
   std::vector<std::string> unsupported_ops = {};
-  std::string refusal = {};  // Why Model::Load() would throw kUnsupported. Empty if it would not.
+  // Why loading or running the model would throw kUnsupported. Empty if it would not.
+  std::string refusal = {};
 };
 
 // Throws only if the file is missing or damaged.

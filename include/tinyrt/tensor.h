@@ -16,8 +16,8 @@
 namespace tinyrt {
 inline namespace TINYRT_CXX_ABI {
 
-// Element types, numbered as in ONNX. kFloat16 is for storage only: to read such elements, convert
-// them with Tensor::As().
+// Element types, numbered as in ONNX. kFloat16 and kFloat64 are for a model's inputs and outputs:
+// inside it, floats are float32. To read float16 elements, convert them with Tensor::As().
 enum class DType : int32_t {
   kFloat32 = 1,
   kUint8 = 2,
@@ -26,6 +26,7 @@ enum class DType : int32_t {
   kInt64 = 7,
   kBool = 9,
   kFloat16 = 10,
+  kFloat64 = 11,
 };
 
 // As NumPy calls it: "float32".
@@ -36,6 +37,8 @@ constexpr DType DTypeOf() {
   using Plain = std::remove_const_t<T>;
   if constexpr (std::is_same_v<Plain, float>) {
     return DType::kFloat32;
+  } else if constexpr (std::is_same_v<Plain, double>) {
+    return DType::kFloat64;
   } else if constexpr (std::is_same_v<Plain, uint8_t>) {
     return DType::kUint8;
   } else if constexpr (std::is_same_v<Plain, int8_t>) {
@@ -46,7 +49,7 @@ constexpr DType DTypeOf() {
     return DType::kBool;
   } else {
     static_assert(std::is_same_v<Plain, int64_t>,
-                  "a tensor holds float, uint8_t, int8_t, int32_t, int64_t or bool");
+                  "a tensor holds float, double, uint8_t, int8_t, int32_t, int64_t or bool");
     return DType::kInt64;
   }
 }

@@ -17,21 +17,40 @@ namespace tinyrt::test {
 namespace {
 
 class Cpu : public ::testing::TestWithParam<OpCase> {
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-};
-
-TEST_P(Cpu, MatchesTheReferenceAtEachVectorWidth) {
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    for (const int threads : {1, 3}) {
-      const Runtime runtime({.device = "cpu", .threads = threads});
-      SCOPED_TRACE(Cat(threads, " threads on ", runtime.device().description));
-      ASSERT_THAT(runtime.device().description, HasSubstr(Cat(", ", hwy::TargetName(target), ",")));
-      ExpectMatchesReference(GetParam(), runtime);
+ protected:
+  static void AtEachVectorWidth(const std::function<void(const Runtime&)>& check) {
+    for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      hwy::SetSupportedTargetsForTest(target);
+      for (const int threads : {1, 3}) {
+        const Runtime runtime({.device = "cpu", .threads = threads});
+        const std::string description = runtime.device().description;
+        SCOPED_TRACE(Cat(threads, " threads on ", description));
+        ASSERT_THAT(description, HasSubstr(Cat(", ", hwy::TargetName(target), ",")));
+        check(runtime);
+      }
     }
   }
+
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+using CpuInference = Cpu;
+
+TEST_P(Cpu, MatchesTheReferenceAtEachVectorWidth) {
+  AtEachVectorWidth([](const Runtime& runtime) {
+    ExpectMatchesReference(GetParam(), runtime);
+    ExpectSessionMatchesReference(GetParam(), runtime);
+  });
 }
 
+TEST_P(CpuInference, MatchesTheReferenceWithKernelsOfItsOwn) {
+  AtEachVectorWidth([](const Runtime& runtime) {
+    const std::string log = ExpectSessionMatchesReference(GetParam(), runtime);
+    EXPECT_THAT(log, Not(HasSubstr("reference kernel")));
+    EXPECT_THAT(log, HasSubstr(GetParam().logs));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, CpuInference, ::testing::ValuesIn(InferenceCases()), CaseName);
 INSTANTIATE_TEST_SUITE_P(Cases, Cpu, ::testing::ValuesIn(OpCases()), CaseName);
 
 // A convolution of random geometry, and some of a ReLU and a pool after it.
@@ -132,33 +151,49 @@ TEST(CpuBackend, SharesDerivedWeightsUntilTheyChange) {
 }
 
 TEST(CpuBackend, HasATeamThatStopsAtAFailureAndRunsAgain) {
-  cpu::Team team(3, 4);
-  const std::array shares = {4, 1, 3};
-  for (const bool fails : {true, false}) {
+  for (const bool on_openmp : {false, true}) {
+    cpu::Team team({3, on_openmp});
+    const std::array shares = {4, 1, 3};
+    for (const bool fails : {true, false}) {
+      std::atomic<int> done = 0;
+      const auto run = [&] {
+        team.Run(shares, [&](size_t round, int /*share*/, int /*member*/) {
+          EXPECT_GE(done++, round == 0 ? 0 : 3 + static_cast<int>(round));
+          if (fails && round == 1) throw Error(ErrorCode::kInternal, "planted");
+        });
+      };
+      fails ? static_cast<void>(ErrorOf(ErrorCode::kInternal, run)) : run();
+      EXPECT_EQ(done, fails ? 5 : 8);
+    }
+  }
+}
+
+TEST(CpuBackend, HasATeamThatTakesOverTheSharesOfAHeldUpMember) {
+  cpu::Team team({2, false});
+  constexpr int kShares = 16;
+  for (int held_up = 0; held_up < kShares; ++held_up) {
     std::atomic<int> done = 0;
-    const auto run = [&] {
-      team.Run(shares, [&](size_t round, int /*share*/) {
-        EXPECT_GE(done++, round == 0 ? 0 : 3 + static_cast<int>(round));
-        if (fails && round == 1) throw Error(ErrorCode::kInternal, "planted");
-      });
-    };
-    fails ? static_cast<void>(ErrorOf(ErrorCode::kInternal, run)) : run();
-    EXPECT_EQ(done, fails ? 5 : 8);
+    team.Run(std::array{kShares}, [&](size_t /*round*/, int share, int /*member*/) {
+      while (share == held_up && done < kShares - 1) std::this_thread::yield();
+      ++done;
+    });
+    EXPECT_EQ(done, kShares);
   }
 }
 
 // It goes to oneDNN, on two threads.
-Model Grouped() {
+Model ScaledProduct() {
   GraphBuilder graph;
+  const Value x = graph.Input("x", {64, 64});
   return graph.Build(Runtime({.device = "cpu", .threads = 2}),
-                     {Relu(Conv(graph.Input("x", {8, 8, 16, 16}), 8, 3, {.groups = 2}))});
+                     {graph.Op("Gemm", {x, x}, {{"alpha", 0.5F}})});
 }
 
 TEST(CpuBackend, LeavesTheHostsThreadsAsItFoundThem) {
   omp_set_num_threads(5);
   Session session(ToyModel(Runtime({.device = "cpu", .threads = 2})));
   session.Run({Random({64, 1, 12, 12}, 0)});
-  Session(Grouped()).Run({Random({8, 8, 16, 16}, 0)});
+  Session(ScaledProduct()).Run({Random({64, 64}, 0)});
   EXPECT_EQ(omp_get_max_threads(), 5);
   int flushing = 0;
 #pragma omp parallel num_threads(2) reduction(+ : flushing)
@@ -175,14 +210,14 @@ TEST(CpuBackend, ComputesInAForkedChild) {
   const Tensor input = Random({64, 1, 12, 12}, 0);
   Session session(model);
   const Tensor expected = session.Run({input})[0];
-  Session grouped(Grouped());
-  const Tensor images = Random({8, 8, 16, 16}, 0);
-  const Tensor convolved = grouped.Run({images})[0];
+  Session product(ScaledProduct());
+  const Tensor matrix = Random({64, 64}, 0);
+  const Tensor squared = product.Run({matrix})[0];
   const pid_t child = fork();
   if (child == 0) {
     alarm(20);
     _exit(Close(session.Run({input})[0], expected, 0) &&
-                  Close(grouped.Run({images})[0], convolved, 1e-5)
+                  Close(product.Run({matrix})[0], squared, 1e-5)
               ? 0
               : 1);
   }

@@ -24,10 +24,10 @@ std::vector<Tensor> ReadTensors(const fs::path& folder, const char* role) {
   for (fs::path file; Exists(file = folder / Cat(role, "_", tensors.size(), ".pb"));) {
     const std::string bytes = OrThrow(ReadFile(file, 1 << 30));
     const ProtoMessage proto(bytes);
-    const bool half =
-        proto.Int(onnx::TensorProto::kDataType) == static_cast<int64_t>(DType::kFloat16);
+    const auto type = static_cast<DType>(proto.Int(onnx::TensorProto::kDataType));
     const Tensor tensor = OrThrow(onnx::TensorReader().Read(proto));
-    tensors.push_back(half ? tensor.As(DType::kFloat16) : tensor);
+    tensors.push_back(type == DType::kFloat16 || type == DType::kFloat64 ? tensor.As(type)
+                                                                         : tensor);
   }
   return tensors;
 }
@@ -93,6 +93,10 @@ TEST_P(Conformance, TheListedCasesPassAndNoOtherIsWrong) {
     if (!given && name.starts_with("test_resize_downsample_scales") &&
         name.ends_with("align_corners"))
       continue;
+    // These expect the draws of NumPy's generator.
+    if (name.starts_with("test_bernoulli")) continue;
+    // This one counts what overhangs the padding. ONNX Runtime and PyTorch do not.
+    if (name.ends_with("large_count_include_pad_is_1_ceil_mode_is_True")) continue;
     const bool passes = Check(runtime, folder, scratch);
     const bool must = listed.contains(name.substr(name.find('_') + 1));
     EXPECT_TRUE(passes || !must) << name << " is refused";

@@ -96,10 +96,10 @@ TEST_F(Formats, SayWhatAWrongFileIs) {
       Refusal(OrThrow(WriteSafetensors({{}, {{"tinyrt.format", "2"}}})), ErrorCode::kUnsupported),
       HasSubstr("newer tinyrt"));
   std::string other_ops = Saved("m.onnx");
-  other_ops.replace(other_ops.find("Relu"), 4, "LSTM")
+  other_ops.replace(other_ops.find("Relu"), 4, "Scan")
       .replace(other_ops.find("Softmax"), 7, "Mystery");
   EXPECT_THAT(Refusal(other_ops, ErrorCode::kUnsupported),
-              HasSubstr("does not have: LSTM, Mystery"));
+              HasSubstr("does not have: Mystery, Scan"));
   Saved("m.safetensors");
   EXPECT_THAT(
       ErrorOf(ErrorCode::kBadFile, [&] { Trainer::Resume(runtime, folder / "m.safetensors"); }),

@@ -380,14 +380,14 @@ TEST_F(Onnx, SaysWhatOtherModelsAre) {
 TEST_F(Onnx, ListsAllUnsupportedOpsAndStillDescribesTheFile) {
   const OnnxFile file = Product()
                             .Initializer("w", weights)
-                            .Node("LSTM", {"y"}, {"a"})
+                            .Node("Det", {"y"}, {"a"})
                             .Node("Take", {"a"}, {"b"})
-                            .Node("Gelu", {"b"}, {"c"}, {}, "com.microsoft")
-                            .Node("LSTM", {"c"}, {"d"});
+                            .Node("MoE", {"b"}, {"c"}, {}, "com.microsoft")
+                            .Node("Det", {"c"}, {"d"});
   EXPECT_THAT(Refusal(file, ErrorCode::kUnsupported),
-              HasSubstr("does not have: LSTM, Take, com.microsoft.Gelu"));
+              HasSubstr("does not have: Det, Take, com.microsoft.MoE"));
   const Summary summary = Inspect(folder / "model/m.onnx");
-  EXPECT_THAT(summary.unsupported_ops, ElementsAre("LSTM", "Take", "com.microsoft.Gelu"));
+  EXPECT_THAT(summary.unsupported_ops, ElementsAre("Det", "Take", "com.microsoft.MoE"));
   EXPECT_EQ(summary.layers.size(), 5);
   EXPECT_EQ(summary.parameters, 2);
   EXPECT_EQ(summary.inputs[0].name, "x");

@@ -2,6 +2,7 @@
 
 #include "api/internals.h"
 #include "compiler/autodiff.h"
+#include "compiler/executor.h"
 #include "compiler/specialise.h"
 #include "ops/registry.h"
 #include "runtime/plan.h"
@@ -21,10 +22,21 @@ ValueId CaseGraph::Fixed(const Tensor& value) {
 
 ValueIds CaseGraph::ApplyAll(const std::string& op, const ValueIds& inputs, const Given& attributes,
                              size_t outputs) {
-  applied.insert(op);
   Attributes converted;
   for (const auto& [name, entry] : attributes) converted.Set(name, entry);
-  return OrThrow(AddOp(graph, {op, &GetOp(op), converted, inputs}, outputs));
+  Node node = {op, &GetOp(op), converted, inputs};
+  node.outputs = OrThrow(AddOp(graph, node, outputs));
+  return applied.emplace_back(std::move(node)).outputs;
+}
+
+Graph CaseGraph::Recorded() const {
+  Graph recorded;
+  Inliner copier(recorded, graph);
+  for (const auto& [id, type] : graph.inputs())
+    copier.Bind(id, OrThrow(recorded.AddInput("input", type)));
+  for (const Node& node : applied) OrThrow(copier.Record(node));
+  for (const ValueId id : copier.Translate(graph.outputs())) recorded.AddOutput(id);
+  return recorded;
 }
 
 ValueId CaseGraph::Apply(const std::string& op, const ValueIds& inputs, const Given& attributes) {
@@ -48,7 +60,8 @@ std::vector<Tensor> CaseGraph::RunReference() const {
     for (const ValueId id : ids) {
       const GraphValue& value = graph.value(id);
       if (!tensors.contains(id)) {
-        tensors[id] = value.storage ? value.storage->host() : OrThrow(AllocateTensor(*value.type));
+        tensors[id] =
+            value.storage ? value.storage->host().Clone() : OrThrow(AllocateTensor(*value.type));
       }
       list.push_back({*value.type, const_cast<void*>(tensors[id].data())});
     }
@@ -69,29 +82,48 @@ CaseGraph OpCase::Make() const {
   return made;
 }
 
-void ExpectMatchesReference(const OpCase& c, const Runtime& runtime) {
+namespace {
+
+void ExpectResults(const std::string& name, const CaseGraph& made, Plan& plan,
+                   std::span<const Tensor> inputs) {
   // Sums of up to a few thousand floats, in another order than the reference's doubles.
   constexpr double kTolerance = 1e-5;
   static std::map<std::string, std::vector<Tensor>> references;
+  std::vector<Tensor>& expected = references[name];
+  if (expected.empty()) expected = made.RunReference();
+  // The later runs find the memory as the first left it. But each would draw other numbers.
+  const bool draws = std::ranges::count(made.graph.nodes(), &GetOp("Draw"), &Node::op) > 0;
+  for (int run = 0; run < (draws ? 1 : 3); ++run) {
+    std::vector<Tensor> outputs = OrThrow(plan.AllocateOutputs());
+    OrThrow(plan.Run(inputs, outputs));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      ASSERT_TRUE(Close(outputs[i], expected[i], kTolerance))
+          << made.graph.value(made.graph.outputs()[i]).name << ", run " << run;
+    }
+  }
+}
+
+}  // namespace
+
+void ExpectMatchesReference(const OpCase& c, const Runtime& runtime) {
   for (const bool backward : {false, true}) {
     CaseGraph made = c.Make();
     if (backward && made.sources.empty()) return;
     if (backward) made.AddBackward();
-    std::vector<Tensor>& expected = references[Cat(c.name, backward ? "/backward" : "")];
-    if (expected.empty()) expected = made.RunReference();
-
     Arena arena;
     const auto plan = OrThrow(Plan::Create(*Internals::ContextOf(runtime), made.graph, arena));
-    // The later runs find the memory as the first left it.
-    for (int run = 0; run < 3; ++run) {
-      std::vector<Tensor> outputs = OrThrow(plan->AllocateOutputs());
-      OrThrow(plan->Run(made.inputs, outputs));
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        ASSERT_TRUE(Close(outputs[i], expected[i], kTolerance))
-            << made.graph.value(made.graph.outputs()[i]).name << ", run " << run;
-      }
-    }
+    ExpectResults(Cat(c.name, backward ? "/backward" : ""), made, *plan, made.inputs);
   }
+}
+
+std::string ExpectSessionMatchesReference(const OpCase& c, const Runtime& runtime) {
+  const CaseGraph made = c.Make();
+  Executor executor(Internals::ContextOf(runtime), made.Recorded());
+  const auto [plan, inputs] = executor.RunToLastPlan(made.inputs);
+  ExpectResults(c.name, made, *plan, inputs);
+  std::string log;
+  for (const Placement& entry : executor.placement()) log += Cat(entry.ToString(), "\n");
+  return log;
 }
 
 }  // namespace tinyrt::test

@@ -64,6 +64,8 @@ Cases Convolutions() {
       Single("conv_same_lower", "Conv", {{3, 3, 6, 7}, {4, 3, 2, 4}}, {{"auto_pad", "SAME_LOWER"}}),
       Single("conv_1d", "Conv", {{3, 4, 19}, {6, 4, 5}, {6}},
              {{"pads", Ints{2, 1}}, {"strides", Ints{2}}}),
+      Single("conv_3d", "Conv", {{2, 3, 5, 4, 6}, {4, 3, 3, 2, 3}, {4}},
+             {{"pads", Ints{1, 0, 1, 2, 1, 0}}, {"strides", Ints{2, 1, 2}}}),
       Single("conv_many_weights", "Conv", {{3, 88, 3, 3}, {88, 88, 3, 3}, {88}},
              {{"pads", Ints{1, 1, 1, 1}}}),
       Single("conv_no_images", "Conv", {{0, 2, 4, 4}, {3, 2, 3, 3}, {3}}),
@@ -111,6 +113,9 @@ Cases Pools() {
               {"count_include_pad", Ints{1}},
               {"ceil_mode", Ints{1}}}),
       Single("max_pool_1d", "MaxPool", {{2, 3, 11}}, {window({3})}),
+      Single("max_pool_3d", "MaxPool", {{2, 3, 5, 4, 6}}, {window({2, 2, 3})}),
+      Single("average_pool_3d", "AveragePool", {{2, 3, 5, 4, 6}},
+             {window({3, 2, 3}), {"pads", Ints{1, 0, 1, 1, 0, 1}}}),
       Single("average_pool", "AveragePool", {{3, 9, 6, 7}},
              {window({2, 3}), {"strides", Ints{2, 2}}}),
       Single("average_pool_padded", "AveragePool", {{2, 4, 5, 5}},
@@ -488,6 +493,13 @@ Cases Layouts() {
                        }});
     }
   }
+  cases.push_back({"chosen_rows", [=](CaseGraph& g) {
+                     const ValueId rows = g.Fixed(Tensor::Of<int64_t>({4, -1, 0}, {3, 1}));
+                     const ValueId x = g.Fixed(Random({7, 5}, 0));
+                     const ValueId chosen = g.Apply("Neg", {g.Apply("GatherND", {x, rows})});
+                     return g.ApplyAll("ScatterElements",
+                                       {x, g.Apply("Expand", {rows, list(g, {3, 5})}), chosen});
+                   }});
   cases.push_back({"winners", [](CaseGraph& g) {
                      return g.ApplyAll("MaxPool", {g.Fixed(ToyDataset(2).images)},
                                        {{"kernel_shape", Ints{2, 2}}}, 2);

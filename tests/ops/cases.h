@@ -6,7 +6,6 @@
 
 #include <functional>
 #include <ostream>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -39,8 +38,11 @@ class CaseGraph {
   // Each node by its reference kernel, with no backend and no plan.
   std::vector<Tensor> RunReference() const;
 
+  // The graph of `applied`, as a file would hold it.
+  Graph Recorded() const;
+
   Graph graph;
-  std::set<std::string> applied;  // The ops that were asked for, before their expansion.
+  std::vector<Node> applied;  // The nodes that were asked for, before their expansion.
   std::vector<Tensor> inputs;
   std::vector<size_t> sources;  // Indices into `inputs`.
 };
@@ -48,6 +50,7 @@ class CaseGraph {
 struct OpCase {
   std::string name;
   std::function<ValueIds(CaseGraph&)> build;  // Returns the outputs.
+  std::string logs = {};                      // A part of its placement log on the CPU.
 
   CaseGraph Make() const;
 };
@@ -59,6 +62,8 @@ inline std::string CaseName(const ::testing::TestParamInfo<OpCase>& info) {
 
 const std::vector<OpCase>& OpCases();
 std::vector<OpCase> EachOp();  // Part of those.
+// Large or quantised layers, for the kernels and rewrites that only a session on the CPU uses.
+std::vector<OpCase> InferenceCases();
 
 // A cell of the op's row in docs/ops.md. Its name is column 1.
 std::string DocumentedCell(std::string_view op, size_t column);
@@ -67,6 +72,9 @@ void ExpectAsDocumented(const Runtime& runtime, size_t column);
 
 // Runs the case on the runtime's device, without and with its gradients, against the reference.
 void ExpectMatchesReference(const OpCase& c, const Runtime& runtime);
+// Runs it as a session does: simplified, and with the composite ops that the device takes whole.
+// Returns the placement log.
+std::string ExpectSessionMatchesReference(const OpCase& c, const Runtime& runtime);
 
 }  // namespace tinyrt::test
 

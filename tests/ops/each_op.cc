@@ -5,8 +5,8 @@
 #include "api/internals.h"
 #include "base/files.h"
 #include "common/pointwise_ops.h"
+#include "compiler/executor.h"
 #include "ops/registry.h"
-#include "runtime/plan.h"
 #include "tests/ops/cases.h"
 
 namespace tinyrt::test {
@@ -52,32 +52,43 @@ std::vector<OpCase> EachOp() {
   const Input truth = Data({3, 6}, DType::kBool);
   const Input tuples = Data(Tensor::Of<int64_t>({1, 3, 0, -1}, {2, 2}));
   const Input elements = Data({2, 2, 3, 6}, DType::kInt64);
+  const Input bytes = Data({2, 4, 3, 6}, DType::kUint8);
+  const Input steps = Real({3, 2, 4});
+  const Given seeded = {{"seed", Floats{7}}};
+  const Given drawn = {{"seed", Floats{7}}, {"shape", Ints{3, 5}}};
   const Given axis = {{"axis", Ints{1}}};
   const Given window = {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}};
   std::vector<OpCase> cases = {
       Of("ArgMax", {fixed}, axis),
       Of("ArgMin", {fixed}),
+      Of("Attention", {x, Real({2, 2, 5, 6}), Real({2, 2, 5, 7})}),
       Of("AveragePool", {x}, window),
       Of("BatchNormalization", {x, channels, channels, Data({4}), Data(Random({4}, 1, 1, 2))}),
+      Of("Bernoulli", {Data(Random({3, 6}, 0, 0, 1))}, seeded),
       Of("Cast", {fixed}, {{"to", Ints{6}}}),
       Of("CastLike", {fixed, truth}),
       Of("Clip", {x, Number(-0.5F), Number(0.25F)}),
       Of("Concat", {x, Real({2, 1, 3, 6}), x}, axis),
       Of("Conv", {x, Real({5, 4, 2, 2})}),
+      Of("ConvInteger", {bytes, Data({5, 4, 2, 2}, DType::kInt8)}),
       Of("ConvTranspose", {x, Real({4, 5, 3, 3}), Real({5})},
          {{"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}, {"output_padding", Ints{1, 1}}}),
       Of("CumSum", {x, List({1})}, {{"exclusive", Ints{1}}}),
       Of("DepthToSpace", {x}, {{"blocksize", Ints{2}}}),
       Of("DequantizeLinear", {Data({3, 6}, DType::kUint8), Number(0.5F)}),
       Of("Dropout", {x}),
+      Of("DynamicQuantizeLinear", {fixed}, {}, 3),
+      Of("Einsum", {x, Real({4, 6, 5})}, {{"equation", "bhij,hjk->bik"}}),
       Of("Expand", {Real({4, 1, 6}), List({2, 1, 3, 1})}),
       Of("Flatten", {x}),
+      Of("GRU", {steps, Real({1, 15, 4}), Real({1, 15, 5})}, {{"linear_before_reset", Ints{1}}}),
       Of("Gather", {x, List({3, 0, 3, -2})}, axis),
       Of("GatherElements", {x, elements}, axis),
       Of("GatherND", {fixed, tuples}),
       Of("Gemm", {Real({2, 3}), Real({3, 4})}),
       Of("GlobalAveragePool", {x}),
       Of("GlobalMaxPool", {x}),
+      Of("GridSample", {fixed, Data({2, 5, 3, 2})}),
       Of("GroupNormalization", {x, channels, channels}, {{"num_groups", Ints{2}}}),
       Of("Hardmax", {fixed}),
       Of("Identity", {x}),
@@ -85,14 +96,17 @@ std::vector<OpCase> EachOp() {
       Of("IsInf", {fixed}),
       Of("IsNaN", {fixed}),
       Of("LRN", {x}, {{"size", Ints{3}}, {"alpha", Floats{0.5F}}}),
+      Of("LSTM", {steps, Real({1, 20, 4}), Real({1, 20, 5})}),
       Of("LayerNormalization", {x, Real({6}), Real({6})}, {}, 3),
       Of("LogSoftmax", {x}, axis),
       Of("LpNormalization", {x}, axis),
       Of("MatMul", {x, Real({6, 5})}),
+      Of("MatMulInteger", {bytes, Data({6, 5}, DType::kInt8)}),
       Of("MaxPool", {x}, window),
       Of("MaxUnpool", {Data({1, 1, 1, 2}), Data(Tensor::Of<int64_t>({5, 2}, {1, 1, 1, 2}))},
          window),
       Of("Mod", {fixed, Number(0.3F)}),
+      Of("Multinomial", {Data({3, 6})}, seeded),
       Of("NonMaxSuppression",
          {Known(Random({1, 9, 4}, 0)), Known(Random({1, 2, 9}, 1)), List({4}), Number(0.1F)}),
       Of("NonZero", {Known(Tensor::Of({0, 1, 2, 0}, {2, 2}))}),
@@ -102,10 +116,17 @@ std::vector<OpCase> EachOp() {
       Of("Pow", {positive, Real({6})}),
       Of("QuantizeLinear", {fixed, Number(0.01F)}),
       Of("RMSNormalization", {x, Real({6})}),
+      Of("RNN", {steps, Real({1, 5, 4}), Real({1, 5, 5})}),
+      Of("RandomNormal", {}, drawn),
+      Of("RandomNormalLike", {fixed}, seeded),
+      Of("RandomUniform", {}, drawn),
+      Of("RandomUniformLike", {fixed}, seeded),
       Of("Range", {Number(1), Number(3), Number(0.5F)}),
       Of("ReduceProd", {fixed, List({1})}),
       Of("Reshape", {x, List({8, -1})}),
       Of("Resize", {x, Known({}), Known({}), List({2, 4, 7, 4})}, {{"mode", "linear"}}),
+      Of("RoiAlign", {fixed, Data(Random({5, 4}, 0, -1, 7)), Data({5}, DType::kInt64)},
+         {{"output_height", Ints{2}}, {"output_width", Ints{3}}}),
       Of("ScatterElements", {fixed, elements, Data({2, 2, 3, 6}, DType::kFloat32, 1)}, axis),
       Of("ScatterND", {fixed, tuples, Data({2, 3, 6})}),
       Of("Shape", {fixed}),
@@ -161,11 +182,14 @@ std::string DocumentedCell(std::string_view op, size_t column) {
 void ExpectAsDocumented(const Runtime& runtime, size_t column) {
   for (const OpCase& c : EachOp()) {
     if (GetOp(c.name).opset == 0) continue;
-    Arena arena;
-    const auto plan = OrThrow(Plan::Create(*Internals::ContextOf(runtime), c.Make().graph, arena));
+    const CaseGraph made = c.Make();
+    Executor executor(Internals::ContextOf(runtime), made.Recorded());
+    executor.RunToLastPlan(made.inputs);
     std::string found = "-";
-    for (const auto& [node, op, device, notes] : plan->placement()) {
-      if (op == "Input" || op == "Const" || found == "no") continue;
+    for (const auto& [node, op, device, notes] : executor.placement()) {
+      if (op == "Input" || op == "Const" || found == "no" ||
+          std::ranges::count(notes, "between plans") > 0)
+        continue;
       const bool own = device == runtime.device().name &&
                        std::count(notes.begin(), notes.end(), "reference kernel") == 0;
       found = own ? "yes" : "no";

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "common/random.h"
+#include "ops/family.h"
 #include "ops/registry.h"
 #include "tests/ops/cases.h"
 
@@ -68,13 +69,16 @@ TEST(OpCases, CoverEveryOp) {
     CaseGraph made = c.Make();
     if (!made.sources.empty()) made.AddBackward();
     for (const Node* node : made.graph.LiveNodes()) used.emplace(node->op->name);
-    used.merge(made.applied);
+    for (const Node& node : made.applied) used.emplace(node.op->name);
   }
-  for (const Op& op : AllOps()) EXPECT_TRUE(used.contains(std::string(op.name))) << op.name;
   std::set<std::string> named;
   for (const OpCase& c : EachOp()) named.insert(c.name);
-  for (const Op& op : AllOps())
+  for (const Op& op : AllOps()) {
+    // These are never part of a plan. control_flow_test.cc has them.
+    if (std::ranges::count(ControlFlowOps(), op.name, &Op::name) > 0) continue;
+    EXPECT_TRUE(used.contains(std::string(op.name))) << op.name;
     EXPECT_TRUE(op.opset == 0 || named.contains(std::string(op.name))) << op.name;
+  }
 }
 
 }  // namespace

@@ -91,6 +91,7 @@ class GuestCommand : public ::testing::Test {
 
 TEST_F(GuestCommand, ReportsThreadsThatCannotStart) {
   const ScopedEnv beyond_the_address_space("OMP_STACKSIZE", "1000000G");
+  const ScopedEnv so_that_openmp_has_the_threads("OMP_PROC_BIND", "true");
   EXPECT_THAT(FailureOf(1, {"bench", model, "--batch-size", "64", "--threads", "2"}),
               HasSubstr("cannot start 2 threads"));
 }

@@ -195,11 +195,11 @@ TEST(Session, KeepsTheLastPlansAndNoMore) {
   GraphBuilder graph;
   Session session(graph.Build(runtime, {Relu(graph.Input("x", {kFreeAxis}))}));
   const auto run = [&](size_t size) { session.Run({Random({static_cast<int64_t>(size)}, 0)}); };
-  for (size_t i = 0; i < 3 * PlanCache::kCapacity; ++i) run(i % PlanCache::kCapacity);
-  EXPECT_EQ(plans, PlanCache::kCapacity);
-  run(100);
+  for (size_t i = 0; i < 3 * PlanCache::kMostPlans; ++i) run(i % PlanCache::kMostPlans);
+  EXPECT_EQ(plans, PlanCache::kMostPlans);
+  run(1000);
   run(0);
-  EXPECT_EQ(plans, PlanCache::kCapacity + 2);
+  EXPECT_EQ(plans, PlanCache::kMostPlans + 2);
 }
 
 TEST(Session, GivesUpALargePlanUnlessItKeepsComingBack) {
@@ -217,7 +217,7 @@ TEST(Session, GivesUpALargePlanUnlessItKeepsComingBack) {
   // The large input's second plan stays, since the first was given up too soon.
   for (const int plans_so_far : {2, 3, 3}) {
     session.Run({large});
-    for (size_t i = 0; i <= PlanCache::kCapacity; ++i)
+    for (size_t i = 0; i <= PlanCache::kLeastPlans; ++i)
       EXPECT_EQ(FloatsOf(session.Run({small})[0]), expected);
     EXPECT_EQ(plans, plans_so_far);
   }

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "formats/onnx/fields.h"
+#include "protozero/pbf_reader.hpp"
 #include "protozero/pbf_writer.hpp"
 
 namespace tinyrt::test {
@@ -91,6 +92,34 @@ OnnxFile& OnnxFile::Node(const std::string& op, const Names& inputs, const Names
                             item);
     }
   }
+  return *this;
+}
+
+OnnxFile& OnnxFile::Control(const std::string& op, const Names& inputs, const Names& outputs,
+                            const std::map<std::string, OnnxFile>& bodies) {
+  pbf_writer graph(graph_);
+  pbf_writer node(graph, GraphProto::kNode);
+  node.add_string(NodeProto::kOpType, op);
+  for (const std::string& name : inputs) node.add_string(NodeProto::kInput, name);
+  for (const std::string& name : outputs) node.add_string(NodeProto::kOutput, name);
+  for (const auto& [name, body] : bodies) {
+    pbf_writer attribute(node, NodeProto::kAttribute);
+    attribute.add_string(AttributeProto::kName, name);
+    attribute.add_int32(AttributeProto::kType, AttributeType::kGraph);
+    attribute.add_message(AttributeProto::kG, body.graph_);
+  }
+  return *this;
+}
+
+OnnxFile& OnnxFile::Function(const std::string& name, const OnnxFile& body) {
+  pbf_writer model(other_fields_);
+  pbf_writer function(model, ModelProto::kFunctions);
+  function.add_string(FunctionProto::kName, name);
+  function.add_string(FunctionProto::kDomain, "local");
+  function.add_string(FunctionProto::kInput, "in");
+  function.add_string(FunctionProto::kOutput, "out");
+  for (protozero::pbf_reader graph(body.graph_); graph.next(GraphProto::kNode);)
+    function.add_message(FunctionProto::kNode, graph.get_view());
   return *this;
 }
 

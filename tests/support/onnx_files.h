@@ -28,6 +28,11 @@ class OnnxFile {
   // A list of one is written as one number.
   OnnxFile& Node(const std::string& op, const Names& inputs, const Names& outputs,
                  const Attributes::Map& attributes = {}, const std::string& domain = {});
+  // A node whose attributes are the graphs of other files.
+  OnnxFile& Control(const std::string& op, const Names& inputs, const Names& outputs,
+                    const std::map<std::string, OnnxFile>& bodies);
+  // A function from "in" to "out", of the domain "local", with the nodes of `body`.
+  OnnxFile& Function(const std::string& name, const OnnxFile& body);
 
   OnnxFile& Producer(const std::string& name);
   OnnxFile& Property(const std::string& key, const std::string& value);

@@ -45,7 +45,7 @@ TEST_F(ModelCommand, NamesAWrongTensor) {
   EXPECT_THAT(refusal(claim("<f4", "(4,)")),
               HasSubstr("takes float32 [1, 2, 2], but got float32 [4]"));
   EXPECT_THAT(refusal(claim("<i4", "(1, 2, 2)")), HasSubstr("but got int32"));
-  EXPECT_THAT(refusal(claim("<f8", "(1, 2, 2)")), HasSubstr("float64"));
+  EXPECT_THAT(refusal(claim("<c8", "(1, 2, 2)")), HasSubstr("<c8"));
   EXPECT_THAT(refusal(claim("<f4", "(4294967296, 4294967296)")), HasSubstr("cut short"));
   EXPECT_THAT(refusal("c=x.npy"),
               AllOf(HasSubstr("no input \"c\""), HasSubstr("a: float32 [1, 2, 2]")));

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/depthwise.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/cpu/kernels/sums.h"
 
@@ -108,76 +109,172 @@ HWY_INLINE void ForEachBlock(int64_t windows, int64_t channels, const Visit& vis
   }
 }
 
-// If kSize is not 0, the window must be kSize taps wide, undilated, with a stride of kStride. Each
-// pixel that neighbouring windows share is then loaded only once.
-template <int kWindows, int kSize = 0, int kStride = 0>
-HWY_FLATTEN HWY_NOINLINE void Convolve(const Run& given, const Steps& given_steps,
-                                       const float* image, const float* filters,
-                                       const Epilogue& given_epilogue, float* y) {
-  // Local copies, so that the compiler knows that the stores to `y` cannot change them.
-  const Run run = given;
-  const Steps steps = given_steps;
-  const Epilogue epilogue = given_epilogue;
+// What a convolution's kernels need besides the place of their windows.
+struct Filters {
+  const float* weights;
+  int64_t width;      // Of a group.
+  int64_t pass_size;  // The weights of one pass.
+  Epilogue epilogue;
+};
+
+// Sums the passes of a block of windows, by calling add(weights of the pass, sums), and stores
+// the results `y_step` apart from y + at.
+template <int kWindows, class D, typename Add>
+HWY_INLINE void Convolve(D d, const Filters& filters, int64_t channel, int64_t at, int64_t y_step,
+                         float* y, const Add& add) {
+  hn::Vec<D> sums[size_t{kWindows}];
+  TINYRT_UNROLL
+  for (int k = 0; k < kWindows; ++k) sums[k] = hn::Zero(d);
+  for (int64_t pass = 0;;) {
+    add(filters.weights + pass * filters.pass_size + channel, sums);
+    if (++pass == filters.width) break;
+    if constexpr (kLanes < D >> 1) {
+      const hn::RebindToSigned<D> di;
+      const auto within = hn::Set(di, static_cast<int32_t>(filters.width - 1));
+      const auto next = hn::IndicesFromVec(
+          d, hn::Or(hn::AndNot(within, hn::Iota(di, 0)), hn::And(within, hn::Iota(di, 1))));
+      TINYRT_UNROLL
+      for (int k = 0; k < kWindows; ++k) sums[k] = hn::TableLookupLanes(sums[k], next);
+    }
+  }
+  const Finisher<D> finish(filters.epilogue, channel);
+  TINYRT_UNROLL
+  for (int k = 0; k < kWindows; ++k, at += y_step) hn::StoreU(finish(sums[k], at), d, y + at);
+}
+
+// For windows of any shape. Its arguments are copies, so that the compiler knows that the stores to
+// `y` cannot change them.
+template <int kWindows>
+HWY_FLATTEN HWY_NOINLINE void ConvolveRun(const Run run, const Steps steps, const Filters filters,
+                                          const float* image, float* y) {
   ForEachBlock<kWindows>(
       run.windows, steps.channels, [&](auto d, int64_t first, int64_t channel) HWY_ATTR {
-        using V = hn::Vec<decltype(d)>;
-        V sums[size_t{kWindows}];
-        TINYRT_UNROLL
-        for (int k = 0; k < kWindows; ++k) sums[k] = hn::Zero(d);
-        for (int32_t i = 0; i < run.rows; ++i) {
-          const float* x = image + run.x + first * steps.x_window + i * steps.x_row + channel;
-          const float* weights = filters + run.weights + i * steps.weight_row + channel;
-          if constexpr (kSize > 0) {
-            V row[size_t{kSize}];
-            TINYRT_UNROLL
-            for (int j = 0; j < kSize; ++j) row[j] = hn::LoadU(d, weights + j * steps.channels);
-            TINYRT_UNROLL
-            for (int at = 0; at < (kWindows - 1) * kStride + kSize; ++at, x += steps.channels) {
-              const V pixel = hn::LoadU(d, x);
-              TINYRT_UNROLL
-              for (int k = 0; k < kWindows; ++k) {
-                const int j = at - k * kStride;
-                if (j >= 0 && j < kSize) sums[k] = hn::MulAdd(row[j], pixel, sums[k]);
-              }
-            }
-          } else {
+        const auto add = [&](const float* pass, auto* sums) HWY_ATTR {
+          for (int32_t i = 0; i < run.rows; ++i) {
+            const float* x = image + run.x + first * steps.x_window + i * steps.x_row + channel;
+            const float* weights = pass + run.weights + i * steps.weight_row;
             for (int32_t j = 0; j < run.columns;
                  ++j, x += steps.x_column, weights += steps.channels) {
-              const V weight = hn::LoadU(d, weights);
+              const auto weight = hn::LoadU(d, weights);
               TINYRT_UNROLL
               for (int k = 0; k < kWindows; ++k)
                 sums[k] = hn::MulAdd(weight, hn::LoadU(d, x + k * steps.x_window), sums[k]);
             }
           }
-        }
-        const Finisher<decltype(d)> finish(epilogue, channel);
-        int64_t at = run.y + first * steps.channels + channel;
-        TINYRT_UNROLL
-        for (int k = 0; k < kWindows; ++k, at += steps.channels)
-          hn::StoreU(finish(sums[k], at), d, y + at);
+        };
+        Convolve<kWindows>(d, filters, channel, run.y + first * steps.channels + channel,
+                           steps.channels, y, add);
       });
 }
 
-template <int kWindows>
-auto ConvolverFor(const WindowAxis& across) {
-  const auto is = [&](int32_t size, int32_t stride) {
-    return across.size == size && across.stride == stride && across.dilation == 1;
-  };
-  if (is(3, 1)) return Convolve<kWindows, 3, 1>;
-  if (is(3, 2)) return Convolve<kWindows, 3, 2>;
-  if (is(5, 1)) return Convolve<kWindows, 5, 1>;
-  if (is(7, 1)) return Convolve<kWindows, 7, 1>;
-  return Convolve<kWindows, 0, 0>;
+// Windows of one line that slide over the same pixels: neighbours, or with a dilation, those that
+// are that far apart.
+struct Slide {
+  int64_t
+      x;  // The offset of the first window's first tap on a line of the image. It may be padding.
+  int64_t weights;
+  int64_t y;
+  int32_t rows;
+  Span inside;  // Which of the pixels under the windows are not padding.
+};
+
+// For windows that are kSize taps wide, with fewer than kSize of padding on either side. Each pixel
+// that they share is loaded only once.
+template <int kWindows, int kSize, int kStride>
+HWY_FLATTEN HWY_NOINLINE void ConvolveSlide(const Slide slide, const Steps steps,
+                                            const Filters filters, const float* image, float* y) {
+  constexpr int kPixels = (kWindows - 1) * kStride + kSize;
+  const Full d;
+  for (int64_t c = 0; c < steps.channels; c += kLanes<Full>) {
+    const int64_t channel = std::min(c, steps.channels - kLanes<Full>);
+    const auto add = [&](const float* pass, auto* sums) HWY_ATTR {
+      for (int32_t i = 0; i < slide.rows; ++i) {
+        const float* weights = pass + slide.weights + i * steps.weight_row;
+        hn::Vec<Full> row[size_t{kSize}];
+        TINYRT_UNROLL
+        for (int j = 0; j < kSize; ++j) row[j] = hn::LoadU(d, weights + j * steps.channels);
+        int64_t x = slide.x + i * steps.x_row + channel;
+        TINYRT_UNROLL
+        for (int at = 0; at < kPixels; ++at, x += steps.x_column) {
+          if ((at < kSize - 1 && at < slide.inside.begin) ||
+              (at > kPixels - kSize && at >= slide.inside.end))
+            continue;
+          const auto pixel = hn::LoadU(d, image + x);
+          TINYRT_UNROLL
+          for (int k = 0; k < kWindows; ++k) {
+            const int j = at - k * kStride;
+            if (j >= 0 && j < kSize) sums[k] = hn::MulAdd(row[j], pixel, sums[k]);
+          }
+        }
+      }
+    };
+    Convolve<kWindows>(d, filters, channel, slide.y + channel, steps.x_column, y, add);
+  }
 }
 
-void Forward(const Window& window, int64_t channels, const float* x, const float* weights,
-             const Epilogue& epilogue, float* y) {
+using Slider = void (*)(Slide, Steps, Filters, const float*, float*);
+
+template <int kWindows>
+Slider SliderFor(const WindowAxis& across) {
+  const auto is = [&](int32_t size, int32_t stride) {
+    return across.size == size && across.stride == stride;
+  };
+  if (is(3, 1)) return ConvolveSlide<kWindows, 3, 1>;
+  if (is(3, 2)) return ConvolveSlide<kWindows, 3, 2>;
+  if (is(5, 1)) return ConvolveSlide<kWindows, 5, 1>;
+  if (is(5, 2)) return ConvolveSlide<kWindows, 5, 2>;
+  return is(7, 1) ? ConvolveSlide<kWindows, 7, 1> : nullptr;
+}
+
+// The kernel for an axis and its number of windows, chosen so that the last slide of a line
+// overlaps the one before it least. Null if none suits.
+std::pair<Slider, int32_t> ChooseSlider(const WindowAxis& across) {
+  std::pair<Slider, int32_t> best = {nullptr, 0};
+  if (std::max(across.pad_before, across.pad_after) > (across.size - 1) * across.dilation ||
+      (across.dilation > 1 && across.stride > 1))
+    return best;
+  const int32_t count = across.output / across.dilation;
+  const auto cost = [&](int32_t windows) {
+    return (count + windows - 1) / windows * (windows + 1);
+  };
+  for (const auto& [slider, windows] :
+       {std::pair(SliderFor<8>(across), 8), std::pair(SliderFor<7>(across), 7),
+        std::pair(SliderFor<5>(across), 5)}) {
+    if (windows <= count && (best.first == nullptr || cost(windows) < cost(best.second)))
+      best = {slider, windows};
+  }
+  return best;
+}
+
+void Forward(const Window& window, int64_t channels, int64_t width, const float* x,
+             const float* weights, const Epilogue& epilogue, float* y) {
   const Steps steps(window, channels);
-  const auto six = ConvolverFor<6>(window.x);
-  ForEachRun(window, channels, [&](const Run& run) HWY_ATTR {
-    const auto few = run.windows == 5 ? Convolve<5> : run.windows >= 3 ? Convolve<3> : Convolve<1>;
-    (run.windows >= 6 ? six : few)(run, steps, x, weights, epilogue, y);
-  });
+  const Filters filters = {weights, width, window.taps() * channels, epilogue};
+  const auto& [down, across] = window;
+  const auto [slider, windows] = ChooseSlider(across);
+  if (slider == nullptr || channels < kLanes<Full>) {
+    ForEachRun(window, channels, [&](const Run& run) HWY_ATTR {
+      (run.windows >= 6   ? ConvolveRun<6>
+       : run.windows >= 3 ? ConvolveRun<3>
+                          : ConvolveRun<1>)(run, steps, filters, x, y);
+    });
+    return;
+  }
+  const int32_t pixels = (windows - 1) * across.stride + across.size;
+  for (int32_t phase = 0; phase < across.dilation; ++phase) {
+    const int32_t count = (across.output - phase + across.dilation - 1) / across.dilation;
+    for (int32_t row = 0; row < down.output; ++row) {
+      const Span rows = TapsOf(down, row);
+      for (int32_t first = 0; first < count; first += windows) {
+        const int32_t column = phase + std::min(first, count - windows) * across.dilation;
+        const int32_t left = across.Source(column, 0);
+        slider({(int64_t{down.Source(row, rows.begin)} * across.input + left) * channels,
+                rows.begin * steps.weight_row, (int64_t{row} * across.output + column) * channels,
+                rows.end - rows.begin, Within(left, across.dilation, pixels, across.input)},
+               steps, filters, x, y);
+      }
+    }
+  }
 }
 
 template <bool kMax, int kWindows>
@@ -308,8 +405,8 @@ void WeightGradient(const Window& window, int64_t channels, const float* dy, con
 }
 
 const DepthwiseKernels* Table() {
-  static constexpr DepthwiseKernels kTable = {Forward, MaxPool, AveragePool, InputGradient,
-                                              WeightGradient};
+  static constexpr DepthwiseKernels kTable = {kLanes<Full>, Forward,       MaxPool,
+                                              AveragePool,  InputGradient, WeightGradient};
   return &kTable;
 }
 

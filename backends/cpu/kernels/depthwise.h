@@ -11,8 +11,13 @@
 namespace tinyrt::cpu {
 
 struct DepthwiseKernels {
-  void (*forward)(const Window& window, int64_t channels, const float* x, const float* weights,
-                  const Epilogue& epilogue, float* y);
+  // This also takes groups of `width` channels, if that divides `lanes` and `lanes` divides the
+  // channels. It makes `width` passes, and after each turns the sums of each group by one lane. So
+  // the weights are [pass][tap][input], for the output that is `width` - 1 - pass lanes before the
+  // input, counted round the group.
+  int64_t lanes;
+  void (*forward)(const Window& window, int64_t channels, int64_t width, const float* x,
+                  const float* weights, const Epilogue& epilogue, float* y);
   void (*max_pool)(const Window& window, int64_t channels, const float* x, float* y);
   void (*average_pool)(const Window& window, int64_t channels, bool count_padding, const float* x,
                        float* y);

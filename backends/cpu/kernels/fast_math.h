@@ -10,20 +10,25 @@
 namespace tinyrt::cpu {
 
 struct FastMath {
+  static constexpr float kLeastExponent = -86.5F;
+  static constexpr float kRounder = 0x1.8p23F;  // Adding this rounds a float to an integer.
+  static constexpr float kLog2OfE = 1.44269504F;
+  // log(2) is split into two constants, so that a small integer times the first is exact.
+  static constexpr float kLog2High = 0.693359375F;
+  static constexpr float kLog2Low = -2.12194440e-4F;
+
   // Results below 3e-38 become 0.
   static float Exp(float x) {
-    constexpr float kLeast = -86.5F;
     constexpr float kMost = 88.7228F;
-    constexpr float kRounder = 0x1.8p23F;  // Adding this rounds a float to an integer.
-    // x = n log(2) + r. log(2) is split into two constants, so that n times the first is exact.
-    const float rounded = x * 1.44269504F + kRounder;
+    // x = n log(2) + r
+    const float rounded = x * kLog2OfE + kRounder;
     const float n = rounded - kRounder;
-    const float r = x - n * 0.693359375F + n * 2.12194440e-4F;
+    const float r = x - n * kLog2High - n * kLog2Low;
     const float series =
         Polynomial(r, 1, 1, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
     // 2^(n - 1), because n may be 128 and 2^128 overflows. The series is doubled to make up.
     const auto power = std::bit_cast<float>((std::bit_cast<uint32_t>(rounded) + 126) << 23);
-    const float result = x < kLeast ? 0 : (series + series) * power;
+    const float result = x < kLeastExponent ? 0 : (series + series) * power;
     return x > kMost ? INFINITY : result;
   }
 

@@ -177,51 +177,10 @@ void AffineGradient(ImageSize size, const float* dy, const float* factor, const 
   }
 }
 
-void Resample(const int32_t* sources, const float* weights, int64_t taps, const float* x,
-              ImageSize y_size, float* HWY_RESTRICT y) {
-  const int64_t length = y_size.channels;
-  for (int64_t i = 0; i < y_size.pixels; ++i, y += length, sources += taps, weights += taps) {
-    if (length == 1) {
-      float sum = 0;
-      for (int64_t tap = 0; tap < taps; ++tap)
-        sum += sources[tap] < 0 ? 0 : weights[tap] * x[sources[tap]];
-      *y = sum;
-      continue;
-    }
-    std::fill_n(y, length, 0.0F);
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      if (sources[tap] < 0) continue;
-      for (int64_t c = 0; c < length; ++c) y[c] += weights[tap] * x[sources[tap] * length + c];
-    }
-  }
-}
-
-void Transpose(const float* x, int64_t rows, int64_t columns, float* HWY_RESTRICT y) {
-  if (rows == 3) {  // Colour pictures. With a constant row count, the loop vectorises.
-    for (int64_t column = 0; column < columns; ++column) {
-      for (int64_t i = 0; i < 3; ++i) y[column * 3 + i] = x[i * columns + column];
-    }
-    return;
-  }
-  // Rows per pass: few enough to stay in the cache even if they all map to the same cache set.
-  constexpr int64_t kBand = 8;
-  int64_t row = 0;
-  for (; row + kBand <= rows; row += kBand) {
-    for (int64_t column = 0; column < columns; ++column) {
-      for (int64_t i = row; i < row + kBand; ++i) y[column * rows + i] = x[i * columns + column];
-    }
-  }
-  for (; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      y[column * rows + row] = x[row * columns + column];
-    }
-  }
-}
-
 const ImageKernels* Table() {
-  static constexpr ImageKernels kTable = {
-      MaxPoolGradient, AveragePoolGradient, Unpool,   Moments,  GradientSums,
-      ApplyAffine,     AffineGradient,      Resample, Transpose};
+  static constexpr ImageKernels kTable = {MaxPoolGradient, AveragePoolGradient, Unpool,
+                                          Moments,         GradientSums,        ApplyAffine,
+                                          AffineGradient};
   return &kTable;
 }
 

@@ -46,14 +46,6 @@ struct ImageKernels {
   // dx = dy * factor + the affine function of x.
   void (*affine_gradient)(ImageSize size, const float* dy, const float* factor, const float* x,
                           Affine affine, float* dx);
-
-  // Each row of `y` is a weighted sum of `taps` rows of `x`. `sources` and `weights` are the
-  // Resample op's tables of row numbers and weights.
-  void (*resample)(const int32_t* sources, const float* weights, int64_t taps, const float* x,
-                   ImageSize y_size, float* y);
-
-  // y[column][row] = x[row][column]
-  void (*transpose)(const float* x, int64_t rows, int64_t columns, float* y);
 };
 
 const ImageKernels& Images();

@@ -76,9 +76,9 @@ auto ActivatorFor(Function function) {
 void ActivationGradient(Activation activation, const float* dy, const float* x, int64_t count,
                         float* dx) {
   using enum Function;
-  ActivatorFor<kRelu, kClamp, kLeakyRelu, kHardSigmoid, kHardSwish, kSigmoid, kSwish, kTanh, kGelu,
-               kGeluTanh, kMish, kErf, kExp, kSqrt, kNeg, kAbs, kReciprocal>(activation.function)(
-      activation, dy, x, count, dx);
+  ActivatorFor<kRound, kRelu, kClamp, kLeakyRelu, kHardSigmoid, kHardSwish, kSigmoid, kSwish, kTanh,
+               kGelu, kGeluTanh, kMish, kErf, kExp, kSqrt, kNeg, kAbs, kReciprocal>(
+      activation.function)(activation, dy, x, count, dx);
 }
 
 void Activate(Activation activation, const float* x, int64_t count, float* y) {
@@ -129,32 +129,6 @@ HWY_FLATTEN void SumInto(const float* x, int64_t rows, int64_t columns, Plane<To
   }
 }
 
-HWY_FLATTEN std::pair<float, float> Standardise(const float* x, int64_t count, float epsilon,
-                                                float* y) {
-  const auto size = static_cast<float>(count);
-  // Summing differences from x[0] keeps the precision that a large mean would otherwise cost.
-  const float mean = x[0] + SumOf(count, [=](int64_t i) { return x[i] - x[0]; }) / size;
-  const float squares = SumOf(count, [=](int64_t i) { return (x[i] - mean) * (x[i] - mean); });
-  const float inverse = 1 / std::sqrt(squares / size + epsilon);
-  for (int64_t i = 0; i < count; ++i) y[i] = (x[i] - mean) * inverse;
-  return {mean, inverse};
-}
-
-HWY_FLATTEN void Softmax(const float* x, int64_t count, float* y) {
-  constexpr int64_t kWays = 8;
-  std::array<float, kWays> most{};
-  most.fill(x[0]);
-  int64_t at = 0;
-  for (; at + kWays <= count; at += kWays) {
-    for (size_t i = 0; i < kWays; ++i) most[i] = std::max(most[i], x[at + static_cast<int64_t>(i)]);
-  }
-  for (; at < count; ++at) most[0] = std::max(most[0], x[at]);
-  const float largest = *std::max_element(most.begin(), most.end());
-  for (int64_t i = 0; i < count; ++i) y[i] = FastMath::Exp(x[i] - largest);
-  const float inverse = 1 / SumOf(count, [=](int64_t i) { return y[i]; });
-  for (int64_t i = 0; i < count; ++i) y[i] *= inverse;
-}
-
 HWY_INLINE void AddFewRows(const float* x, int64_t rows, int64_t stride, int64_t length,
                            float* HWY_RESTRICT sums) {
   // With many rows, keep the running sums in registers. In memory, each row would have to wait for
@@ -198,10 +172,15 @@ void Adam(AdamRule rule, AdamRule::Step step, const float* gradient, int64_t cou
 }
 
 const PointwiseKernels* Table() {
-  static constexpr PointwiseKernels kTable = {
-      CombinePlanes, SumInto<float>, SumInto<double>, Activate, ActivationGradient,
-      Standardise,   Softmax,        AddRows,         Dropout,  Sgd,
-      Adam};
+  static constexpr PointwiseKernels kTable = {CombinePlanes,
+                                              SumInto<float>,
+                                              SumInto<double>,
+                                              Activate,
+                                              ActivationGradient,
+                                              AddRows,
+                                              Dropout,
+                                              Sgd,
+                                              Adam};
   return &kTable;
 }
 

@@ -3,7 +3,6 @@
 #define TINYRT_BACKENDS_CPU_KERNELS_POINTWISE_H_
 
 #include <cstdint>
-#include <utility>
 
 #include "common/pointwise.h"
 #include "common/random.h"
@@ -30,9 +29,6 @@ struct PointwiseKernels {
   void (*activate)(Activation activation, const float* x, int64_t count, float* y);
   void (*activation_gradient)(Activation activation, const float* dy, const float* x, int64_t count,
                               float* dx);
-  // Returns the mean and the inverse deviation.
-  std::pair<float, float> (*standardise)(const float* x, int64_t count, float epsilon, float* y);
-  void (*softmax)(const float* x, int64_t count, float* y);
 
   // Adds `rows` rows of `length` floats, `stride` apart, to `sums`, in order.
   void (*add_rows)(const float* x, int64_t rows, int64_t stride, int64_t length, float* sums);

@@ -17,16 +17,21 @@ HWY_BEFORE_NAMESPACE();
 namespace tinyrt::cpu::HWY_NAMESPACE {
 namespace {
 
-// Six rows by two vectors fill AVX2's 16 registers: 12 sums, two of B and a broadcast of A.
 constexpr size_t kBlockRows = 6;
+// The rows of B in one pass over a strip. They and the next ones, which are being prefetched, then
+// fit the second-level cache beside A. It also keeps the sums short (see sums.h).
+constexpr int64_t kSliceDepth = 512;
 
-// A strip: neighbouring columns of B and C, one or two vectors wide, that are computed together.
+// Neighbouring columns of B and C, up to kStripVectors vectors wide, that are computed together.
 struct Strip {
+  std::span<const int32_t> a_columns;
   const float* b;
   int64_t b_stride;
-  float* c;  // At the first row that is to be computed.
+  int64_t b_pair;  // From the strip's first two vectors of B to its next two.
+  float* c;        // At the first row that is to be computed.
   int64_t c_stride;
-  Epilogue epilogue;  // Also offset to the strip's first column and row.
+  Epilogue epilogue;   // Also offset to the strip's first column and row.
+  int64_t last_lanes;  // The columns that exist in the strip's last vector.
   // Memory to prefetch during the computation. `next` advances by `next_step` bytes per row of B.
   const char* next = nullptr;
   int64_t next_step = 0;
@@ -38,10 +43,12 @@ HWY_NOINLINE void Blocks(const MatrixProduct& p, size_t row, size_t blocks, Stri
                          int64_t at) {
   const D d;
   const Epilogue& epilogue = strip.epilogue;
-  const bool plain = epilogue.scale == nullptr && epilogue.bias == nullptr &&
+  const bool whole = strip.last_lanes == kLanes<D>;
+  const bool plain = whole && epilogue.scale == nullptr && epilogue.bias == nullptr &&
                      epilogue.residual == nullptr && epilogue.floor == -INFINITY &&
                      epilogue.ceiling == INFINITY;
   const int64_t b_stride = strip.b_stride;
+  const int64_t b_pair = strip.b_pair;
   const int64_t c_stride = strip.c_stride;
   const char* next = strip.next;
   const int64_t next_step = strip.next_step;
@@ -57,15 +64,17 @@ HWY_NOINLINE void Blocks(const MatrixProduct& p, size_t row, size_t blocks, Stri
     }
 
     const float* b = strip.b;
-    const int32_t* column = p.a_columns.data();
-    const int32_t* const end = column + p.a_columns.size();
+    const int32_t* column = strip.a_columns.data();
+    const int32_t* const end = column + strip.a_columns.size();
     do {
       const int64_t offset = *column;
       hn::Vec<D> weights[size_t{kVectors}];
       TINYRT_UNROLL
-      for (int v = 0; v < kVectors; ++v) weights[v] = hn::LoadU(d, b + v * kLanes<D>);
+      for (int v = 0; v < kVectors; ++v)
+        weights[v] = hn::LoadU(d, b + v / 2 * b_pair + v % 2 * kLanes<D>);
       b += b_stride;
       TINYRT_PREFETCH_TO_L2(next);
+      if constexpr (kVectors > 2) TINYRT_PREFETCH_TO_L2(next + b_pair * int64_t{sizeof(float)});
       next += next_step;
       TINYRT_UNROLL
       for (int i = 0; i < kRows; ++i) {
@@ -75,20 +84,25 @@ HWY_NOINLINE void Blocks(const MatrixProduct& p, size_t row, size_t blocks, Stri
       }
     } while (++column != end);
 
-    if (!plain) {
-      TINYRT_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
+    float* const c = strip.c;
+    TINYRT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      int64_t place = at + v * kLanes<D>;
+      if (plain) {
+        TINYRT_UNROLL
+        for (int i = 0; i < kRows; ++i, place += c_stride) hn::StoreU(sums[i][v], d, c + place);
+      } else if (whole || v + 1 < kVectors) {
         const Finisher<D> finish(epilogue, v * kLanes<D>);
         TINYRT_UNROLL
-        for (int i = 0; i < kRows; ++i)
-          sums[i][v] = finish(sums[i][v], at + i * c_stride + v * kLanes<D>);
+        for (int i = 0; i < kRows; ++i, place += c_stride)
+          hn::StoreU(finish(sums[i][v], place), d, c + place);
+      } else {
+        const FirstLanes<D> part(strip.last_lanes);
+        const Finisher finish(epilogue, v * kLanes<D>, part);
+        TINYRT_UNROLL
+        for (int i = 0; i < kRows; ++i, place += c_stride)
+          part.Store(finish(sums[i][v], place), c + place);
       }
-    }
-    float* c = strip.c + at;
-    TINYRT_UNROLL
-    for (int i = 0; i < kRows; ++i, c += c_stride) {
-      TINYRT_UNROLL
-      for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[i][v], d, c + v * kLanes<D>);
     }
   }
   strip.next = next;
@@ -96,118 +110,99 @@ HWY_NOINLINE void Blocks(const MatrixProduct& p, size_t row, size_t blocks, Stri
 
 // Computes the rows [begin, end) of a strip.
 template <class D, int kVectors>
-HWY_INLINE void Fill(const MatrixProduct& p, size_t begin, size_t end, Strip& strip) {
+HWY_NOINLINE void Fill(const MatrixProduct& p, size_t begin, size_t end, Strip& strip) {
   static constexpr std::array kBlocks = {Blocks<D, kVectors, 1>, Blocks<D, kVectors, 2>,
                                          Blocks<D, kVectors, 3>, Blocks<D, kVectors, 4>,
                                          Blocks<D, kVectors, 5>, Blocks<D, kVectors, 6>};
-  // A block of under four rows has too few independent sums to hide the latency of a multiply-add.
-  // To avoid one, the last two blocks split their rows evenly.
-  size_t whole = (end - begin) / kBlockRows;
-  if (const size_t rest = (end - begin) % kBlockRows; whole > 0 && rest > 0 && rest < 4) --whole;
-  if (whole > 0) Blocks<D, kVectors, kBlockRows>(p, begin, whole, strip, 0);
-  for (size_t row = begin + whole * kBlockRows; row < end;) {
-    const size_t rows = end - row > kBlockRows ? (end - row) / 2 : end - row;
-    kBlocks[rows - 1](p, row, 1, strip, static_cast<int64_t>(row - begin) * strip.c_stride);
-    row += rows;
-  }
+  ForEachRowBlock<kBlockRows>(begin, end, [&](size_t row, size_t rows, size_t blocks) {
+    kBlocks[rows - 1](p, row, blocks, strip, static_cast<int64_t>(row - begin) * strip.c_stride);
+  });
 }
 
-// The strip that starts at `column`. Packed weights are seldom in the cache and are read in order,
-// so the next panel is prefetched bit by bit while this one is computed.
+// The strip that starts at `column`, over the whole depth. Packed weights are seldom in the cache
+// and are read in order, so the next ones are prefetched bit by bit while these are computed.
+template <class D, int kVectors>
 HWY_INLINE Strip StripAt(const MatrixProduct& p, int64_t column) {
-  Strip strip = {p.b + column, p.b_stride, p.c + column, p.c_stride,
-                 p.epilogue.From(column, column)};
+  Strip strip = {p.a_columns,
+                 p.b + column,
+                 p.b_stride,
+                 kPanelWidth,
+                 p.c + column,
+                 p.c_stride,
+                 p.epilogue.From(column, column),
+                 std::min(kLanes<D>, p.columns - column - (kVectors - 1) * kLanes<D>)};
   if (p.b_panel != 0) {
     strip.b = p.b + column / kPanelWidth * p.b_panel + column % kPanelWidth;
     strip.b_stride = kPanelWidth;
-    const auto blocks = static_cast<int64_t>((p.a_rows.size() + kBlockRows - 1) / kBlockRows);
-    strip.next_step = (kPanelWidth * int64_t{sizeof(float)} + blocks - 1) / blocks;
+    strip.b_pair = p.b_panel;
+    strip.next_step = PrefetchStep(p.a_rows.size(), kBlockRows);
   }
-  strip.next = reinterpret_cast<const char*>(strip.b + p.b_panel);
+  strip.next = reinterpret_cast<const char*>(strip.b + (kVectors + 1) / 2 * p.b_panel);
   return strip;
 }
 
-// Calls Work::Run<D, kVectors>(column, arguments...) for strips that cover `columns` exactly.
+// Calls Work::Run<D, kVectors>(column, p, arguments...) for strips that cover the columns. With
+// `pads`, the last vector may reach into the padding of a packed B.
 template <class Work, typename... Arguments>
-HWY_INLINE void ForEachStrip(int64_t columns, const Arguments&... arguments) {
+HWY_INLINE void ForEachStrip(bool pads, const MatrixProduct& p, const Arguments&... arguments) {
   int64_t at = 0;
-  for (; at + kPanelWidth <= columns; at += kPanelWidth)
-    Work::template Run<Full, 2>(at, arguments...);
-  for (; at + kLanes<Full> <= columns; at += kLanes<Full>)
-    Work::template Run<Full, 1>(at, arguments...);
-  for (; at + kLanes<Four> <= columns; at += kLanes<Four>)
-    Work::template Run<Four, 1>(at, arguments...);
-  for (; at < columns; ++at) Work::template Run<One, 1>(at, arguments...);
+  for (int64_t left = (p.columns + (pads ? kLanes<Full> - 1 : 0)) / kLanes<Full>; left > 0;) {
+    const int64_t vectors = std::min<int64_t>(left, kStripVectors);
+    if constexpr (kStripVectors == 4) {
+      if (vectors == 4) Work::template Run<Full, 4>(at, p, arguments...);
+      if (vectors == 3) Work::template Run<Full, 3>(at, p, arguments...);
+    }
+    if (vectors == 2) Work::template Run<Full, 2>(at, p, arguments...);
+    if (vectors == 1) Work::template Run<Full, 1>(at, p, arguments...);
+    at += vectors * kLanes<Full>;
+    left -= vectors;
+  }
+  for (; at + kLanes<Four> <= p.columns; at += kLanes<Four>)
+    Work::template Run<Four, 1>(at, p, arguments...);
+  for (; at < p.columns; ++at) Work::template Run<One, 1>(at, p, arguments...);
 }
 
 struct Plain {
+  // Computes the strip in slices of the depth, each of which is added to C.
   template <class D, int kVectors>
   static void Run(int64_t column, const MatrixProduct& p) {
-    Strip strip = StripAt(p, column);
-    Fill<D, kVectors>(p, 0, p.a_rows.size(), strip);
+    const Strip whole = StripAt<D, kVectors>(p, column);
+    const int64_t depth = std::ssize(p.a_columns);
+    const int64_t slices = std::min((depth + kSliceDepth - 1) / kSliceDepth, kMaxFloatTerms);
+    for (int64_t slice = 0; slice < slices; ++slice) {
+      const int64_t first = depth * slice / slices;
+      const int64_t end = depth * (slice + 1) / slices;
+      Strip strip = whole;
+      strip.a_columns =
+          p.a_columns.subspan(static_cast<size_t>(first), static_cast<size_t>(end - first));
+      strip.b += first * strip.b_stride;
+      // The first slice adds the bias and the residual, and the last one clamps.
+      if (first > 0) {
+        strip.epilogue.bias = nullptr;
+        strip.epilogue.residual = strip.c;
+      }
+      if (end < depth) {
+        strip.epilogue.floor = -INFINITY;
+        strip.epilogue.ceiling = INFINITY;
+        strip.next = reinterpret_cast<const char*>(whole.b + end * strip.b_stride);
+      }
+      Fill<D, kVectors>(p, 0, p.a_rows.size(), strip);
+    }
   }
 };
 
+void Multiply(const MatrixProduct& p) { ForEachStrip<Plain>(p.b_panel != 0, p); }
+
+void Finish(const Epilogue& epilogue, int64_t rows, int64_t columns, int64_t stride, float* c) {
+  ForEachVector<Full>(columns, [&](auto part, int64_t column) HWY_ATTR {
+    const Finisher finish(epilogue, column, part);
+    for (int64_t at = column; at < rows * stride; at += stride)
+      part.Store(finish(part.Load(c + at), at), c + at);
+  });
+}
+
 // A multiple of the block height and of the four rows that make a pool's window.
 constexpr size_t kBufferedRows = 8 * kBlockRows;
-
-// Computes the columns in the last, partly filled panel of a packed B. It computes whole vectors
-// into a buffer, and copies only the columns that exist to C.
-template <int kVectors>
-void MultiplyRest(const MatrixProduct& p, int64_t column) {
-  constexpr int64_t kWidth = kVectors * kLanes<Full>;
-  HWY_ALIGN float sums[kBufferedRows * kWidth];
-  Strip strip = StripAt(p, column);
-  strip = {strip.b, strip.b_stride, sums, kWidth, {}, strip.next};
-  for (size_t begin = 0; begin < p.a_rows.size(); begin += kBufferedRows) {
-    const auto rows = static_cast<int64_t>(std::min(kBufferedRows, p.a_rows.size() - begin));
-    Fill<Full, kVectors>(p, begin, begin + static_cast<size_t>(rows), strip);
-    for (int64_t n = column; n < p.columns; ++n) {
-      const Finisher<One> finish(p.epilogue, n);
-      for (int64_t i = 0, at = static_cast<int64_t>(begin) * p.c_stride + n; i < rows;
-           ++i, at += p.c_stride) {
-        p.c[at] = hn::GetLane(finish(hn::Set(One(), sums[i * kWidth + n - column]), at));
-      }
-    }
-  }
-}
-
-void MultiplyInOnePass(const MatrixProduct& p) {
-  const int64_t rest = p.columns % kPanelWidth;
-  // If the leftover columns make exactly one narrow strip, compute that strip: it costs the same as
-  // a padded panel and stores faster. Otherwise use MultiplyRest().
-  constexpr std::array<int64_t, 4> kStrips = {0, 1, kLanes<Four>, kLanes<Full>};
-  const bool pads =
-      p.b_panel != 0 && std::find(kStrips.begin(), kStrips.end(), rest) == kStrips.end();
-  ForEachStrip<Plain>(pads ? p.columns - rest : p.columns, p);
-  if (pads)
-    rest > kLanes<Full> ? MultiplyRest<2>(p, p.columns - rest)
-                        : MultiplyRest<1>(p, p.columns - rest);
-}
-
-// A product with a very long inner dimension is computed in slices that are each added to C, so
-// that no float sums too many terms (see sums.h). Ordinary layers stay below the limit.
-void Multiply(const MatrixProduct& p) {
-  const int64_t depth = std::ssize(p.a_columns);
-  if (depth <= 4 * kMaxFloatTerms) return MultiplyInOnePass(p);
-  const int64_t step = std::max<int64_t>(8 * kBlockTerms, std::lround(std::sqrt(depth)));
-  for (int64_t first = 0; first < depth; first += step) {
-    MatrixProduct slice = p;
-    slice.a_columns = p.a_columns.subspan(static_cast<size_t>(first),
-                                          static_cast<size_t>(std::min(step, depth - first)));
-    slice.b += first * (p.b_panel != 0 ? kPanelWidth : p.b_stride);
-    // The first slice adds the bias and the residual, and the last one clamps.
-    if (first > 0) {
-      slice.epilogue.bias = nullptr;
-      slice.epilogue.residual = p.c;
-    }
-    if (first + step < depth) {
-      slice.epilogue.floor = -INFINITY;
-      slice.epilogue.ceiling = INFINITY;
-    }
-    MultiplyInOnePass(slice);
-  }
-}
 
 struct Pooled {
   template <class D, int kVectors>
@@ -215,13 +210,14 @@ struct Pooled {
     const D d;
     constexpr int64_t kWidth = kVectors * kLanes<D>;
     HWY_ALIGN float sums[kBufferedRows * kWidth];
-    Strip strip = StripAt(p, column);
+    Strip strip = StripAt<D, kVectors>(p, column);
     hn::Vec<D> bias[size_t{kVectors}];
     for (int v = 0; v < kVectors; ++v) {
       bias[v] = p.epilogue.bias != nullptr ? hn::LoadU(d, strip.epilogue.bias + v * kLanes<D>)
                                            : hn::Zero(d);
     }
-    strip = {strip.b, strip.b_stride, sums, kWidth, {}, strip.next};
+    strip = {strip.a_columns, strip.b, strip.b_stride, strip.b_pair, sums,
+             kWidth,          {},      kLanes<D>,      strip.next};
     for (size_t begin = 0; begin < p.a_rows.size(); begin += kBufferedRows) {
       const size_t end = std::min(begin + kBufferedRows, p.a_rows.size());
       Fill<D, kVectors>(p, begin, end, strip);
@@ -243,7 +239,7 @@ struct Pooled {
 };
 
 void MultiplyAndPool(const MatrixProduct& product, uint8_t* winners) {
-  ForEachStrip<Pooled>(product.columns, product, winners);
+  ForEachStrip<Pooled>(false, product, winners);
 }
 
 std::array<uint64_t, 4> FindWinners(const float* dy, const uint8_t* winners, int64_t count) {
@@ -303,8 +299,14 @@ void AddTerms(std::span<const Term> terms, const float* source, int64_t length, 
 }
 
 const ProductKernels* Table() {
-  static const ProductKernels kTable = {
-      hwy::TargetName(HWY_TARGET), kPanelWidth, Multiply, MultiplyAndPool, FindWinners, AddTerms};
+  static const ProductKernels kTable = {hwy::TargetName(HWY_TARGET),
+                                        kPanelWidth,
+                                        kStripVectors * kLanes<Full>,
+                                        Multiply,
+                                        Finish,
+                                        MultiplyAndPool,
+                                        FindWinners,
+                                        AddTerms};
   return &kTable;
 }
 

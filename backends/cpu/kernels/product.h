@@ -44,8 +44,11 @@ struct Term {
 struct ProductKernels {
   const char* instruction_set;
   int64_t panel_width;
+  int64_t strip_width;  // The columns that a product computes together: one panel or two.
 
   void (*multiply)(const MatrixProduct& product);
+  // Applies the epilogue to sums that are already in C.
+  void (*finish)(const Epilogue& epilogue, int64_t rows, int64_t columns, int64_t stride, float* c);
 
   // Computes the product and max-pools each four consecutive rows into one row of C. Unless null,
   // `winners` is shaped like C and gets the winners. Only the epilogue's bias and ReLU apply.

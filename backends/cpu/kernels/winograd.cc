@@ -148,7 +148,7 @@ HWY_INLINE void Transform(D /*tag*/, const Load& load, const Store& store) {
 // Calls `visit(first channel)` for each vector of channels. If the channels do not divide evenly,
 // the last vector overlaps the one before it.
 template <typename Visit>
-HWY_INLINE void ForEachVector(int64_t channels, const Visit& visit) {
+HWY_INLINE void InWholeVectors(int64_t channels, const Visit& visit) {
   for (int64_t c = 0; c < channels; c += kLanes<Full>) visit(std::min(c, channels - kLanes<Full>));
 }
 
@@ -163,7 +163,7 @@ HWY_FLATTEN void FromImage(const Patch& patch, const float* image, const float* 
     for (int j = 0; j < Along::kIn; ++j)
       pixels[i][j] = patch.Has(i, j) ? image + patch.At(i, j) : zeros;
   }
-  ForEachVector(patch.channels, [&](int64_t c) HWY_ATTR {
+  InWholeVectors(patch.channels, [&](int64_t c) HWY_ATTR {
     Transform<Along>(
         d, [&](int i, int j) HWY_ATTR { return hn::LoadU(d, pixels[i][j] + c); },
         [&](int i, int j, auto value)
@@ -177,7 +177,7 @@ HWY_FLATTEN void ToImage(const float* planes, int64_t plane, const Patch& given,
   const Patch tile = given;
   const int32_t rows = tile.height - tile.top;
   const int32_t columns = tile.width - tile.left;
-  ForEachVector(tile.channels, [&](int64_t c) HWY_ATTR {
+  InWholeVectors(tile.channels, [&](int64_t c) HWY_ATTR {
     const Finisher<Full> finish(epilogue, c);
     Transform<ToOutput>(
         d, [&](int i, int j) HWY_ATTR { return hn::LoadU(d, planes + (6 * i + j) * plane + c); },
@@ -192,7 +192,7 @@ HWY_FLATTEN void ToPooled(const float* planes, int64_t plane, const Patch& given
                           const Epilogue& epilogue, float* y, uint8_t* winners) {
   const Full d;
   const Patch tile = given;
-  ForEachVector(tile.channels, [&](int64_t c) HWY_ATTR {
+  InWholeVectors(tile.channels, [&](int64_t c) HWY_ATTR {
     const auto bias = epilogue.bias != nullptr ? hn::LoadU(d, epilogue.bias + c) : hn::Zero(d);
     hn::Vec<Full> windows[2][2][4];
     Transform<ToOutput>(
@@ -211,7 +211,7 @@ HWY_FLATTEN void ToPooled(const float* planes, int64_t plane, const Patch& given
 
 HWY_FLATTEN void FromTaps(const float* taps, float* planes, int64_t plane) {
   const Full d;
-  ForEachVector(kPanelWidth, [&](int64_t c) HWY_ATTR {
+  InWholeVectors(kPanelWidth, [&](int64_t c) HWY_ATTR {
     Transform<FromFilter>(
         d,
         [&](int i, int j) HWY_ATTR { return hn::LoadU(d, taps + (3 * i + j) * kPanelWidth + c); },

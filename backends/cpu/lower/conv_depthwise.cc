@@ -1,9 +1,10 @@
-// Convolutions in which each channel has a filter of its own, and their gradients.
+// Convolutions in which each channel has a filter of its own, and their gradients. The
+// forward kernel also takes groups that fit in a vector.
 #include <utility>
 
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/kernels/pointwise.h"
-#include "backends/cpu/lower/epilogue.h"
+#include "backends/cpu/lower/convolution.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/patches.h"
 #include "common/rules.h"
@@ -38,20 +39,30 @@ int64_t CostOf(const ConvGeometry& conv) {
   return 4 * conv.batch * conv.window.output_pixels() * conv.weight_count();
 }
 
+// Derives the weights of narrow groups as DepthwiseKernels::forward takes them.
+BufferId ByPass(Lowering& to, const ConvGeometry& conv, const Value& weights) {
+  const auto arrange = [channels = conv.outputs, width = weights.shape[1],
+                        taps = conv.window.taps()](const Frame& f) {
+    for (int64_t i = 0; i < width * taps * channels; ++i) {
+      const int64_t input = i % channels;
+      const int64_t output = input / width * width + (input + 1 + i / channels / taps) % width;
+      f.out()[i] = f.in(0)[(output * width + input % width) * taps + i / channels % taps];
+    }
+  };
+  return to.Derive(Cat("by pass ", weights.shape), weights.bytes(),
+                   {.reads = {Whole(to.Read(weights))}, .run = arrange});
+}
+
 bool LowerDepthwiseConv(Lowering& to, const Node& node) {
   const ConvGeometry conv = GeometryOf(node);
-  if (!IsDepthwise(conv)) return false;
-  Step step = {.reads = {Whole(ByTap(to, conv, node.input(1)))}, .multiplications = CostOf(conv)};
-  const SkippedPadding padding(to, node, step);
-  const FusedEpilogue fused =
-      FusedEpilogue::After(to, node, node.inputs.size() == 3 ? node.inputs[2] : nullptr);
-  const EpilogueReads epilogue = fused.AttachReads(step, true);
-  AddBands(to, conv.window, node.input(0), fused.y(), std::move(step),
-           [=, kernel = Depthwise().forward](const Window& band, const float* x, float* y,
-                                             int64_t offset, const Frame& f) {
-             kernel(band, conv.groups, x, f.in(0), epilogue.In(f).From(offset), y);
-             padding.Apply(f, band, 1, y);
-           });
+  const int64_t lanes = Depthwise().lanes;
+  const bool narrow = conv.groups > 1 && conv.inputs == conv.outputs &&
+                      lanes % (conv.inputs / conv.groups) == 0 && conv.inputs % lanes == 0;
+  if (!IsDepthwise(conv) && !narrow) return false;
+  const BufferId x = to.Read(node.input(0), kLast);
+  const BufferId filters = (IsDepthwise(conv) ? ByTap : ByPass)(to, conv, node.input(1));
+  AddDepthwise(to, conv, x, filters, node.inputs[1],
+               FusedEpilogue::After(to, node, OptionalInput(node, 2)));
   return true;
 }
 
@@ -93,6 +104,22 @@ bool LowerDepthwiseWeightGrad(Lowering& to, const Node& node) {
 }
 
 }  // namespace
+
+void AddDepthwise(Lowering& to, const ConvGeometry& conv, BufferId x, BufferId filters,
+                  const Value* weights, const FusedEpilogue& fused) {
+  Step step = {.reads = {Whole(filters)}, .multiplications = CostOf(conv)};
+  std::optional<SkippedPadding> padding;
+  if (weights != nullptr) padding.emplace(to, *weights, step);
+  const EpilogueReads epilogue = fused.AttachReads(step, true);
+  const int64_t channels = conv.outputs;
+  AddBands(to, {conv.window, conv.batch, channels, x, fused.result()}, std::move(step),
+           [=, width = channels / conv.groups, kernel = Depthwise().forward](
+               const Window& band, const float* image, float* y, int64_t offset, const Frame& f) {
+             kernel(band, channels, width, image, f.in(0), epilogue.In(f).From(offset), y);
+             epilogue.Activate(y, band.output_pixels(), channels, channels);
+             if (padding) padding->Apply(f, band, 1, y, 0, channels);
+           });
+}
 
 Rules DepthwiseRules() {
   return {{"Conv", LowerDepthwiseConv},

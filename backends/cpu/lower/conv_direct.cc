@@ -3,124 +3,52 @@
 
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/kernels/product.h"
-#include "backends/cpu/lower/convolution.h"
 #include "backends/cpu/lower/lower.h"
-#include "backends/cpu/lower/patches.h"
+#include "backends/cpu/lower/pieces.h"
 
 namespace tinyrt::cpu {
-namespace {
 
-// Reshapes the image of a 1x1 convolution into one pixel per line. That does not change the result,
-// and lets the work be divided at any pixel.
-Window WithShortLines(const Window& window) {
-  const auto pointwise = [](const WindowAxis& axis) {
-    return axis.size == 1 && axis.stride == 1 && axis.output == axis.input;
-  };
-  if (!pointwise(window.y) || !pointwise(window.x) || window.input_pixels() > INT32_MAX)
-    return window;
-  const auto pixels = static_cast<int32_t>(window.input_pixels());
-  return {{.input = pixels, .output = pixels}, {}};
-}
-
-// Runs a convolution in pieces that fit the cache. A piece is a band (consecutive output lines of
-// one image), or several small images.
-class Direct {
- public:
-  Direct(const Convolution& conv, const Window& window)
-      : patches_(window, conv.inputs),
-        lines_(window.y.output),
-        image_(window.input_pixels() * conv.inputs),
-        line_(window.x.output * conv.outputs),
-        outputs_(conv.outputs),
-        taps_(patches_.Taps()) {
-    constexpr int64_t kCachedFloats = 32768;
-    const int64_t rows = std::clamp<int64_t>(kCachedFloats / conv.inputs / 6 * 6, 48, 192);
-    band_ = std::min((rows + window.x.output - 1) / window.x.output, lines_);
-    images_ = std::clamp<int64_t>(rows / window.output_pixels(), 1, conv.batch);
-    for (int64_t image = 0; image < images_; ++image) {
-      for (int32_t row = 0; row < band_; ++row) {
-        for (int32_t column = 0; column < window.x.output; ++column) {
-          corners_.push_back(static_cast<int32_t>(image * patches_.size()) +
-                             patches_.Corner(row, column));
-        }
-      }
-    }
-  }
-
-  size_t scratch_bytes() const {
-    if (patches_.size() == image_) return 0;
-    return FloatBytes((images_ - 1) * patches_.size() + InputLines(band_) * patches_.line());
-  }
-
-  void Run(const Frame& f, Division::Share share, const Epilogue& epilogue) const {
-    const int64_t panel = std::ssize(taps_) * kernels_.panel_width;
-    for (int64_t line = share.begin; line < share.end;) {
-      const int64_t first = line % lines_;
-      const int64_t images =
-          first == 0 ? std::clamp<int64_t>((share.end - line) / lines_, 1, images_) : 1;
-      // Bands of equal height, so that no thin one is left over.
-      const int64_t left = std::min(lines_ - first, share.end - line);
-      const int64_t bands = (left + band_ - 1) / band_;
-      const int64_t count = (left + bands - 1) / bands;
-      const float* x = f.in(0) + line / lines_ * image_;
-      const int64_t top = first * patches_.window().y.stride;
-      const bool pads = patches_.size() != image_;
-      for (int64_t i = 0; pads && i < images; ++i) {
-        patches_.PadLines(x + i * image_, top, InputLines(count),
-                          static_cast<float*>(f.scratch) + i * patches_.size());
-      }
-      const int64_t at = line * line_ + share.first_channel;
-      kernels_.multiply(
-          {.a = pads ? static_cast<float*>(f.scratch) : x + top * patches_.line(),
-           .a_rows = {corners_.data(),
-                      static_cast<size_t>(images * count * patches_.window().x.output)},
-           .a_columns = taps_,
-           .b = f.in(1) + share.first_channel / kernels_.panel_width * panel,
-           .columns = share.channels,
-           .b_panel = panel,
-           .c = f.out() + at,
-           .c_stride = outputs_,
-           .epilogue = epilogue.From(at, share.first_channel)});
-      line += images * count;
-    }
-  }
-
- private:
-  int64_t InputLines(int64_t output_lines) const {
-    const WindowAxis& down = patches_.window().y;
-    return (output_lines - 1) * down.stride + int64_t{down.size - 1} * down.dilation + 1;
-  }
-
-  Patches patches_;
-  int64_t lines_;  // Of one output image.
-  int64_t image_;  // Floats of one input image.
-  int64_t line_;   // Floats of one output line.
-  int64_t outputs_;
-  int64_t band_;    // The most lines of a piece.
-  int64_t images_;  // The most images of a piece.
-  std::vector<int32_t> taps_;
-  std::vector<int32_t> corners_;
-  const ProductKernels& kernels_ = Products();
-};
-
-}  // namespace
-
-bool SuitsDirect(const Convolution& conv) {
-  // Offsets within a piece, which has at most 192 small images or one large one, must fit 32 bits.
-  const Patches patches(conv.window, 1);
-  const int64_t images = std::max<int64_t>(1, 192 / conv.window.output_pixels());
-  return patches.size() <= INT32_MAX / images / conv.inputs;
-}
+bool SuitsDirect(const Convolution& conv) { return Pieces::Suit(conv); }
 
 void AddDirect(Lowering& to, const Convolution& conv, const FusedEpilogue& fused) {
-  const Window window = WithShortLines(conv.window);
-  const Direct direct(conv, window);
-  const Division division(to, conv, window.y.output, window.x.output, conv.weights->size());
+  const Pieces pieces(conv, conv.inputs);
+  const Division division(to, conv, pieces.WorkFor(conv.weights->bytes()));
   Step step = division.NewStep(conv);
   step.reads.push_back(Whole(PackFilter(to, conv)));
-  step.scratch_bytes = direct.scratch_bytes();
-  step.run = [direct, division, epilogue = fused.Attach(to, step)](const Frame& f) {
-    direct.Run(f, division.ShareOf(f), epilogue.In(f));
+  const int64_t image = conv.window.input_pixels() * conv.inputs;
+  const bool pads = pieces.patches().size() != image;
+  step.scratch_bytes = pads ? pieces.copy_bytes() : 0;
+  step.run = [=, taps = pieces.patches().Taps(conv.inputs / conv.groups),
+              epilogue = fused.Attach(step), &kernels = Products()](const Frame& f) {
+    const Division::Share share = division.ShareOf(f);
+    const Patches& patches = pieces.patches();
+    const int64_t width = kernels.panel_width;
+    const int64_t group_outputs = conv.outputs / conv.groups;
+    pieces.ForEach(share, [&](const Pieces::Piece& piece) {
+      const float* x = f.in(0) + piece.first_image * image;
+      auto* padded = static_cast<float*>(f.scratch);
+      for (int64_t i = 0; pads && i < piece.images; ++i)
+        patches.PadLines(x + i * image, piece.top, piece.input_lines, padded + i * patches.size());
+      const int64_t end = share.first_channel + share.channels;
+      for (int64_t first = share.first_channel; first < end; first += group_outputs) {
+        const int64_t group = first / group_outputs;
+        const int64_t panel =
+            group * ((group_outputs + width - 1) / width) + first % group_outputs / width;
+        const int64_t at = piece.first_pixel * conv.outputs + first;
+        kernels.multiply({.a = (pads ? padded : x + piece.top * patches.line()) +
+                               group * conv.inputs / conv.groups,
+                          .a_rows = piece.corners,
+                          .a_columns = taps,
+                          .b = f.in(1) + panel * conv.depth() * width,
+                          .columns = std::min(group_outputs, end - first),
+                          .b_panel = conv.depth() * width,
+                          .c = f.out() + at,
+                          .c_stride = conv.outputs,
+                          .epilogue = epilogue.In(f).From(at, first)});
+      }
+      epilogue.Activate(f.out() + piece.first_pixel * conv.outputs + share.first_channel,
+                        std::ssize(piece.corners), share.channels, conv.outputs);
+    });
   };
   to.Add(std::move(step));
 }

@@ -171,10 +171,10 @@ bool LowerDnnlConv(Lowering& to, const Node& node) {
   if (biased) reads.push_back({DNNL_ARG_BIAS, conv.shapes.bias, to.Read(node.input(2))});
   const BufferId y = to.Write(node.output(), kLast);
   Step step = Primitive(to, forward, reads, {{DNNL_ARG_DST, conv.shapes.target, y}});
-  const SkippedPadding padding(to, node, step);
+  const SkippedPadding padding(to, node.input(1), step);
   step.run = [=, convolve = std::move(step.run)](const Frame& f) {
     convolve(f);
-    padding.Apply(f, geometry.window, geometry.batch, f.out());
+    padding.Apply(f, geometry.window, geometry.batch, f.out(), 0, geometry.outputs);
   };
   to.Add(std::move(step));
   return true;

@@ -87,6 +87,8 @@ bool LowerPooledConv(Lowering& to, const Node& node) {
   const ConvGeometry conv = GeometryOf(node);
   const std::optional<Match> match = Find(node);
   if (!match || !SuitsTiles(conv, to.threads())) return false;
+  // This kernel takes whole images. For one image, a chain of the two steps is faster.
+  if (conv.batch == 1 && match->pool_grad == nullptr && conv.window.y.output >= 16) return false;
   const bool relu = match->relu != nullptr;
   const bool biased = node.inputs.size() == 3;
   const bool training = match->pool_grad != nullptr;
@@ -102,7 +104,8 @@ bool LowerPooledConv(Lowering& to, const Node& node) {
   }
   Convolution cropped = Convolution::Of(to, node);
   for (WindowAxis* axis : {&cropped.window.y, &cropped.window.x}) axis->output -= axis->output % 2;
-  const FusedEpilogue fused(to, y, biased ? node.inputs[2] : nullptr, relu);
+  const FusedEpilogue fused(to.Write(y, Layout::kChannelsLast),
+                            biased ? std::optional(to.Read(node.input(2))) : std::nullopt, relu);
   if (SuitsWinograd(to, cropped)) {
     AddWinograd(to, cropped, fused, {.pools = true, .winners = winners});
     return true;
@@ -112,7 +115,7 @@ bool LowerPooledConv(Lowering& to, const Node& node) {
   Step step = {.rows = conv.batch,
                .reads = {Rows(patches.Pad(to, node.input(0))), Whole(PackFilter(to, cropped))},
                .multiplications = 4 * y.size() * conv.inputs * conv.window.taps()};
-  const auto epilogue = fused.Attach(to, step);
+  const auto epilogue = fused.Attach(step);
   if (winners) step.writes.push_back(Rows(*winners));
   step.run = [=, corners = patches.PooledCorners(), taps = patches.Taps(), in = patches.size(),
               out = y.size(1), &kernels = Products()](const Frame& f) {

@@ -7,9 +7,10 @@
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/kernels/product.h"
 #include "backends/cpu/kernels/winograd.h"
-#include "backends/cpu/lower/convolution.h"
+#include "backends/cpu/lower/division.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/patches.h"
+#include "backends/cpu/parallel.h"
 
 namespace tinyrt::cpu {
 namespace {
@@ -128,9 +129,9 @@ bool SuitsWinograd(const Lowering& to, const Convolution& conv) {
   const auto fits = [](const WindowAxis& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  return to.winograd() && fits(conv.window.y) && fits(conv.window.x) &&
+  return to.winograd() && conv.groups == 1 && fits(conv.window.y) && fits(conv.window.x) &&
          std::min(conv.inputs, conv.outputs) >= kLine &&
-         std::max(conv.inputs, conv.outputs) <= kMaxChannels && Pays(conv, conv.RepacksEachRun());
+         std::max(conv.inputs, conv.outputs) <= kMaxChannels && Pays(conv, conv.RepacksEachRun(to));
 }
 
 void AddWinograd(Lowering& to, const Convolution& conv, const FusedEpilogue& fused,
@@ -144,18 +145,17 @@ void AddWinograd(Lowering& to, const Convolution& conv, const FusedEpilogue& fus
   const int64_t most = pairs <= 16384 ? 24 : 66;
   const Block in(most, conv.inputs);
   const Block out(most, conv.outputs);
-  const Division division(to, conv, tiles.per_image(), 1, kPlanes * pairs);
+  const Division division(to, conv, {tiles.per_image(), 1, FloatBytes(kPlanes * pairs)});
 
   Step step = division.NewStep(conv);
   step.reads.push_back(Whole(TransformFilter(to, conv, weight_plane)));
-  const EpilogueReads binding = fused.Attach(to, step);
+  const EpilogueReads binding = fused.Attach(step);
   if (pooling.winners)
     step.writes.push_back(step.rows > 0 ? Rows(*pooling.winners) : Whole(*pooling.winners));
   step.scratch_bytes = FloatBytes(in.size() + out.size() + conv.inputs);
   step.run = [=, rows = Multiples(most, in.row), columns = Multiples(conv.inputs, 1),
               &kernels = Winograd(), multiply = Products().multiply](const Frame& f) {
     const Division::Share share = division.ShareOf(f);
-    if (share.channels == 0) return;
     auto* inputs = static_cast<float*>(f.scratch);
     float* products = inputs + in.size();
     float* zeros = products + out.size();
@@ -186,6 +186,10 @@ void AddWinograd(Lowering& to, const Convolution& conv, const FusedEpilogue& fus
         } else {
           kernels.to_output(products + i * out.row, out.plane, tile,
                             epilogue.From(at, share.first_channel), f.out() + at);
+          for (int32_t row = 0; binding.activates() && row < 4 && tile.Has(row, 0); ++row) {
+            binding.Activate(f.out() + at + tile.At(row, 0), std::min(4, tile.width - tile.left),
+                             share.channels, conv.outputs);
+          }
         }
       }
     });

@@ -1,4 +1,4 @@
-// Ungrouped convolutions on the backend's own kernels. Dense layers and the input gradients of
+// Convolutions on the backend's own kernels. Dense layers and the input gradients of
 // convolutions are expressed as such convolutions too.
 #ifndef TINYRT_BACKENDS_CPU_LOWER_CONVOLUTION_H_
 #define TINYRT_BACKENDS_CPU_LOWER_CONVOLUTION_H_
@@ -9,17 +9,20 @@
 
 #include "backends/cpu/lower/epilogue.h"
 #include "backends/cpu/lower/lowering.h"
-#include "backends/cpu/parallel.h"
-#include "common/window.h"
+#include "common/geometry.h"
 
 namespace tinyrt::cpu {
 
 struct Convolution {
+  static Convolution Of(const ConvGeometry& geometry, const Value& weights, BufferId x);
   static Convolution Of(Lowering& to, const Node& conv);
 
+  int64_t depth() const { return window.taps() * inputs / groups; }  // The weights of one filter.
   // Whether the weights probably change in every run: either the program computes them, or other
   // nodes read them too, which usually means that they are being trained.
-  bool RepacksEachRun() const { return weights->input_index < 0 || weights->consumers.size() > 1; }
+  bool RepacksEachRun(const Lowering& to) const {
+    return !to.IsInput(*weights) || weights->consumers.size() > 1;
+  }
   // The recipe for Lowering::Derive(): `form`, and every number that the packed weights depend on.
   std::string Recipe(const char* form) const;
 
@@ -34,45 +37,23 @@ struct Convolution {
   int64_t output_stride;
   int64_t input_stride;
   bool reversed = false;
-};
-
-// Divides a convolution among the threads. Each image consists of `units` units (output lines, or
-// Winograd tiles), and each unit is `rows` rows of the matrix product. Threads take whole images if
-// each gets enough rows to pay for its pass over the weights. Otherwise they divide the units, or
-// the output channels if the weights are larger than the images.
-class Division {
- public:
-  struct Share {
-    int64_t begin;  // A range of units, counted from the start of the frame's buffers.
-    int64_t end;
-    int64_t first_channel;
-    int64_t channels;
-  };
-
-  Division(const Lowering& to, const Convolution& conv, int64_t units, int64_t rows,
-           int64_t weight_count);
-
-  // A step that is set up for this division, with the convolution's input as its first read.
-  Step NewStep(const Convolution& conv) const;
-  Share ShareOf(const Frame& f) const;
-
- private:
-  enum class By { kImages, kUnits, kChannels };
-
-  By by_;
-  int64_t batch_;
-  int64_t units_;
-  int64_t channels_;
-  int64_t panel_;
-  int64_t least_rows_;
+  int64_t groups = 1;  // Above, i then counts within a group.
 };
 
 // Derives the weights as the packed B of a MatrixProduct, with one row per entry of
-// Patches::Taps().
+// Patches::Taps(). Each group has panels of its own.
 BufferId PackFilter(Lowering& to, const Convolution& conv);
 
 bool SuitsDirect(const Convolution& conv);
 void AddDirect(Lowering& to, const Convolution& conv, const FusedEpilogue& fused);
+
+bool MostlyPadding(const Convolution& conv);
+void AddByTaps(Lowering& to, const Convolution& conv, const FusedEpilogue& fused);
+
+// `filters` are as DepthwiseKernels::forward takes them. Unless they are known to be finite,
+// `weights` is what they were made from.
+void AddDepthwise(Lowering& to, const ConvGeometry& conv, BufferId x, BufferId filters,
+                  const Value* weights, const FusedEpilogue& fused);
 
 // With `pools`, the result goes through a 2x2 max-pool.
 struct Pooling {

@@ -109,30 +109,18 @@ bool LowerExpand(Lowering& to, const Node& node) {
 bool LowerTranspose(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
   const Value& y = node.output();
-  if (x.dtype != TINYRT_FLOAT32) return false;
   const Layout layout = to.LayoutOf(x);
-  const BufferId source = to.Read(x, layout);
-  if (const std::optional<Layout> same = TransposedInPlace(node, layout)) {
-    to.Alias(y, *same, source);
+  const std::optional<Layout> same = TransposedInPlace(node, layout);
+  // Only bytes and 4-byte elements can be reordered, should a reader need the plain layout.
+  if (same && (*same == Layout::kPlain || x.element_bytes() == 1 || x.element_bytes() == 4)) {
+    to.Alias(y, *same, x, layout);
     return true;
   }
+  if (x.dtype != TINYRT_FLOAT32) return false;
+  const BufferId source = to.Read(x, layout);
   const Ints strides = TransposedStrides(node, layout);
   AddMap(to, Operation::kCopy, StridedLoop(y.shape, strides, strides),
          {{{source, false}, {source, false}}}, y, Layout::kPlain);
-  return true;
-}
-
-// Handles only uint8 to float32, the cast that pixels need.
-bool LowerCast(Lowering& to, const Node& node) {
-  const Value& y = node.output();
-  if (node.input(0).dtype != TINYRT_UINT8 || y.dtype != TINYRT_FLOAT32) return false;
-  const int64_t rows = to.RowsFor(y, y.size());
-  to.Add({.rows = rows,
-          .reads = {Rows(to.Read(node.input(0)))},
-          .writes = {Rows(to.Write(y))},
-          .run = [size = y.size() / rows](const Frame& f) {
-            std::copy_n(f.in<uint8_t>(0), f.rows * size, f.out());
-          }});
   return true;
 }
 
@@ -166,7 +154,6 @@ bool LowerRandomDropout(Lowering& to, const Node& node) {
 
 Rules ElementwiseRules() {
   Rules rules = {{"ActivationGrad", LowerActivationGrad},
-                 {"Cast", LowerCast},
                  {"Expand", LowerExpand},
                  {"RandomDropout", LowerRandomDropout},
                  {"Transpose", LowerTranspose}};

@@ -1,7 +1,7 @@
 #include "backends/cpu/lower/lower.h"
 
 #include <algorithm>
-#include <iterator>
+#include <unordered_map>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -13,17 +13,21 @@
 namespace tinyrt::cpu {
 namespace {
 
-const Rules& AllRules() {
+// The rules for an op, in the order in which to try them.
+const Rules& RulesFor(std::string_view op) {
   // Never destroyed, since a host may make a plan while the process exits.
   static const auto* const kAll = [] {
-    auto* all = new Rules;
-    for (const auto family : {PooledConvRules, DepthwiseRules, ConvRules, WinogradRules,
-                              DirectConvRules, DnnlConvRules, BatchNormRules, ElementwiseRules,
-                              MatMulRules, MoveRules, PoolRules, ReduceRules, TrainingRules})
-      std::ranges::copy(family(), std::back_inserter(*all));
+    auto* all = new std::unordered_map<std::string_view, Rules>{{"", {}}};
+    for (const auto family :
+         {PooledConvRules, DepthwiseRules, ConvRules,      WinogradRules,  DirectConvRules,
+          DnnlConvRules,   IntegerRules,   AttentionRules, BatchNormRules, ElementwiseRules,
+          IndexRules,      LogicRules,     MatMulRules,    MoveRules,      PoolRules,
+          QuantiseRules,   RecurrentRules, ReduceRules,    SearchRules,    TrainingRules}) {
+      for (const Rule& rule : family()) (*all)[rule.op].push_back(rule);
+    }
     return all;
   }();
-  return *kAll;
+  return kAll->at(kAll->contains(op) ? op : "");
 }
 
 void LowerReference(Lowering& to, const Node& node) {
@@ -67,15 +71,24 @@ void CheckFits(const Node& node) {
 void LowerNode(Lowering& to, const Node& node) {
   CheckFits(node);
   const auto empty = [](const Value* value) { return value->size() == 0; };
-  if (absl::c_none_of(node.inputs, empty) && absl::c_none_of(node.outputs, empty)) {
-    for (const Rule& rule : AllRules()) {
-      if (rule.op == node.op && rule.lower(to, node)) return;
-    }
+  const bool has_empty = absl::c_any_of(node.inputs, empty) || absl::c_any_of(node.outputs, empty);
+  for (const Rule& rule : RulesFor(node.op)) {
+    if ((!has_empty || rule.takes_whole != nullptr) && rule.lower(to, node)) return;
   }
   LowerReference(to, node);
 }
 
 }  // namespace
+
+bool HasKernel(const tinyrt_node& node) {
+  const Op* op = FindOp(node.op);
+  if (op == nullptr || op->run != nullptr) return op != nullptr;
+  if (RulesFor(op->name).empty()) return false;
+  const plugin::Subgraph alone(node);
+  const Node& whole = alone.nodes().front();
+  return whole.input(0).size() > 0 && whole.output().size() > 0 &&
+         RulesFor(op->name)[0].takes_whole(whole);
+}
 
 StepList Lower(const plugin::Subgraph& graph, const tinyrt_compiler& compiler,
                const tinyrt_device_options& options) {

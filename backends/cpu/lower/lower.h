@@ -17,11 +17,17 @@ class Lowering;
 StepList Lower(const plugin::Subgraph& graph, const tinyrt_compiler& compiler,
                const tinyrt_device_options& options);
 
+// Every op with a reference kernel can run. A composite one can if a rule takes it whole.
+bool HasKernel(const tinyrt_node& node);
+
 struct Rule {
   std::string_view op;
   // Adds the steps for a node, none of whose tensors is empty, or returns false having added
   // nothing.
   bool (*lower)(Lowering&, const plugin::Node&);
+  // For a composite op: whether `lower` will succeed. It then gets the node even if optional inputs
+  // are left out as empty tensors.
+  bool (*takes_whole)(const plugin::Node&) = nullptr;
 };
 using Rules = std::vector<Rule>;
 
@@ -33,12 +39,19 @@ Rules ConvRules();
 Rules WinogradRules();
 Rules DirectConvRules();
 Rules DnnlConvRules();
+Rules IntegerRules();
+Rules AttentionRules();
 Rules BatchNormRules();
 Rules ElementwiseRules();
+Rules IndexRules();
+Rules LogicRules();
 Rules MatMulRules();
 Rules MoveRules();
 Rules PoolRules();
+Rules QuantiseRules();
+Rules RecurrentRules();
 Rules ReduceRules();
+Rules SearchRules();
 Rules TrainingRules();
 
 }  // namespace tinyrt::cpu

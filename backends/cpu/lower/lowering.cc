@@ -4,7 +4,7 @@
 #include <cstring>
 #include <set>
 
-#include "backends/cpu/kernels/image.h"
+#include "backends/cpu/kernels/lines.h"
 #include "backends/cpu/parallel.h"
 
 namespace tinyrt::cpu {
@@ -45,6 +45,19 @@ void FindOverwrites(const plugin::Subgraph& graph, StepList& list) {
   }
 }
 
+// Drops the steps whose results nothing needs, such as a transpose that its readers look through.
+void DropUnusedSteps(StepList& list) {
+  std::vector<bool> needed(list.buffers.size());
+  for (auto step = list.steps.rbegin(); step != list.steps.rend(); ++step) {
+    const bool used = std::ranges::any_of(step->writes, [&](const Access& write) {
+      return needed[write.buffer] || list.buffers[write.buffer].kind == Buffer::Kind::kOutput;
+    });
+    if (!used) step->run = nullptr;
+    for (const Access& read : step->reads) needed[read.buffer] = needed[read.buffer] || used;
+  }
+  std::erase_if(list.steps, [](const Step& step) { return step.run == nullptr; });
+}
+
 }  // namespace
 
 Layout Lowering::LayoutOf(const Value& value) const {
@@ -59,6 +72,12 @@ BufferId Lowering::NewBuffer(size_t bytes) {
 
 bool Lowering::Has(const Value& value) const {
   return value.input_index >= 0 || buffers_.contains({&value, LayoutOf(value)});
+}
+
+bool Lowering::IsInput(const Value& value) const {
+  const auto found = buffers_.find({&value, Layout::kPlain});
+  return value.input_index >= 0 ||
+         (found != buffers_.end() && list_.buffers[found->second].kind == Buffer::Kind::kInput);
 }
 
 BufferId Lowering::Derive(const std::string& recipe, size_t bytes, Step step) {
@@ -81,15 +100,39 @@ BufferId Lowering::OutputBuffer(const Value& value) {
   return list_.buffers.size() - 1;
 }
 
+// The elements have one byte or four. One image is divided by pixels, so only its channels-last
+// side is taken by rows.
 void Lowering::Reorder(const Value& value, BufferId source, Layout from, BufferId target) {
-  const int64_t rows = from == Layout::kPlain ? value.shape[1] : value.size(2);
-  const int64_t size = value.size(1);
-  Add({.rows = value.shape[0],
-       .reads = {Rows(source)},
-       .writes = {Rows(target)},
-       .run = [=, transpose = Images().transpose](const Frame& f) {
-         for (int64_t at = 0; at < f.rows * size; at += size) {
-           transpose(f.in(0) + at, rows, size / rows, f.out() + at);
+  const int64_t channels = value.shape[1];
+  const int64_t pixels = value.size(2);
+  const bool by_pixels = value.shape[0] == 1;
+  const bool to_plain = from != Layout::kPlain;
+  Add({.rows = by_pixels ? pixels : value.shape[0],
+       .least_rows = by_pixels ? 16 : 1,
+       .reads = {by_pixels && !to_plain ? Whole(source) : Rows(source)},
+       .writes = {by_pixels && to_plain ? Whole(target) : Rows(target)},
+       .run = [=, bytes = static_cast<int64_t>(value.element_bytes()),
+               copy = Lines().copy](const Frame& f) {
+         const int64_t first = by_pixels ? f.first_row : 0;
+         const int64_t count = by_pixels ? f.rows : pixels;
+         // The target's lines and their length, and the strides of both sides.
+         const auto [lines, length] =
+             to_plain ? std::pair(channels, count) : std::pair(count, channels);
+         const auto [across, down] =
+             to_plain ? std::pair(channels, pixels) : std::pair(pixels, channels);
+         for (int64_t image = 0; image < (by_pixels ? 1 : f.rows); ++image) {
+           const int64_t x = image * channels * pixels + (to_plain ? 0 : first);
+           const int64_t y = image * channels * pixels + (to_plain ? first : 0);
+           if (bytes == sizeof(float)) {
+             copy({f.in(0) + x, 1, across}, lines, length, f.out() + y, down);
+             continue;
+           }
+           const uint8_t* in = f.in<uint8_t>(0) + x;
+           uint8_t* out = f.out<uint8_t>() + y;
+           for (int64_t i = 0; i < length; ++i) {
+             for (int64_t line = 0; line < lines; ++line)
+               out[line * down + i] = in[line + i * across];
+           }
          }
        }});
 }
@@ -119,8 +162,9 @@ BufferId Lowering::WriteSum(const Value& value) {
   return buffers_[{&value, Layout::kPlain}] = NewBuffer(value.bytes());
 }
 
-void Lowering::Alias(const Value& value, Layout layout, BufferId buffer) {
-  if (list_.buffers[buffer].kind == Buffer::Kind::kTemporary) {
+void Lowering::Alias(const Value& value, Layout layout, const Value& source, Layout source_layout) {
+  const BufferId buffer = Read(source, source_layout);
+  if (list_.buffers[buffer].kind != Buffer::Kind::kOutput && !MayBeOverwritten(source)) {
     buffers_[KeyOf(value, layout)] = buffer;
     return;
   }
@@ -177,6 +221,7 @@ StepList Lowering::Finish(const plugin::Subgraph& graph) && {
            }});
     }
   }
+  DropUnusedSteps(list_);
   FindOverwrites(graph, list_);
   return std::move(list_);
 }
@@ -193,22 +238,28 @@ Step Gather(BufferId source, std::vector<int32_t> order) {
           }};
 }
 
-void AddBands(Lowering& to, const Window& window, const Value& x, const Value& y, Step step,
-              BandKernel kernel) {
+Window BandOf(Window window, int64_t first, int64_t count) {
+  window.y.output = static_cast<int32_t>(count);
+  window.y.pad_before -= static_cast<int32_t>(first) * window.y.stride;
+  return window;
+}
+
+void AddBands(Lowering& to, const Sliding& images, Step step, BandKernel kernel) {
+  const Window& window = images.window;
   const int64_t lines = window.y.output;
-  step.rows = to.RowsFor(y, RowsOf(y) * lines);
-  const bool whole_images = step.rows == RowsOf(y);
-  const BufferId source = to.Read(x, Layout::kChannelsLast);
-  step.reads.push_back(whole_images ? Rows(source) : Whole(source));
-  step.writes = {Rows(to.Write(y, Layout::kChannelsLast))};
-  step.run = [=, kernel = std::move(kernel), input = step.reads.size() - 1, image = x.size(1),
-              line_size = y.size(1) / lines](const Frame& f) {
+  step.rows = to.RowsFor(images.batch, images.batch * lines);
+  const bool whole_images = step.rows == images.batch;
+  step.reads.push_back(whole_images        ? Rows(images.x)
+                       : images.batch == 1 ? LinesUnder(images.x, window.y)
+                                           : Whole(images.x));
+  step.writes = {Rows(images.y)};
+  step.run = [=, kernel = std::move(kernel), input = step.reads.size() - 1,
+              image = window.input_pixels() * images.channels,
+              line_size = window.x.output * images.channels](const Frame& f) {
     const int64_t first = whole_images ? 0 : f.first_row;
     const int64_t end = first + f.rows * (whole_images ? lines : 1);
     for (int64_t line = first; line < end;) {
-      Window band = window;
-      band.y.output = static_cast<int32_t>(std::min(end - line, lines - line % lines));
-      band.y.pad_before -= static_cast<int32_t>(line % lines) * band.y.stride;
+      const Window band = BandOf(window, line % lines, std::min(end - line, lines - line % lines));
       const int64_t offset = (line - first) * line_size;
       kernel(band, f.in(input) + line / lines * image, f.out() + offset, offset, f);
       line += band.y.output;

@@ -2,6 +2,7 @@
 #ifndef TINYRT_BACKENDS_CPU_LOWER_LOWERING_H_
 #define TINYRT_BACKENDS_CPU_LOWER_LOWERING_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -30,6 +31,17 @@ inline constexpr int64_t kMaxTiledWeights = 65536;
 inline size_t FloatBytes(int64_t count) { return static_cast<size_t>(count) * sizeof(float); }
 inline int64_t RowsOf(const Value& value) { return value.shape.empty() ? 1 : value.shape[0]; }
 
+// Null if the node lacks input `i`, or leaves it out.
+inline const Value* OptionalInput(const Node& node, size_t i) {
+  return i < node.inputs.size() && node.input(i).size() > 0 ? node.inputs[i] : nullptr;
+}
+
+// Whether the value may be a variable that the program updates, and so must not be read later than
+// its own readers would.
+inline bool MayBeOverwritten(const Value& value) {
+  return value.input_index >= 0 && std::ranges::any_of(value.consumers, &Node::MayUpdateVariable);
+}
+
 class Lowering {
  public:
   Lowering(const tinyrt_compiler& compiler, const tinyrt_device_options& options)
@@ -41,12 +53,16 @@ class Lowering {
 
   // Chooses Step::rows for a step that computes `value` as `items` independent pieces. A row is one
   // example where possible, so that the step can join a group with its neighbours. If there are
-  // fewer examples than threads, or the pieces do not divide among them, a row is one piece.
-  int64_t RowsFor(const Value& value, int64_t items) const {
-    return RowsOf(value) >= threads() && items % RowsOf(value) == 0 ? RowsOf(value) : items;
+  // fewer examples than threads or only one, or the pieces do not divide among them, a row is one
+  // piece.
+  int64_t RowsFor(int64_t examples, int64_t items) const {
+    return examples >= std::max(threads(), 2) && items % examples == 0 ? examples : items;
   }
+  int64_t RowsFor(const Value& value, int64_t items) const { return RowsFor(RowsOf(value), items); }
   // Whether `value` can be read yet.
   bool Has(const Value& value) const;
+  // Whether `value` is an input of the program, or another shape of one.
+  bool IsInput(const Value& value) const;
 
   // The layout in which `value` can be read without a reorder.
   Layout LayoutOf(const Value& value) const;
@@ -57,9 +73,9 @@ class Lowering {
   BufferId Write(const Value& value, Layout layout = Layout::kPlain);
   // Like Write(), for a value that is summed over the tiles (Access::Mode::kSum).
   BufferId WriteSum(const Value& value);
-  // Makes `value` refer to `buffer`. A buffer that is not temporary is copied instead, since a
-  // later step may overwrite it.
-  void Alias(const Value& value, Layout layout, BufferId buffer);
+  // Makes `value`, in `layout`, refer to the buffer of `source` in `source_layout`. That is copied
+  // instead if a later step may overwrite it.
+  void Alias(const Value& value, Layout layout, const Value& source, Layout source_layout);
 
   BufferId NewBuffer(size_t bytes);
   // Adds the untiled `step` with a new buffer of `bytes` as its output, and returns that buffer. If
@@ -104,12 +120,23 @@ class Lowering {
 // A step that computes output[i] = source[order[i]]. The caller must add the output to its writes.
 Step Gather(BufferId source, std::vector<int32_t> order);
 
-// Adds a step that computes `y` from `x`, both channels-last, in bands of consecutive output lines.
-// For each band it calls kernel(the window cut down to the band, the input image, the band's
-// output, that output's offset in the tile, the frame). `step` may already hold other reads.
+// The window for `count` output lines from line `first` on.
+Window BandOf(Window window, int64_t first, int64_t count);
+
+// Channels-last images that a window slides over.
+struct Sliding {
+  Window window;
+  int64_t batch;
+  int64_t channels;  // Of both.
+  BufferId x;
+  BufferId y;
+};
+
+// Adds a step that computes the output in bands of consecutive lines. For each band it calls
+// kernel(the window cut down to the band, the input image, the band's output, that output's offset
+// in the tile, the frame). `step` may already hold other reads.
 using BandKernel = std::function<void(const Window&, const float*, float*, int64_t, const Frame&)>;
-void AddBands(Lowering& to, const Window& window, const Value& x, const Value& y, Step step,
-              BandKernel kernel);
+void AddBands(Lowering& to, const Sliding& images, Step step, BandKernel kernel);
 
 }  // namespace tinyrt::cpu
 

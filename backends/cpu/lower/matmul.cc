@@ -1,4 +1,5 @@
 // Gemm and MatMul: dense layers as convolutions of one pixel, and other large products on oneDNN.
+// attention.cc has the stacks of smaller matrices.
 #include <algorithm>
 #include <utility>
 
@@ -119,7 +120,7 @@ bool LowerSmallProduct(Lowering& to, const Node& node) {
                              .output_stride = gemm.trans_b ? depth : 1,
                              .input_stride = gemm.trans_b ? 1 : columns};
   // Packing large weights pays only if it need not be repeated in every run.
-  if ((weights.size() > kMaxTiledWeights && dense.RepacksEachRun()) || !SuitsDirect(dense))
+  if ((weights.size() > kMaxTiledWeights && dense.RepacksEachRun(to)) || !SuitsDirect(dense))
     return false;
   if (biased && (gemm.beta != 1 || node.input(2).shape != Ints{node.output().shape[1]})) {
     return false;

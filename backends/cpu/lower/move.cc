@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "backends/cpu/kernels/image.h"
+#include "backends/cpu/kernels/lines.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
 
@@ -179,7 +179,7 @@ bool LowerReshape(Lowering& to, const Node& node) {
   const Value& y = node.output();
   const Layout layout = to.LayoutOf(x);
   const bool keeps = layout == Layout::kPlain || KeepsChannels(x, y);
-  if (!keeps) {
+  if (!keeps && x.dtype == TINYRT_FLOAT32) {
     Ints all(static_cast<size_t>(x.shape[0] * x.shape[1]));
     std::iota(all.begin(), all.end(), 0);
     if (Planes planes(x); planes.Follow(node, all)) {
@@ -187,7 +187,7 @@ bool LowerReshape(Lowering& to, const Node& node) {
       return true;
     }
   }
-  to.Alias(y, keeps ? layout : Layout::kPlain, to.Read(x, keeps ? layout : Layout::kPlain));
+  to.Alias(y, keeps ? layout : Layout::kPlain, x, keeps ? layout : Layout::kPlain);
   return true;
 }
 
@@ -211,21 +211,36 @@ bool LowerConcat(Lowering& to, const Node& node) {
   return true;
 }
 
+// Whether the value is only resampled further, and then given to the caller.
+bool LeavesAsItIs(const Value& value) {
+  const Node* next = value.OnlyConsumer("Resample");
+  return next != nullptr ? LeavesAsItIs(next->output()) : value.consumers.empty();
+}
+
 bool LowerResample(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
   const Value& y = node.output();
-  const Layout layout = to.LayoutOf(x);
+  // The caller takes the plain layout, and it is cheaper to reorder an image before it grows.
+  const Layout layout = y.size() > x.size() && LeavesAsItIs(y) ? Layout::kPlain : to.LayoutOf(x);
   const Around around(y, node.As<attr::Take>().axis, layout);
-  const int64_t rows = to.RowsFor(y, around.outer);
+  // With few slabs, a row is one line of a slab.
+  const bool by_lines = RowsOf(y) == 1 && around.outer < 4 * to.threads() && around.inner > 1;
+  const int64_t rows = by_lines ? around.outer * around.length : to.RowsFor(y, around.outer);
+  const BufferId source = to.Read(x, layout);
   to.Add({.rows = rows,
-          .reads = {Rows(to.Read(x, layout)), Whole(to.Read(node.input(1))),
+          .reads = {by_lines ? Whole(source) : Rows(source), Whole(to.Read(node.input(1))),
                     Whole(to.Read(node.input(2)))},
           .writes = {Rows(to.Write(y, layout))},
-          .run = [=, in = x.size() / around.outer, out = y.size() / around.outer,
-                  taps = node.input(1).shape[1], kernel = Images().resample](const Frame& f) {
-            for (int64_t i = 0; i < f.rows * (around.outer / rows); ++i) {
-              kernel(f.in<int32_t>(1), f.in(2), taps, f.in(0) + i * in,
-                     {around.length, around.inner}, f.out() + i * out);
+          .run = [=, slab = x.size() / around.outer, taps = node.input(1).shape[1],
+                  kernel = Lines().resample](const Frame& f) {
+            const int64_t first = by_lines ? f.first_row : 0;
+            const int64_t end = first + f.rows * (around.outer * around.length / rows);
+            for (int64_t line = first, count = 0; line < end; line += count) {
+              const int64_t position = line % around.length;
+              count = std::min(end - line, around.length - position);
+              kernel(f.in<int32_t>(1) + position * taps, f.in(2) + position * taps, taps,
+                     f.in(0) + line / around.length * slab, count, around.inner,
+                     f.out() + (line - first) * around.inner);
             }
           }});
   return true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "common/text.h"
@@ -56,12 +57,14 @@ std::vector<int32_t> Patches::PooledCorners() const {
   return corners;
 }
 
-std::vector<int32_t> Patches::Taps() const {
-  std::vector<int32_t> taps;
+std::vector<int32_t> Patches::Taps(int64_t channels) const {
+  std::vector<int32_t> taps(static_cast<size_t>(window_.taps() * channels));
+  auto next = taps.begin();
   for (int64_t i = 0; i < window_.y.size; ++i) {
     for (int64_t j = 0; j < window_.x.size; ++j) {
       const int64_t pixel = i * window_.y.dilation * line_ + j * window_.x.dilation * channels_;
-      for (int64_t c = 0; c < channels_; ++c) taps.push_back(static_cast<int32_t>(pixel + c));
+      std::iota(next, next + channels, static_cast<int32_t>(pixel));
+      next += channels;
     }
   }
   return taps;
@@ -71,6 +74,14 @@ void Patches::PadLines(const float* image, int64_t first, int64_t count, float* 
   const auto& [rows, columns] = window_;
   const int64_t length = columns.input * channels_;
   for (int64_t y = first - rows.pad_before; count > 0; --count, ++y) {
+    if (length == line_ && y >= 0 &&
+        y < rows.input) {  // Lines without padding are copied together.
+      const int64_t more = std::min(count, rows.input - y) - 1;
+      padded = std::copy_n(image + y * length, (1 + more) * length, padded);
+      y += more;
+      count -= more;
+      continue;
+    }
     if (y < 0 || y >= rows.input) {
       padded = std::fill_n(padded, line_, 0.0F);
       continue;
@@ -104,9 +115,8 @@ void Patches::Crop(const float* padded, float* image) const {
 
 // Derives an array of flags. Element 0 says whether any weight is infinite or NaN, and the rest say
 // the same for each output channel and tap.
-SkippedPadding::SkippedPadding(Lowering& to, const Node& conv, Step& step)
-    : channels_(conv.output().shape[1]), read_(step.reads.size()) {
-  const Value& weights = conv.input(1);
+SkippedPadding::SkippedPadding(Lowering& to, const Value& weights, Step& step)
+    : channels_(weights.shape[0]), read_(step.reads.size()) {
   const auto find = [size = weights.size(), filter = weights.size(1), taps = weights.size(2),
                      count = channels_ * weights.size(2)](const Frame& f) {
     bool* flags = f.out<bool>();
@@ -120,7 +130,8 @@ SkippedPadding::SkippedPadding(Lowering& to, const Node& conv, Step& step)
                                        {.reads = {Whole(to.Read(weights))}, .run = find})));
 }
 
-void SkippedPadding::Apply(const Frame& f, const Window& window, int64_t images, float* y) const {
+void SkippedPadding::Apply(const Frame& f, const Window& window, int64_t images, float* y,
+                           int64_t first, int64_t count) const {
   const bool* flags = f.in<bool>(read_);
   if (!flags[0]) return;
   for (int64_t pixel = 0; pixel < images * window.output_pixels(); ++pixel, y += channels_) {
@@ -130,7 +141,7 @@ void SkippedPadding::Apply(const Frame& f, const Window& window, int64_t images,
       if (window.y.Inside(window.y.Source(row, tap / window.x.size)) &&
           window.x.Inside(window.x.Source(column, tap % window.x.size)))
         continue;
-      for (int64_t c = 0; c < channels_; ++c) {
+      for (int64_t c = first; c < first + count; ++c) {
         if (flags[1 + c * window.taps() + tap]) y[c] = NAN;
       }
     }

@@ -31,7 +31,9 @@ class Patches {
   // The corners of the windows that a 2x2 pool reads, with the four of each pooled pixel together.
   std::vector<int32_t> PooledCorners() const;
   // The offsets from a corner to each float of its window: by row, then column, then channel.
-  std::vector<int32_t> Taps() const;
+  std::vector<int32_t> Taps() const { return Taps(channels_); }
+  // The same for only the first `channels` of each pixel.
+  std::vector<int32_t> Taps(int64_t channels) const;
 
   // Writes `count` lines of one padded image, from line `first` on.
   void PadLines(const float* image, int64_t first, int64_t count, float* padded) const;
@@ -52,10 +54,12 @@ class Patches {
 class SkippedPadding {
  public:
   // Adds flags for the weights that are not finite to the reads of `step`, the convolution's step.
-  SkippedPadding(Lowering& to, const Node& conv, Step& step);
+  SkippedPadding(Lowering& to, const Value& weights, Step& step);
 
-  // `y` holds `images` channels-last outputs of `window`.
-  void Apply(const Frame& f, const Window& window, int64_t images, float* y) const;
+  // `y` holds `images` channels-last outputs of `window`, of which this takes `count` channels from
+  // `first` on.
+  void Apply(const Frame& f, const Window& window, int64_t images, float* y, int64_t first,
+             int64_t count) const;
 
  private:
   int64_t channels_;  // Of the output.

@@ -2,11 +2,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/kernels/lines.h"
 #include "backends/cpu/kernels/pointwise.h"
 #include "backends/cpu/kernels/sums.h"
 #include "backends/cpu/lower/lower.h"
 #include "backends/cpu/lower/lowering.h"
 #include "backends/cpu/lower/strided_loop.h"
+#include "common/epilogue.h"
 
 namespace tinyrt::cpu {
 namespace {
@@ -72,14 +74,15 @@ bool LowerSoftmax(Lowering& to, const Node& node) {
           .reads = {Rows(to.Read(x, layout))},
           .writes = {Rows(to.Write(node.output(), layout))},
           .multiplications = 32 * x.size(),
-          .run = [=, logarithm = node.op == "LogSoftmax", &kernels = Pointwise()](const Frame& f) {
+          .run = [=, logarithm = node.op == "LogSoftmax", &kernels = Pointwise(),
+                  softmax = Lines().softmax](const Frame& f) {
             const int64_t outer = f.rows * (around.outer / rows);
             const float* in = f.in(0);
             float* out = f.out();
             constexpr int64_t kLongLine = 16;
             if (around.inner == 1 && around.length >= kLongLine && !logarithm) {
               for (int64_t at = 0; at < outer * around.length; at += around.length)
-                kernels.softmax(in + at, around.length, out + at);
+                softmax(in + at, around.length, {}, out + at);
               return;
             }
             // For short or strided lines, and for LogSoftmax, take the exponentials of all lines in
@@ -106,21 +109,51 @@ bool LowerSoftmax(Lowering& to, const Node& node) {
   return true;
 }
 
+// If `y` is read only by `op` with an operand that has a number for each element of a line, fuses
+// that node and moves `y` on. Returns the operand, or null.
+const Value* FuseAlongLines(Lowering& to, const Node& host, std::string_view op, int64_t length,
+                            const Value*& y) {
+  const Node* next = y->OnlyConsumer(op);
+  const Value* operand = next != nullptr ? OtherOperand(*next, op, *y) : nullptr;
+  if (operand == nullptr || !to.Has(*operand) || next->MayUpdateVariable() ||
+      operand->size() != length || y->shape.back() != length || operand->shape.empty() ||
+      operand->shape.back() != length)
+    return nullptr;
+  to.Fuse(*next, host);
+  y = &next->output();
+  return operand;
+}
+
 bool LowerStandardise(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
   const int64_t lines = node.output(1).size();
-  const int64_t rows = to.RowsFor(x, lines);
-  to.Add({.rows = rows,
-          .reads = {Rows(to.Read(x))},
-          .writes = {Rows(to.Write(node.output(0))), Rows(to.Write(node.output(1))),
-                     Rows(to.Write(node.output(2)))},
-          .run = [=, length = x.size() / lines, epsilon = node.As<attr::Norm>().epsilon,
-                  kernel = Pointwise().standardise](const Frame& f) {
-            for (int64_t i = 0; i < f.rows * (lines / rows); ++i) {
-              std::tie(f.out(1)[i], f.out(2)[i]) =
-                  kernel(f.in(0) + i * length, length, epsilon, f.out(0) + i * length);
-            }
-          }});
+  const int64_t length = x.size() / lines;
+  Step step = {
+      .rows = to.RowsFor(x, lines), .reads = {Rows(to.Read(x))}, .multiplications = 16 * x.size()};
+  const Value* y = &node.output();
+  const Value* scale = FuseAlongLines(to, node, "Mul", length, y);
+  const Value* bias = FuseAlongLines(to, node, "Add", length, y);
+  for (const Value* operand : {scale, bias}) {
+    if (operand != nullptr) step.reads.push_back(Whole(to.Read(*operand)));
+  }
+  step.writes = {Rows(to.Write(*y))};
+  const auto is_read = [](const Value& value) {
+    return value.is_output() || !value.consumers.empty();
+  };
+  const bool keeps_statistics = is_read(node.output(1)) || is_read(node.output(2));
+  for (size_t i = 1; keeps_statistics && i < 3; ++i)
+    step.writes.push_back(Rows(to.Write(node.output(i))));
+  step.run = [=, each = lines / step.rows, scaled = scale != nullptr, biased = bias != nullptr,
+              epsilon = node.As<attr::Norm>().epsilon,
+              kernel = Lines().standardise](const Frame& f) {
+    for (int64_t i = 0; i < f.rows * each; ++i) {
+      const auto statistics =
+          kernel(f.in(0) + i * length, length, epsilon, scaled ? f.in(1) : nullptr,
+                 biased ? f.in(scaled ? 2 : 1) : nullptr, f.out(0) + i * length);
+      if (keeps_statistics) std::tie(f.out(1)[i], f.out(2)[i]) = statistics;
+    }
+  };
+  to.Add(std::move(step));
   return true;
 }
 

@@ -237,6 +237,7 @@ Epilogue Epilogue::Find(const Lowering& to, const Value& x, const Node* first) {
 
 Epilogue Epilogue::OfLayer(const Lowering& to, const Node& layer) {
   const auto takes = [&](Part part, const Node& next, const Value& link) {
+    if (part == Part::kUniformOp || part == Part::kView) return false;
     // Fold a channel op only if its operands and the layer's weights and bias are all inputs of the
     // program. Values that the program computes would have to be folded again in every run.
     const auto given = [&](const Value* input) {

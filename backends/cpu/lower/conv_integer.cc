@@ -1,0 +1,303 @@
+// ConvInteger and MatMulInteger, with what follows them: the cast to floats, an epilogue that holds
+// the scales, and the quantisation of the result.
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "backends/cpu/kernels/product.h"
+#include "backends/cpu/lower/lower.h"
+#include "backends/cpu/lower/pieces.h"
+#include "backends/cpu/lower/quantise.h"
+#include "backends/cpu/parallel.h"
+#include "common/text.h"
+
+namespace tinyrt::cpu {
+namespace {
+
+using Result = IntegerProduct::Result;
+
+// The layer as a convolution, without its input's buffer.
+Convolution ConvolutionOf(const Node& node) {
+  const Value& weights = node.input(1);
+  if (node.op == "ConvInteger")
+    return Convolution::Of({node.attributes, node.input(0).shape, weights.shape}, weights, 0);
+  const int64_t depth = weights.shape[0];
+  return {
+      {}, node.input(0).size() / depth, depth, weights.shape[1], 0, &weights, 1, weights.shape[1]};
+}
+
+bool IsDepthwise(const Convolution& conv) {
+  // So that a sum of the largest products is still exact as a float.
+  constexpr int64_t kMostTaps = 256;
+  return conv.groups > 1 && conv.groups == conv.inputs && conv.groups == conv.outputs &&
+         conv.window.taps() <= kMostTaps;
+}
+
+bool Takes(const Node& node) {
+  if (node.input(1).size() == 0 || (node.op == "MatMulInteger" && node.input(1).shape.size() != 2))
+    return false;
+  const Convolution conv = ConvolutionOf(node);
+  const Value* x_zero = OptionalInput(node, 2);
+  const Value* zeros = OptionalInput(node, 3);
+  return (conv.groups == 1 || IsDepthwise(conv)) && Pieces::Suit(conv) &&
+         (x_zero == nullptr || x_zero->size() == 1) &&
+         (zeros == nullptr || zeros->size() == 1 || zeros->shape == Ints{conv.outputs});
+}
+
+// Reads weights less their zero points, in a step that derives another form of them.
+class Weights {
+ public:
+  Weights(Lowering& to, const Node& node, const Convolution& conv, Step& step)
+      : conv_(conv), flip_(node.input(1).dtype == TINYRT_INT8 ? 0x80 : 0) {
+    step.reads = {Whole(to.Read(node.input(1)))};
+    if (const Value* zeros = OptionalInput(node, 3)) {
+      step.reads.push_back(Whole(to.Read(*zeros)));
+      zeros_ = zeros->size();
+    }
+  }
+
+  int32_t At(const Frame& f, int64_t output, int64_t input, int64_t tap) const {
+    const uint8_t zero = zeros_ == 0 ? 0 : f.in<uint8_t>(1)[zeros_ == 1 ? 0 : output];
+    return (f.in<uint8_t>(0)[output * conv_.output_stride + input * conv_.input_stride + tap] ^
+            flip_) -
+           (zero ^ flip_);
+  }
+
+ private:
+  Convolution conv_;
+  uint8_t flip_;
+  int64_t zeros_ = 0;
+};
+
+Factors FactorsFor(const Node& node) {
+  const Value* zeros = OptionalInput(node, 3);
+  const auto* points = zeros != nullptr ? static_cast<const int8_t*>(zeros->constant) : nullptr;
+  const bool centred =
+      zeros == nullptr ||
+      (points != nullptr && std::count(points, points + zeros->size(), 0) == zeros->size());
+  return Integers().multiplies_bytes && node.input(1).dtype == TINYRT_INT8 && centred
+             ? Factors::kBytes
+             : Factors::kWords;
+}
+
+// How a layer's operands are laid out in groups of four bytes.
+struct Form {
+  Form(const Node& node, const Convolution& conv)
+      : factors(FactorsFor(node)),
+        per_group(factors == Factors::kBytes ? 4 : 2),
+        groups((conv.inputs + per_group - 1) / per_group),
+        width(Products().panel_width),
+        panels((conv.outputs + width - 1) / width),
+        panel(conv.window.taps() * groups * width) {}
+
+  // The packed weights are the panels, and then the sum of each column.
+  size_t weight_bytes() const { return FloatBytes(panels * (panel + width)); }
+
+  Factors factors;
+  int64_t per_group;
+  int64_t groups;  // In one pixel.
+  int64_t width;
+  int64_t panels;
+  int64_t panel;  // Groups in one panel.
+};
+
+BufferId PackWeights(Lowering& to, const Node& node, const Convolution& conv, const Form& form) {
+  Step step = {.most_shares = kAnyShares};
+  step.run = [=, weights = Weights(to, node, conv, step)](const Frame& f) {
+    const Range panels(form.panels, f.share, f.shares);
+    const int bits = static_cast<int>(32 / form.per_group);
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      uint32_t* packed = f.out<uint32_t>() + panel * form.panel;
+      int32_t* sums = f.out<int32_t>() + form.panels * form.panel + panel * form.width;
+      std::fill_n(packed, form.panel, 0U);
+      std::fill_n(sums, form.width, 0);
+      const int64_t count = std::min(form.width, conv.outputs - panel * form.width);
+      for (int64_t input = 0; input < conv.inputs; ++input) {
+        const auto shift = static_cast<int>(input % form.per_group) * bits;
+        for (int64_t tap = 0; tap < conv.window.taps(); ++tap) {
+          uint32_t* row = packed + (tap * form.groups + input / form.per_group) * form.width;
+          for (int64_t n = 0; n < count; ++n) {
+            const int32_t weight = weights.At(f, panel * form.width + n, input, tap);
+            row[n] |= (static_cast<uint32_t>(weight) & ((1U << bits) - 1)) << shift;
+            sums[n] += weight;
+          }
+        }
+      }
+    }
+  };
+  return to.Derive(Cat(conv.Recipe("integers"), form.per_group), form.weight_bytes(),
+                   std::move(step));
+}
+
+// Brings the input of a piece into the form of the factors, with its padding.
+class InputCopier {
+ public:
+  InputCopier(const Patches& patches, int64_t channels, const Form& form)
+      : window_(patches.window()),
+        channels_(channels),
+        pixel_(form.groups * 4),
+        bytes_(form.factors == Factors::kBytes) {}
+
+  void Copy(const uint8_t* image, const Quantisation& of, int64_t top, int64_t lines,
+            uint8_t* target) const {
+    const auto& [down, across] = window_;
+    const auto pad = [&](int64_t pixels) {
+      target = std::fill_n(target, pixels * pixel_, static_cast<uint8_t>(bytes_ ? of.zero : 0));
+    };
+    for (int64_t y = top - down.pad_before, end = y + lines; y < end;) {
+      if (y < 0 || y >= down.input) {
+        pad(int64_t{across.pad_before} + across.input + across.pad_after);
+        ++y;
+        continue;
+      }
+      // Lines without padding between them are converted together.
+      const int64_t count =
+          across.pad_before + across.pad_after > 0 ? 1 : std::min<int64_t>(end, down.input) - y;
+      pad(across.pad_before);
+      Convert(image + y * across.input * channels_, count * across.input, of, target);
+      target += count * across.input * pixel_;
+      pad(across.pad_after);
+      y += count;
+    }
+  }
+
+ private:
+  // The weights for the spare channels of a pixel's last group are zero, so those may hold
+  // anything.
+  void Convert(const uint8_t* x, int64_t pixels, Quantisation of, uint8_t* target) const {
+    const bool dense = pixel_ == channels_ * (bytes_ ? 1 : 2);
+    const int64_t length = dense ? pixels * channels_ : channels_;
+    for (int64_t left = dense ? 1 : pixels; left > 0; --left, x += length, target += pixel_) {
+      if (!bytes_) {
+        widen_(x, length, of, reinterpret_cast<int16_t*>(target));
+      } else if (!dense && length < 4 && left > 4) {
+        uint32_t group = 0;
+        std::memcpy(&group, x, sizeof(group));
+        group ^= of.flip * 0x01010101U;
+        std::memcpy(target, &group, sizeof(group));
+      } else {
+        std::transform(x, x + length, target, [flip = of.flip](uint8_t q) { return q ^ flip; });
+      }
+    }
+  }
+
+  Window window_;
+  int64_t channels_;
+  int64_t pixel_;  // Bytes in the copy.
+  bool bytes_;
+  decltype(IntegerKernels::widen) widen_ = Integers().widen;
+};
+
+// The cast to floats that alone reads the layer's sums, if there is one. It is then fused.
+const Node* FuseCast(Lowering& to, const Node& node) {
+  const Node* cast = node.output().OnlyConsumer("Cast");
+  if (cast == nullptr || cast->output().dtype != TINYRT_FLOAT32) return nullptr;
+  to.Fuse(*cast, node);
+  return cast;
+}
+
+// The products of a depthwise layer are too few to pay for a kernel of integers. They are summed as
+// floats, in which they are exact.
+void AddDepthwiseInteger(Lowering& to, const Node& node, const Convolution& conv) {
+  const BufferId centred = to.NewBuffer(FloatBytes(node.input(0).size()));
+  AddDequantise(to, node.input(0), Layout::kChannelsLast, nullptr, OptionalInput(node, 2), centred);
+  Step derive;
+  derive.run = [conv, weights = Weights(to, node, conv, derive)](const Frame& f) {
+    for (int64_t i = 0; i < conv.window.taps() * conv.outputs; ++i)
+      f.out()[i] = static_cast<float>(weights.At(f, i % conv.outputs, 0, i / conv.outputs));
+  };
+  const BufferId filters = to.Derive(conv.Recipe("integers by tap"),
+                                     FloatBytes(conv.weights->size()), std::move(derive));
+  const ConvGeometry geometry(node.attributes, node.input(0).shape, node.input(1).shape);
+  if (const Node* cast = FuseCast(to, node))
+    return AddDepthwise(to, geometry, centred, filters, nullptr,
+                        FusedEpilogue::After(to, node, nullptr, cast));
+  const BufferId sums = to.NewBuffer(node.output().bytes());
+  AddDepthwise(to, geometry, centred, filters, nullptr, FusedEpilogue(sums));
+  to.Add({.rows = conv.batch,
+          .reads = {Rows(sums)},
+          .writes = {Rows(to.Write(node.output(), Layout::kChannelsLast))},
+          .run = [size = node.output().size(1)](const Frame& f) {
+            std::transform(f.in(0), f.in(0) + f.rows * size, f.out<int32_t>(),
+                           [](float sum) { return static_cast<int32_t>(sum); });
+          }});
+}
+
+void AddProduct(Lowering& to, const Node& node, Convolution conv) {
+  const Layout layout = node.op == "ConvInteger" ? Layout::kChannelsLast : Layout::kPlain;
+  conv.x = to.Read(node.input(0), layout);
+  const Form form(node, conv);
+  const Pieces pieces(conv, form.groups);
+  const Division division(to, conv, pieces.WorkFor(form.weight_bytes()));
+  Step step = division.NewStep(conv);
+  step.reads.push_back(Whole(PackWeights(to, node, conv, form)));
+  const QuantisationReads input(to, node.input(0), nullptr, OptionalInput(node, 2), step);
+
+  const Node* cast = FuseCast(to, node);
+  const FusedEpilogue fused = cast != nullptr
+                                  ? FusedEpilogue::After(to, node, nullptr, cast, layout)
+                                  : FusedEpilogue(to.Write(node.output(), layout));
+  const EpilogueReads epilogue = fused.Attach(step);
+  Result result = cast != nullptr ? Result::kFloats : Result::kSums;
+  const Node* last =
+      cast != nullptr && !epilogue.activates() ? fused.y().OnlyConsumer("QuantizeLinear") : nullptr;
+  std::optional<QuantisationReads> output;
+  if (last != nullptr && std::all_of(last->inputs.begin() + 1, last->inputs.end(),
+                                     [&](const Value* v) { return to.Has(*v); })) {
+    to.Fuse(*last, node);
+    result = Result::kQuantised;
+    output.emplace(to, last->output(), last->inputs[1], OptionalInput(*last, 2), step);
+    step.writes[0].buffer = to.Write(last->output(), fused.layout());
+  }
+
+  const int64_t image = conv.window.input_pixels() * conv.inputs;
+  const bool copies = form.factors == Factors::kWords || node.input(0).dtype == TINYRT_INT8 ||
+                      pieces.patches().size() * 4 != image;
+  step.scratch_bytes = copies ? pieces.copy_bytes() : 0;
+  step.run = [=, taps = pieces.patches().Taps(form.groups),
+              copier = InputCopier(pieces.patches(), conv.inputs, form),
+              multiply = Integers().multiply](const Frame& f) {
+    const Division::Share share = division.ShareOf(f);
+    const Quantisation of = input.In(f);
+    const Patches& patches = pieces.patches();
+    pieces.ForEach(share, [&](const Pieces::Piece& piece) {
+      const uint8_t* x = f.in<uint8_t>(0) + piece.first_image * image;
+      auto* copy = static_cast<uint8_t*>(f.scratch);
+      for (int64_t i = 0; copies && i < piece.images; ++i)
+        copier.Copy(x + i * image, of, piece.top, piece.input_lines, copy + i * patches.size() * 4);
+      const int64_t at = piece.first_pixel * conv.outputs + share.first_channel;
+      multiply({.factors = form.factors,
+                .a = copies ? copy : x + piece.top * patches.line() * 4,
+                .a_rows = piece.corners,
+                .a_columns = taps,
+                .b = f.in<int32_t>(1) + share.first_channel / form.width * form.panel,
+                .columns = share.channels,
+                .b_panel = form.panel,
+                .a_zero = form.factors == Factors::kBytes ? of.zero : 0,
+                .b_sums = f.in<int32_t>(1) + form.panels * form.panel + share.first_channel,
+                .result = result,
+                .c = f.out<uint8_t>() + at * (output ? 1 : 4),
+                .c_stride = conv.outputs,
+                .epilogue = epilogue.In(f).From(at, share.first_channel),
+                .quantisation = output ? output->In(f) : Quantisation{1, 0, 0}});
+      if (epilogue.activates())
+        epilogue.Activate(f.out() + at, std::ssize(piece.corners), share.channels, conv.outputs);
+    });
+  };
+  to.Add(std::move(step));
+}
+
+bool LowerInteger(Lowering& to, const Node& node) {
+  to.Note("in integers");
+  const Convolution conv = ConvolutionOf(node);
+  IsDepthwise(conv) ? AddDepthwiseInteger(to, node, conv) : AddProduct(to, node, conv);
+  return true;
+}
+
+}  // namespace
+
+Rules IntegerRules() {
+  return {{"ConvInteger", LowerInteger, Takes}, {"MatMulInteger", LowerInteger, Takes}};
+}
+
+}  // namespace tinyrt::cpu

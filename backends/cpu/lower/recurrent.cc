@@ -1,0 +1,236 @@
+// RNN, GRU and LSTM with their usual activations. The input's part of every gate is one product
+// over all steps. The directions, and parts of the batch, then go through the steps on threads of
+// their own.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "backends/cpu/kernels/pointwise.h"
+#include "backends/cpu/kernels/product.h"
+#include "backends/cpu/lower/convolution.h"
+#include "backends/cpu/lower/lower.h"
+#include "backends/cpu/lower/patches.h"
+#include "backends/cpu/parallel.h"
+#include "common/text.h"
+
+namespace tinyrt::cpu {
+namespace {
+
+enum Input : size_t { kX, kW, kR, kBias, kLengths, kHidden, kCell, kPeepholes };
+
+constexpr int64_t kMostRows = 24;  // Of the batch, that go through the steps together.
+
+bool Takes(const Node& node) {
+  const auto given = node.As<attr::Recurrent>();
+  std::string usual = node.op == "LSTM"  ? "Sigmoid,Tanh,Tanh"
+                      : node.op == "GRU" ? "Sigmoid,Tanh"
+                                         : "Tanh";
+  if (given.direction == "bidirectional") usual = Cat(usual, ",", usual);
+  const Value* lengths = OptionalInput(node, kLengths);
+  return (given.activations.empty() || given.activations.starts_with(usual)) && !given.clip &&
+         !given.batch_first && !node.As<attr::Lstm>().input_forget &&
+         OptionalInput(node, kPeepholes) == nullptr &&
+         (lengths == nullptr || lengths->dtype == TINYRT_INT32) && node.input(kW).size() > 0 &&
+         node.input(kW).size() < (1 << 26);
+}
+
+class Recurrence {
+ public:
+  // Adds the reads of `step` after its first two: the input's part of the gates, and the packed R.
+  Recurrence(Lowering& to, const Node& node, Step& step)
+      : steps_(node.input(kX).shape[0]),
+        batch_(node.input(kX).shape[1]),
+        ways_(node.input(kR).shape[0]),
+        width_(node.input(kR).shape[2]),
+        gates_(node.input(kR).shape[1] / width_),
+        reversed_(node.As<attr::Recurrent>().direction == "reverse"),
+        resets_after_(node.As<attr::Gru>().linear_before_reset),
+        states_(node.outputs.size() - 1),
+        rows_(Multiples(kMostRows, width_)),
+        columns_(Multiples(width_, 1)) {
+    for (const Input i : {kBias, kLengths, kHidden, kCell}) {
+      if (OptionalInput(node, i) == nullptr) continue;
+      reads_[i] = step.reads.size();
+      step.reads.push_back(Whole(to.Read(node.input(i))));
+    }
+    step.scratch_bytes = FloatBytes(7 * kMostRows * width_);
+    parts_ = std::max((batch_ + kMostRows - 1) / kMostRows, std::min(batch_, to.threads() / ways_));
+    step.shares = static_cast<int>(ways_ * parts_);
+  }
+
+  void Run(const Frame& f) const {
+    const int64_t way = f.share / parts_;
+    const Range batch(batch_, static_cast<int>(f.share % parts_), static_cast<int>(parts_));
+    const int64_t size = (batch.end - batch.begin) * width_;
+    const int64_t own = (way * batch_ + batch.begin) * width_;
+    auto* const hidden = static_cast<float*>(f.scratch);
+    const Block block = {f,
+                         way,
+                         batch.end - batch.begin,
+                         hidden,
+                         hidden + size,
+                         hidden + 2 * size,
+                         hidden + 3 * size};
+    for (const auto& [input, state] :
+         {std::pair(kHidden, block.hidden), std::pair(kCell, block.cell)})
+      reads_[input] != 0 ? std::copy_n(f.in(reads_[input]) + own, size, state)
+                         : std::fill_n(state, size, 0.0F);
+
+    for (int64_t i = 0; i < steps_; ++i) {
+      const int64_t step = way == 1 || reversed_ ? steps_ - 1 - i : i;
+      const float* x = f.in(0) + ((step * batch_ + batch.begin) * ways_ + way) * gates_ * width_;
+      float* y = f.out() + step * ways_ * batch_ * width_ + own;
+      gates_ == 4   ? StepLstm(block, x, y)
+      : gates_ == 3 ? StepGru(block, x, y)
+                    : Open(block, 0, Function::kTanh, x, y);
+      // An example whose sequence does not reach this step keeps its state.
+      for (int64_t at = 0, row = batch.begin; at < size; at += width_, ++row) {
+        if (reads_[kLengths] != 0 && step >= f.in<int32_t>(reads_[kLengths])[row]) {
+          std::fill_n(y + at, width_, 0.0F);
+          continue;
+        }
+        std::copy_n(y + at, width_, block.hidden + at);
+        if (gates_ == 4) std::copy_n(block.spare + at, width_, block.cell + at);
+      }
+    }
+    for (size_t i = 0; i < states_; ++i)
+      std::copy_n(i == 0 ? block.hidden : block.cell, size, f.out(1 + i) + own);
+  }
+
+ private:
+  // The rows of one share. Each array is [rows, width], and `gates` is one such for each gate.
+  struct Block {
+    const Frame& f;
+    int64_t way;
+    int64_t rows;
+    float* hidden;
+    float* cell;
+    float* spare;
+    float* gates;
+  };
+
+  // y = state * a gate's part of R + its bias
+  void Multiply(const Block& b, int64_t gate, const float* state, float* y) const {
+    const int64_t panel = products_.panel_width;
+    const float* bias = reads_[kBias] != 0
+                            ? b.f.in(reads_[kBias]) + ((2 * b.way + 1) * gates_ + gate) * width_
+                            : nullptr;
+    products_.multiply(
+        {.a = state,
+         .a_rows = {rows_.data(), static_cast<size_t>(b.rows)},
+         .a_columns = columns_,
+         .b = b.f.in(1) + (b.way * gates_ + gate) * width_ * ((width_ + panel - 1) / panel * panel),
+         .columns = width_,
+         .b_panel = width_ * panel,
+         .c = y,
+         .epilogue = {.bias = bias}});
+  }
+
+  // y = function(y + the input's part of a gate)
+  void AddInput(const Block& b, int64_t gate, Function function, const float* x, float* y) const {
+    pointwise_.combine(Operation::kAdd, {y, width_, 1},
+                       {x + gate * width_, ways_ * gates_ * width_, 1}, b.rows, width_, y);
+    pointwise_.activate({function}, y, b.rows * width_, y);
+  }
+
+  void Open(const Block& b, int64_t gate, Function function, const float* x, float* y) const {
+    Multiply(b, gate, b.hidden, y);
+    AddInput(b, gate, function, x, y);
+  }
+
+  // Leaves the new cell state in `spare`.
+  void StepLstm(const Block& b, const float* x, float* y) const {
+    const int64_t size = b.rows * width_;
+    for (int64_t gate = 0; gate < 4; ++gate)
+      Open(b, gate, gate < 3 ? Function::kSigmoid : Function::kTanh, x, b.gates + gate * size);
+    const auto [input, output, forget, candidate] =
+        std::array{b.gates, b.gates + size, b.gates + 2 * size, b.gates + 3 * size};
+    for (int64_t i = 0; i < size; ++i) b.spare[i] = forget[i] * b.cell[i] + input[i] * candidate[i];
+    pointwise_.activate({Function::kTanh}, b.spare, size, y);
+    for (int64_t i = 0; i < size; ++i) y[i] *= output[i];
+  }
+
+  void StepGru(const Block& b, const float* x, float* y) const {
+    const int64_t size = b.rows * width_;
+    const auto [update, reset] = std::array{b.gates, b.gates + size};
+    Open(b, 0, Function::kSigmoid, x, update);
+    Open(b, 1, Function::kSigmoid, x, reset);
+    for (int64_t i = 0; !resets_after_ && i < size; ++i) reset[i] *= b.hidden[i];
+    Multiply(b, 2, resets_after_ ? b.hidden : reset, y);
+    for (int64_t i = 0; resets_after_ && i < size; ++i) y[i] *= reset[i];
+    AddInput(b, 2, Function::kTanh, x, y);
+    for (int64_t i = 0; i < size; ++i) y[i] += update[i] * (b.hidden[i] - y[i]);
+  }
+
+  int64_t steps_;
+  int64_t batch_;
+  int64_t ways_;
+  int64_t width_;
+  int64_t gates_;
+  bool reversed_;
+  bool resets_after_;
+  size_t states_;  // How many of the last states are outputs.
+  int64_t parts_;
+  std::array<size_t, kPeepholes> reads_ = {};  // For each optional input its read, or 0.
+  std::vector<int32_t> rows_;
+  std::vector<int32_t> columns_;
+  const ProductKernels& products_ = Products();
+  const PointwiseKernels& pointwise_ = Pointwise();
+};
+
+// Returns [steps, batch, directions, gates, width].
+BufferId ProjectInput(Lowering& to, const Node& node) {
+  const Value& weights = node.input(kW);
+  const int64_t inputs = weights.shape[2];
+  const Convolution dense = {{},
+                             node.input(kX).size() / inputs,
+                             inputs,
+                             weights.size() / inputs,
+                             to.Read(node.input(kX)),
+                             &weights,
+                             inputs,
+                             1};
+  std::optional<BufferId> bias;
+  if (const Value* both = OptionalInput(node, kBias)) {
+    // Each direction has the input's biases, and then the hidden state's.
+    std::vector<int32_t> order = Multiples(dense.outputs, 1);
+    const auto each = static_cast<int32_t>(weights.shape[1]);
+    for (int32_t& at : order) at += at / each * each;
+    bias = to.Derive(Cat("input's bias ", each), both->bytes() / 2,
+                     Gather(to.Read(*both), std::move(order)));
+  }
+  const BufferId projected = to.NewBuffer(FloatBytes(dense.batch * dense.outputs));
+  AddDirect(to, dense, FusedEpilogue(projected, bias));
+  return projected;
+}
+
+bool LowerRecurrent(Lowering& to, const Node& node) {
+  const Value& weights = node.input(kR);
+  const int64_t width = weights.shape[2];
+  const int64_t gates = weights.size() / width / width;
+  // Each gate of each direction is packed apart, as the groups of a convolution are.
+  const Convolution each_gate = {.window = {},
+                                 .batch = 1,
+                                 .inputs = gates * width,
+                                 .outputs = gates * width,
+                                 .x = 0,
+                                 .weights = &weights,
+                                 .output_stride = width,
+                                 .input_stride = 1,
+                                 .groups = gates};
+  Step step = {.reads = {Whole(ProjectInput(to, node)), Whole(PackFilter(to, each_gate))}};
+  step.run = [recurrence = Recurrence(to, node, step)](const Frame& f) { recurrence.Run(f); };
+  for (const Value* output : node.outputs) step.writes.push_back(Whole(to.Write(*output)));
+  to.Add(std::move(step));
+  return true;
+}
+
+}  // namespace
+
+Rules RecurrentRules() {
+  return {{"GRU", LowerRecurrent, Takes},
+          {"LSTM", LowerRecurrent, Takes},
+          {"RNN", LowerRecurrent, Takes}};
+}
+
+}  // namespace tinyrt::cpu

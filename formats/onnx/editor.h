@@ -1,0 +1,66 @@
+// Adds nodes and tensors to a file's graph, under names that are not taken.
+#ifndef TINYRT_FORMATS_ONNX_EDITOR_H_
+#define TINYRT_FORMATS_ONNX_EDITOR_H_
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "formats/onnx/file.h"
+
+namespace tinyrt::onnx {
+
+class Editor;
+
+// Writes an op that ops/ lacks in terms of those that it has.
+struct Replacement {
+  std::string_view type;
+  size_t required_inputs;
+  // Emits the nodes, and returns the values of the op's outputs. The name is empty for an output
+  // that is not supported. Throws Error.
+  Names (*write)(Editor&, const FileNode&);
+};
+
+class Editor {
+ public:
+  explicit Editor(FileGraph& graph);
+
+  // These return the name of the new value.
+  std::string Constant(const std::string& role, const Tensor& value);
+  std::string Number(float value) { return Constant("number", Tensor::Of({value}, {})); }
+  std::string List(const Ints& values) {
+    return Constant("list", Tensor::Of(values, {std::ssize(values)}));
+  }
+  std::string Emit(const std::string& type, Names inputs, Attributes attributes = {}) {
+    return EmitAll(type, std::move(inputs), std::move(attributes), 1)[0];
+  }
+  Names EmitAll(const std::string& type, Names inputs, Attributes attributes, size_t outputs);
+
+  // Null unless the file stores the value.
+  const Tensor* Stored(const std::string& name) const;
+  // Whether the file's own nodes or outputs read the value.
+  bool IsRead(const std::string& name) const { return read_.contains(name); }
+
+ protected:
+  absl::Status Replace(const FileNode& node, const Replacement& replacement);
+  std::string NewName(const std::string& role);
+
+  FileGraph& graph_;
+  std::string stem_;  // New names begin with this.
+
+ private:
+  std::set<std::string> names_;
+  std::set<std::string> read_;
+  std::map<std::string, Tensor> tensors_;
+  size_t clashes_ = 0;
+};
+
+// The name of input `i`, which is empty if it is left out.
+inline std::string InputOf(const FileNode& node, size_t i) {
+  return i < node.inputs.size() ? node.inputs[i] : "";
+}
+
+}  // namespace tinyrt::onnx
+
+#endif  // TINYRT_FORMATS_ONNX_EDITOR_H_

@@ -1,0 +1,201 @@
+// Takes apart the nodes that ONNX Runtime's optimiser has fused. The backends fuse them anew.
+#include <array>
+
+#include "common/pointwise_ops.h"
+#include "formats/onnx/replacements.h"
+
+namespace tinyrt::onnx {
+namespace {
+
+// Applies the op that the attribute "activation" names, if there is one.
+std::string Activate(Editor& e, const FileNode& node, const std::string& x,
+                     const Floats& parameters) {
+  const std::string& name = node.attributes.string("activation");
+  if (name.empty()) return x;
+  if (name == "Clip" && parameters.size() == 2)
+    return e.Emit("Clip", {x, e.Number(parameters[0]), e.Number(parameters[1])});
+  const auto op = std::ranges::find(kActivationOps, name, &ActivationOp::name);
+  if (op == kActivationOps.end())
+    OrThrow(Unsupported("the activation ", Quote(name), " is not supported"));
+  Attributes attributes;
+  for (size_t i = 0; i < std::min<size_t>(parameters.size(), 2); ++i) {
+    const std::string attribute((i == 0 ? op->alpha : op->beta).attribute);
+    if (!attribute.empty()) attributes.SetFloat(attribute, parameters[i]);
+  }
+  return e.Emit(name, {x}, attributes);
+}
+
+// (x, weights, bias, residual)
+Names FusedConv(Editor& e, const FileNode& node) {
+  const std::string y =
+      e.Emit("Conv", {node.inputs[0], node.inputs[1], InputOf(node, 2)},
+             Attributes(node.attributes).Erase("activation").Erase("activation_params"));
+  return {Activate(e, node, AddIfGiven(e, y, InputOf(node, 3)),
+                   node.attributes.floats("activation_params"))};
+}
+
+Names FusedGemm(Editor& e, const FileNode& node) {
+  Floats parameters;
+  for (const char* name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
+    for (const float value : node.attributes.floats(name)) parameters.push_back(value);
+  }
+  const std::string y =
+      e.Emit("Gemm", node.inputs, Keep(node, {"alpha", "beta", "transA", "transB"}));
+  return {Activate(e, node, y, parameters)};
+}
+
+// The operands' ranks are not known yet, so their transposes are written as an Einsum.
+Names FusedMatMul(Editor& e, const FileNode& node) {
+  const auto operand = [&](size_t i, const std::string& letter) {
+    const bool batch = node.attributes.Flag("transBatch" + letter);
+    const bool matrix = node.attributes.Flag("trans" + letter);
+    if (!batch && !matrix) return node.inputs[i];
+    const std::string equation = Cat(batch ? "i...j" : "...ij", matrix ? "->...ji" : "->...ij");
+    return e.Emit("Einsum", {node.inputs[i]}, Attributes().Set("equation", equation));
+  };
+  const std::string y = e.Emit("MatMul", {operand(0, "A"), operand(1, "B")});
+  const float alpha = node.attributes.Float("alpha", 1);
+  return {alpha == 1 ? y : e.Emit("Mul", {y, e.Number(alpha)})};
+}
+
+// (x, bias)
+Names Gelu(Editor& e, const FileNode& node) {
+  const char* form = node.type.ends_with("FastGelu") ? "tanh" : "none";
+  return {e.Emit("Gelu", {AddIfGiven(e, node.inputs[0], InputOf(node, 1))},
+                 Attributes().Set("approximate", form))};
+}
+
+Names QuickGelu(Editor& e, const FileNode& node) {
+  const std::string& x = node.inputs[0];
+  const float alpha = node.attributes.Float("alpha", 1.702F);
+  return {e.Emit("Mul",
+                 {x, e.Emit("Sigmoid", {alpha == 1 ? x : e.Emit("Mul", {x, e.Number(alpha)})})})};
+}
+
+Attributes Epsilon(const FileNode& node) {
+  return Attributes().SetFloat("epsilon", node.attributes.Float("epsilon", 1e-12F));
+}
+
+// (x, residual, scale, shift, bias) -> y, two statistics, the sum that is normalised
+Names SkipLayerNorm(Editor& e, const FileNode& node) {
+  const Names& in = node.inputs;
+  const std::string sum = e.Emit("Add", {AddIfGiven(e, in[0], InputOf(node, 4)), in[1]});
+  return {e.Emit("LayerNormalization", {sum, in[2], InputOf(node, 3)}, Epsilon(node)), "", "", sum};
+}
+
+Names RmsNorm(Editor& e, const FileNode& node) {
+  return {e.Emit("RMSNormalization", node.inputs, Keep(node, {"axis", "epsilon"}))};
+}
+
+// (x, residual, scale, bias)
+Names SkipRmsNorm(Editor& e, const FileNode& node) {
+  const Names& in = node.inputs;
+  const std::string sum = e.Emit("Add", {AddIfGiven(e, in[0], InputOf(node, 3)), in[1]});
+  return {e.Emit("RMSNormalization", {sum, in[2]}, Epsilon(node)), "", "", sum};
+}
+
+// 0, 1, 2... for the second axis of `x`.
+std::string Positions(Editor& e, const std::string& x) {
+  const auto scalar = [&](int64_t value) {
+    return e.Constant("index", Tensor::Of<int64_t>({value}, {}));
+  };
+  return e.Emit("Range",
+                {scalar(0), e.Emit("Gather", {e.Emit("Shape", {x}), scalar(1)}), scalar(1)});
+}
+
+// (words, segments, their three tables, scale, shift, mask, positions) -> y, lengths, the sum
+Names EmbedLayerNorm(Editor& e, const FileNode& node) {
+  const Names& in = node.inputs;
+  const std::string positions = InputOf(node, 8).empty() ? Positions(e, in[0]) : in[8];
+  std::string sum =
+      e.Emit("Add", {e.Emit("Gather", {in[2], in[0]}), e.Emit("Gather", {in[3], positions})});
+  if (!in[1].empty()) sum = e.Emit("Add", {sum, e.Emit("Gather", {in[4], in[1]})});
+  const std::string lengths = InputOf(node, 7).empty() ? ""
+                                                       : e.Emit("ReduceSum", {in[7], e.List({1})},
+                                                                Attributes().SetInt("keepdims", 0));
+  return {e.Emit("LayerNormalization", {sum, in[5], in[6]}, Epsilon(node)), lengths, sum};
+}
+
+// `mask` is the number of keys of each example, or 1 or 0 for each key.
+std::string Attend(Editor& e, const FileNode& node, Names inputs, const std::string& mask,
+                   std::string bias) {
+  if (node.attributes.Flag("do_rotary")) OrThrow(Unsupported("do_rotary is not supported"));
+  if (!mask.empty()) {
+    const std::string given =
+        e.Emit("Cast", {e.Emit("Reshape", {e.Emit("Flatten", {mask}), e.List({0, 1, 1, -1})})},
+               Attributes().SetInt("to", TINYRT_INT64));
+    const std::string counts =
+        e.Emit("Equal", {e.Emit("Shape", {e.Emit("Shape", {mask})}), e.List({1})});
+    const std::string threshold = e.Emit("Where", {counts, Positions(e, inputs[1]), e.List({0})});
+    const std::string hidden = e.Number(node.attributes.Float("mask_filter_value", -10000));
+    bias = AddIfGiven(
+        e, e.Emit("Where", {e.Emit("Greater", {given, threshold}), e.Number(0), hidden}), bias);
+  }
+  inputs.push_back(bias);
+  const int64_t heads = node.attributes.Int("num_heads", 0);
+  Attributes attributes;
+  attributes.SetInt("q_num_heads", heads)
+      .SetInt("kv_num_heads", heads)
+      .SetInt("is_causal", node.attributes.Int("unidirectional", 0));
+  if (const float scale = node.attributes.Float("scale", 0); scale != 0)
+    attributes.SetFloat("scale", scale);
+  return e.Emit("Attention", std::move(inputs), attributes);
+}
+
+Names SplitInThree(Editor& e, const std::string& x, const Ints& sizes) {
+  Attributes attributes = Attributes().SetInt("axis", -1);
+  if (sizes.empty()) attributes.SetInt("num_outputs", 3);
+  return e.EmitAll("Split", {x, sizes.empty() ? "" : e.List(sizes)}, attributes, 3);
+}
+
+void RefusePast(const FileNode& node, size_t input) {
+  if (!InputOf(node, input).empty()) OrThrow(Unsupported("a past state is not supported"));
+}
+
+// (x, weights, bias, mask, past, bias of the scores)
+Names Attention(Editor& e, const FileNode& node) {
+  RefusePast(node, 4);
+  const std::string packed =
+      AddIfGiven(e, e.Emit("MatMul", {node.inputs[0], node.inputs[1]}), InputOf(node, 2));
+  return {EmitPackedAttention(e, node, packed, InputOf(node, 3), InputOf(node, 5))};
+}
+
+// (queries, keys, values, their biases, mask, bias of the scores, past)
+Names MultiHeadAttention(Editor& e, const FileNode& node) {
+  RefusePast(node, 6);
+  Names inputs = {node.inputs[0], InputOf(node, 1), InputOf(node, 2)};
+  if (inputs[2].empty()) OrThrow(Unsupported("packed keys and values are not supported"));
+  if (!InputOf(node, 3).empty()) {
+    const Names biases = SplitInThree(e, node.inputs[3], {});
+    for (size_t i = 0; i < 3; ++i) inputs[i] = e.Emit("Add", {inputs[i], biases[i]});
+  }
+  return {Attend(e, node, inputs, InputOf(node, 4), InputOf(node, 5))};
+}
+
+constexpr auto kAll = std::to_array<Replacement>({
+    {"SimplifiedLayerNormalization", 2, RmsNorm},
+    {"com.microsoft.Attention", 2, Attention},
+    {"com.microsoft.BiasGelu", 2, Gelu},
+    {"com.microsoft.EmbedLayerNormalization", 7, EmbedLayerNorm},
+    {"com.microsoft.FastGelu", 1, Gelu},
+    {"com.microsoft.FusedConv", 2, FusedConv},
+    {"com.microsoft.FusedGemm", 2, FusedGemm},
+    {"com.microsoft.FusedMatMul", 2, FusedMatMul},
+    {"com.microsoft.Gelu", 1, Gelu},
+    {"com.microsoft.MultiHeadAttention", 1, MultiHeadAttention},
+    {"com.microsoft.QuickGelu", 1, QuickGelu},
+    {"com.microsoft.SkipLayerNormalization", 3, SkipLayerNorm},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 3, SkipRmsNorm},
+});
+
+}  // namespace
+
+std::string EmitPackedAttention(Editor& e, const FileNode& node, const std::string& packed,
+                                const std::string& mask, const std::string& bias) {
+  return Attend(e, node, SplitInThree(e, packed, node.attributes.ints("qkv_hidden_sizes")), mask,
+                bias);
+}
+
+std::span<const Replacement> FusedReplacements() { return kAll; }
+
+}  // namespace tinyrt::onnx

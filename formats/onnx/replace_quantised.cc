@@ -1,0 +1,182 @@
+// Writes the ops of the QOperator form as float ops between DequantizeLinear and QuantizeLinear, so
+// that compiler/patterns.h has one form to find. In these ops, a quantised input is followed by its
+// scale and its zero point.
+#include <array>
+
+#include "formats/onnx/replacements.h"
+
+namespace tinyrt::onnx {
+namespace {
+
+std::string Dequantise(Editor& e, const FileNode& node, size_t i, int64_t axis = 1) {
+  return e.Emit("DequantizeLinear", {InputOf(node, i), InputOf(node, i + 1), InputOf(node, i + 2)},
+                Attributes().SetInt("axis", axis));
+}
+
+// Input `i` is the result's scale. Without a zero point, the result has the type of input `like`.
+Names Quantise(Editor& e, const FileNode& node, const std::string& y, size_t i, size_t like = 0) {
+  std::string zero = InputOf(node, i + 1);
+  if (zero.empty()) zero = e.Emit("CastLike", {e.Number(0), node.inputs[like]});
+  return {e.Emit("QuantizeLinear", {y, InputOf(node, i), zero})};
+}
+
+// An int32 bias at input `i` has the scale of the product of inputs 0 and 3.
+std::string Bias(Editor& e, const FileNode& node, size_t i) {
+  if (InputOf(node, i).empty()) return "";
+  return e.Emit("DequantizeLinear",
+                {node.inputs[i], e.Emit("Mul", {node.inputs[1], node.inputs[4]})},
+                Attributes().SetInt("axis", -1));
+}
+
+// Emits an op on images. With the attribute "channels_last", that is how `x` and the result are.
+std::string OnImages(Editor& e, const std::string& type, Names inputs, Attributes attributes) {
+  if (!attributes.Flag("channels_last"))
+    return e.Emit(type, inputs, attributes.Erase("channels_last"));
+  const auto move = [&](const std::string& x, const char* equation) {
+    return e.Emit("Einsum", {x}, Attributes().Set("equation", equation));
+  };
+  inputs[0] = move(inputs[0], "n...c->nc...");
+  return move(e.Emit(type, inputs, attributes.Erase("channels_last")), "nc...->n...c");
+}
+
+std::string FloatType(const FileNode& node) {
+  return node.type.substr(node.type.find("QLinear") + 7);
+}
+
+Names Conv(Editor& e, const FileNode& node) {
+  const Names inputs = {Dequantise(e, node, 0), Dequantise(e, node, 3, 0), Bias(e, node, 8)};
+  return Quantise(e, node, OnImages(e, "Conv", inputs, node.attributes), 6);
+}
+
+Names MatMul(Editor& e, const FileNode& node) {
+  return Quantise(e, node,
+                  e.Emit("MatMul", {Dequantise(e, node, 0, -2), Dequantise(e, node, 3, -1)}), 6);
+}
+
+Names Gemm(Editor& e, const FileNode& node) {
+  const Names inputs = {Dequantise(e, node, 0),
+                        Dequantise(e, node, 3, node.attributes.Flag("transB") ? 0 : 1),
+                        Bias(e, node, 6)};
+  const std::string y =
+      e.Emit("Gemm", inputs,
+             Attributes(node.attributes).SetFloat("beta", node.attributes.Float("alpha", 1)));
+  return InputOf(node, 7).empty() ? Names{y} : Quantise(e, node, y, 7);
+}
+
+Names Unary(Editor& e, const FileNode& node) {
+  return Quantise(e, node, OnImages(e, FloatType(node), {Dequantise(e, node, 0)}, node.attributes),
+                  3);
+}
+
+Names Binary(Editor& e, const FileNode& node) {
+  return Quantise(e, node,
+                  e.Emit(FloatType(node), {Dequantise(e, node, 0), Dequantise(e, node, 3)}), 6);
+}
+
+Names Softmax(Editor& e, const FileNode& node) {
+  const std::string x = Dequantise(e, node, 0);
+  const Attributes axis = Attributes().SetInt("axis", node.attributes.Int("axis", -1));
+  if (node.attributes.Int("opset", 13) >= 13)
+    return Quantise(e, node, e.Emit("Softmax", {x}, axis), 3);
+  const std::string flat = e.Emit("Softmax", {e.Emit("Flatten", {x}, axis)});
+  return Quantise(e, node, e.Emit("Reshape", {flat, e.Emit("Shape", {x})}), 3);
+}
+
+// (scale, zero point, then the parts)
+Names Concat(Editor& e, const FileNode& node) {
+  Names parts;
+  for (size_t i = 2; i < node.inputs.size(); i += 3) parts.push_back(Dequantise(e, node, i));
+  return Quantise(e, node, e.Emit("Concat", parts, node.attributes), 0, 2);
+}
+
+Names Where(Editor& e, const FileNode& node) {
+  const Names inputs = {node.inputs[0], Dequantise(e, node, 1), Dequantise(e, node, 4)};
+  return Quantise(e, node, e.Emit("Where", inputs), 7, 1);
+}
+
+Names MaxPool(Editor& e, const FileNode& node) {
+  return {
+      OnImages(e, "MaxPool", node.inputs, Attributes(node.attributes).SetInt("channels_last", 1))};
+}
+
+Names Standard(Editor& e, const FileNode& node) {
+  return {e.Emit(node.type.substr(node.type.rfind('.') + 1), node.inputs, node.attributes)};
+}
+
+// `factors` are MatMulInteger's inputs.
+std::string ScaledProduct(Editor& e, const Names& factors, const Names& scales,
+                          const std::string& bias) {
+  const std::string sums =
+      e.Emit("Cast", {e.Emit("MatMulInteger", factors)}, Attributes().SetInt("to", TINYRT_FLOAT32));
+  return AddIfGiven(e, e.Emit("Mul", {sums, e.Emit("Mul", scales)}), bias);
+}
+
+// (a, b, their scales, their zero points, bias)
+Names MatMulToFloat(Editor& e, const FileNode& node) {
+  const Names& in = node.inputs;
+  return {ScaledProduct(e, {in[0], in[1], InputOf(node, 4), InputOf(node, 5)}, {in[2], in[3]},
+                        InputOf(node, 6))};
+}
+
+// (floats, b, its scale and zero point, bias)
+Names DynamicMatMul(Editor& e, const FileNode& node) {
+  const Names& in = node.inputs;
+  const Names a = e.EmitAll("DynamicQuantizeLinear", {in[0]}, {}, 3);
+  return {ScaledProduct(e, {a[0], in[1], a[2], InputOf(node, 3)}, {a[1], in[2]}, InputOf(node, 4))};
+}
+
+// (x, weights, bias, their scales, mask, their zero points, past)
+Names Attention(Editor& e, const FileNode& node) {
+  const Names& in = node.inputs;
+  if (!InputOf(node, 8).empty()) OrThrow(Unsupported("a past state is not supported"));
+  const std::string packed =
+      ScaledProduct(e, {in[0], in[1], InputOf(node, 6), InputOf(node, 7)}, {in[3], in[4]}, in[2]);
+  return {EmitPackedAttention(e, node, packed, InputOf(node, 5), "")};
+}
+
+// LSTM's inputs with both weights transposed, and then the scale and zero point of each. It is
+// computed in floats.
+Names Lstm(Editor& e, const FileNode& node) {
+  Names inputs(node.inputs.begin(), node.inputs.begin() + 8);
+  for (const size_t i : {1U, 2U}) {
+    const auto floats = [&](const std::string& x) {
+      return e.Emit("Cast", {x}, Attributes().SetInt("to", TINYRT_FLOAT32));
+    };
+    const auto by_row = [&](size_t input) {
+      return e.Emit("Reshape", {floats(node.inputs[input]), e.List({0, -1, 1})});
+    };
+    const std::string weights =
+        floats(e.Emit("Transpose", {inputs[i]}, Attributes().Set("perm", Ints{0, 2, 1})));
+    inputs[i] = e.Emit("Mul", {e.Emit("Sub", {weights, by_row(7 + 2 * i)}), by_row(6 + 2 * i)});
+  }
+  return e.EmitAll("LSTM", inputs, node.attributes, 3);
+}
+
+constexpr auto kAll = std::to_array<Replacement>({
+    {"QLinearConv", 8, Conv},
+    {"QLinearMatMul", 8, MatMul},
+    {"com.microsoft.DequantizeLinear", 2, Standard},
+    {"com.microsoft.DynamicQuantizeLSTM", 12, Lstm},
+    {"com.microsoft.DynamicQuantizeMatMul", 3, DynamicMatMul},
+    {"com.microsoft.MatMulIntegerToFloat", 4, MatMulToFloat},
+    {"com.microsoft.NhwcMaxPool", 1, MaxPool},
+    {"com.microsoft.QAttention", 5, Attention},
+    {"com.microsoft.QGemm", 5, Gemm},
+    {"com.microsoft.QLinearAdd", 7, Binary},
+    {"com.microsoft.QLinearAveragePool", 4, Unary},
+    {"com.microsoft.QLinearConcat", 4, Concat},
+    {"com.microsoft.QLinearConv", 8, Conv},
+    {"com.microsoft.QLinearGlobalAveragePool", 4, Unary},
+    {"com.microsoft.QLinearLeakyRelu", 4, Unary},
+    {"com.microsoft.QLinearMul", 7, Binary},
+    {"com.microsoft.QLinearSigmoid", 4, Unary},
+    {"com.microsoft.QLinearSoftmax", 4, Softmax},
+    {"com.microsoft.QLinearWhere", 8, Where},
+    {"com.microsoft.QuantizeLinear", 2, Standard},
+});
+
+}  // namespace
+
+std::span<const Replacement> QuantisedReplacements() { return kAll; }
+
+}  // namespace tinyrt::onnx

@@ -1,0 +1,110 @@
+// Scaled dot-product attention, expanded into two matrix products and a softmax.
+#include <cmath>
+
+#include "ops/family.h"
+
+namespace tinyrt {
+namespace {
+
+struct Attention : Schema {
+  bool is_causal = Flag("is_causal");
+  int64_t kv_num_heads = Int("kv_num_heads", 0);
+  int64_t left_window_size = Int("left_window_size", -1);
+  int64_t q_num_heads = Int("q_num_heads", 0);
+  int64_t qk_matmul_output_mode = Int("qk_matmul_output_mode", 0);
+  int64_t right_window_size = Int("right_window_size", -1);
+  std::optional<float> scale = OptionalFloat("scale");
+  float softcap = Float("softcap", 0);
+};
+
+enum Input : size_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyCounts };
+
+// Input `i` as [batch, heads, length, width].
+ValueId ByHead(Emitter& e, Input i, int64_t heads) {
+  const Shape shape = e.shape(e.input(i));
+  if (shape.size() == 4) return e.input(i);
+  e.Require(shape.size() == 3 && heads > 0 && shape[2] % heads == 0, "cannot make ", heads,
+            " heads: ", e.HasShape(e.input(i)));
+  return e.Transpose(e.Reshape(e.input(i), {shape[0], shape[1], heads, shape[2] / heads}),
+                     {0, 2, 1, 3});
+}
+
+// What is added to the scores: the mask, and minus infinity for each key that a query may not see.
+std::optional<ValueId> Bias(Emitter& e, int64_t queries, int64_t keys) {
+  const auto given = e.As<Attention>();
+  std::optional<ValueId> bias;
+  const auto allow_only = [&](ValueId allowed) {
+    bias = e.Emit("Where", {allowed, bias ? *bias : e.Scalar(0), e.Scalar(-HUGE_VAL)});
+  };
+  if (e.Has(kMask)) {
+    const ValueId mask = e.input(kMask);
+    e.dtype(mask) == DType::kBool ? allow_only(mask) : static_cast<void>(bias = mask);
+    if (const int64_t length = e.rank(mask) > 0 ? e.shape(mask).back() : keys; length < keys) {
+      bias = e.Take(
+          *bias, e.rank(mask) - 1, keys, [&](int64_t i) { return i < length ? i : -1; },
+          e.Scalar(-HUGE_VAL));
+    }
+  }
+  // The position among the keys of the first query.
+  ValueId first = e.List({e.Has(kPastKey) ? e.shape(e.input(kPastKey))[2] : 0});
+  const ValueId key = e.Positions(keys, 1, 2);
+  if (e.Has(kKeyCounts)) {
+    const ValueId counts = e.AlongAxis(e.input(kKeyCounts), 0, 4);
+    allow_only(e.Emit("Less", {key, counts}));
+    first = e.Emit("Sub", {counts, e.List({queries})});
+  }
+  const auto distance = [&] {
+    return e.Emit("Sub", {key, e.Emit("Add", {e.Positions(queries, 0, 2), first})});
+  };
+  if (const int64_t ahead = given.is_causal ? 0 : given.right_window_size; ahead >= 0)
+    allow_only(e.Emit("LessOrEqual", {distance(), e.List({ahead})}));
+  if (given.left_window_size >= 0)
+    allow_only(e.Emit("GreaterOrEqual", {distance(), e.List({-given.left_window_size})}));
+  return bias;
+}
+
+// -> y, keys and values with their past, the scores at the stage that "qk_matmul_output_mode" names
+ValueIds Expand(Emitter& e) {
+  const auto given = e.As<Attention>();
+  const ValueId q = ByHead(e, kQuery, given.q_num_heads);
+  ValueId k = ByHead(e, kKey, given.kv_num_heads);
+  ValueId v = ByHead(e, kValue, given.kv_num_heads);
+  if (e.Has(kPastKey)) k = e.Concat({e.input(kPastKey), k}, 2);
+  if (e.Has(kPastValue)) v = e.Concat({e.input(kPastValue), v}, 2);
+  const Shape shape = e.shape(q);
+  // Neighbouring heads of the query may share one head of keys and values.
+  const auto shared = [&](ValueId x) {
+    const int64_t heads = e.shape(x)[1];
+    e.Require(heads > 0 && shape[1] % heads == 0, "the query's ", shape[1], " heads cannot share ",
+              heads);
+    return e.Take(x, 1, shape[1], [&](int64_t head) { return head / (shape[1] / heads); });
+  };
+
+  const double scale = given.scale ? *given.scale : 1 / std::sqrt(static_cast<double>(shape[3]));
+  ValueId scores = e.Emit("MatMul", {e.Scale(q, scale), e.Transpose(shared(k), {0, 1, 3, 2})});
+  ValueIds stages = {scores};
+  if (given.softcap > 0)
+    scores = e.Scale(e.Emit("Tanh", {e.Scale(scores, 1.0 / given.softcap)}), given.softcap);
+  stages.push_back(scores);
+  const std::optional<ValueId> bias = Bias(e, shape[2], e.shape(k)[2]);
+  stages.push_back(bias ? e.Emit("Add", {scores, *bias}) : scores);
+  ValueId weights = e.Emit("Softmax", {stages.back()});
+  // The softmax is NaN for a query that may see no key, whose result is to be zero.
+  if (bias) weights = e.Emit("Where", {e.Emit("IsNaN", {weights}), e.Scalar(0), weights});
+  stages.push_back(weights);
+
+  ValueId y = e.Emit("MatMul", {weights, shared(v)});
+  if (e.rank(e.input(kQuery)) == 3)
+    y = e.Reshape(e.Transpose(y, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * e.shape(v)[3]});
+  const int64_t mode = given.qk_matmul_output_mode;
+  e.Require(mode >= 0 && mode < 4, "qk_matmul_output_mode must be from 0 to 3, not ", mode);
+  return {y, k, v, stages[static_cast<size_t>(mode)]};
+}
+
+}  // namespace
+
+std::vector<Op> AttentionOps() {
+  return {Composite("Attention", "fff|affi", Declare<Attention>(), Expand, 23)};
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,116 @@
+// ONNX's random ops. They expand to Draw, which counts its runs so that each draws afresh.
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "common/random.h"
+#include "ops/family.h"
+
+namespace tinyrt {
+namespace {
+
+struct Seeded : Schema {
+  std::optional<float> seed = OptionalFloat("seed");
+  std::optional<int64_t> dtype = OptionalInt("dtype");
+};
+struct Shaped : Schema {
+  Ints shape = IntList("shape");
+};
+struct Normal : Schema {
+  float mean = Float("mean", 0);
+  float scale = Float("scale", 1);
+};
+struct Uniform : Schema {
+  float high = Float("high", 1);
+  float low = Float("low", 0);
+};
+struct Multinomial : Schema {
+  int64_t sample_size = Int("sample_size", 1);
+};
+struct Draw : Schema {
+  int64_t key = Int("key", 0);
+  bool normal = Flag("normal");
+};
+
+// counter -> numbers, uniform from 0 up to 1 or normal; the counter plus 1
+Op::Types InferDraw(const Attributes& attributes, Operands in) {
+  RETURN_IF_ERROR(ExpectScalar(in[0]));
+  return std::vector<TensorType>{{DType::kFloat32, attributes.As<Shaped>().shape}, in[0]};
+}
+
+absl::Status RunDraw(const Attributes& attributes, Refs in, Refs out) {
+  const auto given = attributes.As<Draw>();
+  const int64_t run = in[0].integer(0);
+  const uint64_t key = MixKey(static_cast<uint64_t>(given.key), static_cast<uint64_t>(run));
+  for (int64_t i = 0, size = out[0].size(); i < size; ++i) {
+    const uint64_t bits = MixKey(key, static_cast<uint64_t>(i));
+    const float first = static_cast<float>(bits >> 40) * 0x1p-24F;
+    const float second = static_cast<float>(bits & 0xffffff) * 0x1p-24F;
+    // Box and Muller's transform makes a normal number from two uniform ones.
+    out[0].floats()[i] = given.normal ? std::sqrt(-2 * std::log(1 - first)) *
+                                            std::cos(2 * std::numbers::pi_v<float> * second)
+                                      : first;
+  }
+  out[1].Set(0, run + 1);
+  return absl::OkStatus();
+}
+
+void NoGradient(Backward& /*b*/) {}
+
+ValueId EmitDraw(Emitter& e, const Shape& shape, bool normal = false) {
+  const std::optional<float> seed = e.As<Seeded>().seed;
+  const int64_t key = seed ? std::bit_cast<uint32_t>(*seed) : std::random_device()();
+  return e.EmitWithCounter(
+      "Draw", Attributes().Set("shape", shape).SetInt("key", key).SetInt("normal", normal ? 1 : 0));
+}
+
+ValueId ToDtype(Emitter& e, ValueId x, DType fallback) {
+  const std::optional<int64_t> dtype = e.As<Seeded>().dtype;
+  return e.Cast(x, dtype ? static_cast<DType>(*dtype) : fallback);
+}
+
+template <bool kNormal>
+ValueIds ExpandRandom(Emitter& e) {
+  const Shape shape = e.inputs().empty() ? e.As<Shaped>().shape : e.shape(e.input(0));
+  const auto normal = e.As<Normal>();
+  const auto uniform = e.As<Uniform>();
+  const ValueId scaled =
+      e.Scale(EmitDraw(e, shape, kNormal), kNormal ? normal.scale : uniform.high - uniform.low);
+  return {ToDtype(e, e.Emit("Add", {scaled, e.Scalar(kNormal ? normal.mean : uniform.low)}),
+                  DType::kFloat32)};
+}
+
+ValueIds ExpandBernoulli(Emitter& e) {
+  const ValueId hit = e.Emit("Less", {EmitDraw(e, e.shape(e.input(0))), e.input(0)});
+  return {ToDtype(e, hit, DType::kFloat32)};
+}
+
+// The input is [batch, classes] of logits. After Gumbel noise is added to them, each class is the
+// largest with its own probability.
+ValueIds ExpandMultinomial(Emitter& e) {
+  const Shape shape = e.shape(e.input(0));
+  e.Require(shape.size() == 2, "expected [batch, classes], but ", e.HasShape(e.input(0)));
+  const ValueId uniform = EmitDraw(e, {shape[0], e.As<Multinomial>().sample_size, shape[1]});
+  const ValueId noise = e.Emit("Log", {e.Emit("Neg", {e.Emit("Log", {uniform})})});
+  const ValueId scores = e.Emit("Sub", {e.Reshape(e.input(0), {shape[0], 1, shape[1]}), noise});
+  const ValueId chosen =
+      e.Emit("ArgMax", {scores}, Attributes().SetInt("axis", 2).SetInt("keepdims", 0));
+  return {ToDtype(e, chosen, DType::kInt32)};
+}
+
+}  // namespace
+
+std::vector<Op> RandomOps() {
+  return {
+      {"Draw", "i", Declare<Draw, Shaped>(), InferDraw, RunDraw, NoGradient},
+      Composite("RandomNormal", "", Declare<Seeded, Normal, Shaped>(), ExpandRandom<true>),
+      Composite("RandomNormalLike", "a", Declare<Seeded, Normal>(), ExpandRandom<true>),
+      Composite("RandomUniform", "", Declare<Seeded, Uniform, Shaped>(), ExpandRandom<false>),
+      Composite("RandomUniformLike", "a", Declare<Seeded, Uniform>(), ExpandRandom<false>),
+      Composite("Bernoulli", "f", Declare<Seeded>(), ExpandBernoulli),
+      Composite("Multinomial", "f", Declare<Seeded, Multinomial>(), ExpandMultinomial),
+  };
+}
+
+}  // namespace tinyrt

@@ -1,0 +1,101 @@
+// Ops outside today's ONNX standard, which the reader replaces with standard ones.
+#include <cmath>
+
+#include "tests/support/helpers.h"
+#include "tests/support/onnx_files.h"
+
+namespace tinyrt::test {
+namespace {
+
+using ::testing::FloatNear;
+
+class Replacements : public ::testing::Test {
+ protected:
+  Model Load(const OnnxFile& file) const {
+    return Model::Load(runtime, folder.Write("m.onnx", file.bytes()));
+  }
+  // One node with constants for inputs. A tensor without elements is left out.
+  std::vector<float> Compute(const std::string& op, const std::vector<Tensor>& inputs,
+                             const Attributes::Map& attributes = {},
+                             const std::string& domain = "com.microsoft") const {
+    OnnxFile file;
+    OnnxFile::Names names;
+    for (const Tensor& input : inputs) {
+      names.push_back(input.size() > 0 ? Cat("x", names.size()) : "");
+      if (input.size() > 0) file.Initializer(names.back(), input);
+    }
+    file.Node(op, names, {"y"}, attributes, domain).Node("Cast", {"y"}, {"z"}, {{"to", Ints{1}}});
+    return FloatsOf(Session(Load(file.Output("z"))).Run()[0]);
+  }
+  static Tensor Number(float value) { return Tensor::Of({value}, {}); }
+  static Tensor Byte(float value) { return Number(value).As(DType::kUint8); }
+
+  const TempFolder folder;
+  const Runtime runtime{{.device = "cpu", .threads = 1}};
+  const Tensor image = Tensor::Of({1, -2, 3, -4}, {1, 1, 2, 2});
+};
+
+TEST_F(Replacements, CoverOpsThatOnnxDropped) {
+  EXPECT_THAT(Compute("ImageScaler", {image}, {{"scale", Floats{2}}, {"bias", Floats{1}}}, ""),
+              ElementsAre(3, -3, 7, -7));
+  EXPECT_THAT(Compute("Affine", {image}, {{"alpha", Floats{-1}}, {"beta", Floats{1}}}, ""),
+              ElementsAre(0, 3, -2, 5));
+  EXPECT_THAT(Compute("Crop", {image}, {{"border", Ints{1, 0, 0, 0}}}, ""), ElementsAre(-2, -4));
+}
+
+TEST_F(Replacements, CoverWhatOnnxRuntimeFuses) {
+  EXPECT_THAT(Compute("FusedConv", {image, Tensor::Of({2}, {1, 1, 1, 1}), {}, image},
+                      {{"activation", "Clip"}, {"activation_params", Floats{-7, 6}}}),
+              ElementsAre(3, -6, 6, -7));
+  const Tensor matrix = Tensor::Of({1, 2, 3, 4}, {2, 2});
+  EXPECT_THAT(
+      Compute("FusedMatMul", {matrix, matrix}, {{"alpha", Floats{0.5F}}, {"transB", Ints{1}}}),
+      ElementsAre(2.5, 5.5, 5.5, 12.5));
+  EXPECT_THAT(Compute("QuickGelu", {Number(2)}, {{"alpha", Floats{0.5F}}}),
+              ElementsAre(FloatNear(2 / (1 + std::exp(-1.0F)), 1e-6F)));
+  const Tensor row = Tensor::Of({1, 3}, {1, 1, 2});
+  EXPECT_THAT(Compute("SkipLayerNormalization", {row, row, Tensor::Of({2, 5}, {2})}),
+              ElementsAre(FloatNear(-2, 1e-5F), FloatNear(5, 1e-5F)));
+}
+
+TEST_F(Replacements, CoverWhatOnnxRuntimeQuantises) {
+  const Tensor bytes = Tensor::Of({14, 250}, {1, 2}).As(DType::kUint8);
+  // 2 + 1 and 120 + 60, in halves from 3 on.
+  EXPECT_THAT(Compute("QLinearAdd", {bytes, Number(0.5F), Byte(10), bytes, Number(0.25F), Byte(10),
+                                     Number(0.5F), Byte(3)}),
+              ElementsAre(9, 255));
+  const Tensor weights = Tensor::Of({6, -1}, {2, 1}).As(DType::kInt8);
+  EXPECT_THAT(
+      Compute("QGemm", {bytes, Number(0.5F), Byte(10), weights, Number(0.25F),
+                        Number(0).As(DType::kInt8), Tensor::Of({16}, {1}).As(DType::kInt32)}),
+      ElementsAre(-25));
+}
+
+TEST_F(Replacements, GiveTheScoresAndTheClassesOfAZipMap) {
+  const Model model =
+      Load(OnnxFile()
+               .Input("x", {1, 2})
+               .Node("ZipMap", {"x"}, {"y"}, {{"classlabels_int64s", Ints{7, 4}}}, "ai.onnx.ml")
+               .Output("y"));
+  EXPECT_THAT(FloatsOf(Session(model).Run({Tensor::Of({1, 2}, {1, 2})})[0]), ElementsAre(1, 2));
+  EXPECT_THAT(model.metadata().class_names, ElementsAre("7", "4"));
+}
+
+TEST_F(Replacements, LeaveInspectRightAboutWhatCannotRun) {
+  const auto refusal = [&](const OnnxFile& file) {
+    return Inspect(folder.Write("m.onnx", file.bytes())).refusal;
+  };
+  const auto pool = [](size_t axes) {
+    return OnnxFile()
+        .Input("x", Shape(axes + 2, 2))
+        .Node("MaxPool", {"x"}, {"y"}, {{"kernel_shape", Ints(axes, 2)}})
+        .Output("y");
+  };
+  EXPECT_EQ(refusal(pool(3)), "");
+  EXPECT_THAT(refusal(pool(4)), HasSubstr("MaxPool"));
+  EXPECT_THAT(refusal(OnnxFile().Claim("s", 8, {0}, "").Node("Neg", {"s"}, {"y"}).Output("y")),
+              HasSubstr("string"));
+}
+
+}  // namespace
+}  // namespace tinyrt::test
