@@ -29,9 +29,7 @@ Executor::Executor(std::shared_ptr<Context> context, const Graph& source, bool i
                          whole_model](std::span<const Tensor> inputs) -> absl::StatusOr<Graph> {
         if (whole_model) RETURN_IF_ERROR(graph_.CheckFeeds(TypesOf(inputs)));
         return SpecialiseStage(graph_, stage, inputs, [&](const Graph& typed, const Node& node) {
-          // A node of constants is to be folded, since a later shape may depend on it.
-          const bool folds = node.op->folds && typed.value(node.inputs[0]).constant() != nullptr;
-          return !folds && TakesWhole(context_->device(), typed, node);
+          return TakesWhole(context_->device(), typed, node);
         });
       };
       runner.plans = std::make_unique<PlanCache>(context_, make, stage.pinned);

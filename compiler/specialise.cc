@@ -78,7 +78,9 @@ absl::Status Inliner::Specialise(const Node& node) {
   }
   const Node typed = {node.name, &op, node.attributes, Translate(node.inputs)};
   const std::string& name = source_.value(node.outputs[0]).name;
-  const bool whole = op.run == nullptr && op.infer != nullptr && keeps_ && keeps_(target_, typed);
+  // A node of constants is expanded and folded, since a later shape may depend on it.
+  const bool whole =
+      op.run == nullptr && op.infer != nullptr && !fold && keeps_ && keeps_(target_, typed);
   ASSIGN_OR_RETURN(const ValueIds results, whole
                                                ? target_.AddNode(typed, name)
                                                : AddOp(target_, typed, node.outputs.size(), name));

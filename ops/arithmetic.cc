@@ -148,8 +148,10 @@ ValueIds ExpandMean(Emitter& e) {
 ValueIds ExpandPow(Emitter& e) {
   const ValueId base = e.input(0);
   const ValueId exponent = e.input(1);
-  if (e.constant(exponent) != nullptr && e.rank(exponent) == 0 && e.FloatsOf(1)[0] == 2) {
-    return {e.Emit("Mul", {base, base})};
+  if (e.constant(exponent) != nullptr && e.rank(exponent) == 0) {
+    const float power = e.FloatsOf(1)[0];
+    if (power == 2 || power == 3)
+      return {e.Emit("Mul", {base, power == 2 ? base : e.Emit("Mul", {base, base})})};
   }
   if (!IsFloat(e.dtype(base)) || e.dtype(base) == e.dtype(exponent)) return {};
   return {e.Cast(e.Emit("Pow", {e.Cast(base, DType::kFloat32), e.Cast(exponent, DType::kFloat32)}),

@@ -14,6 +14,10 @@ struct GridSample : Schema {
   std::string padding_mode = Choice("padding_mode", {"zeros", "border", "reflection"});
 };
 
+struct AffineGrid : Schema {
+  bool align_corners = Flag("align_corners");
+};
+
 using Tap = RoiSamples::Corner;
 
 // (images, grid). The grid has a point for each output pixel: x, y and so on, each from -1 to 1.
@@ -146,10 +150,36 @@ absl::Status RunRoi(const Attributes& attributes, Refs in, Refs out) {
   return absl::OkStatus();
 }
 
+// (matrices, the images' shape) -> a grid for GridSample: each pixel's own point, transformed.
+ValueIds ExpandAffineGrid(Emitter& e) {
+  const Shape images = e.IntsOf(1);
+  const int64_t axes = std::ssize(images) - 2;
+  e.Require((axes == 2 || axes == 3) && e.shape(e.input(0)) == Shape{images[0], axes, axes + 1},
+            "for images of shape ", images, ", ", e.HasShape(e.input(0)));
+  Shape column(images.size(), 1);
+  column.front() = images[0];
+  column.back() = axes;
+  // The factors of one coordinate, or for `axes` the shifts, in a shape that broadcasts to the
+  // grid.
+  const auto factors = [&](int64_t i) { return e.Reshape(e.Slice(e.input(0), 2, i, 1), column); };
+  ValueId grid = factors(axes);
+  for (int64_t i = 0; i < axes; ++i) {
+    const auto axis = static_cast<size_t>(axes - i);  // x comes first, and is the innermost.
+    const auto size = static_cast<double>(images[axis + 1]);
+    const double step = 2 / (e.As<AffineGrid>().align_corners ? std::max(1.0, size - 1) : size);
+    const ValueId pixels =
+        e.Cast(e.Positions(images[axis + 1], axis, images.size()), DType::kFloat32);
+    const ValueId points = e.Scale(e.Emit("Sub", {pixels, e.Scalar((size - 1) / 2)}), step);
+    grid = e.Emit("Add", {grid, e.Emit("Mul", {points, factors(i)})});
+  }
+  return {grid};
+}
+
 }  // namespace
 
 std::vector<Op> SamplingOps() {
   return {
+      Composite("AffineGrid", "fI", Declare<AffineGrid>(), ExpandAffineGrid, 20),
       {"GridSample", "ff", Declare<GridSample>(), InferGrid, RunGrid, nullptr, 20},
       {"RoiAlign", "ffi", Declare<attr::RoiAlign>(), InferRoi, RunRoi, nullptr, kOnnx},
   };

@@ -92,6 +92,17 @@ TEST_F(Replacements, LeaveInspectRightAboutWhatCannotRun) {
         .Output("y");
   };
   EXPECT_EQ(refusal(pool(3)), "");
+  // Quantisers do not spare the arithmetic on shapes.
+  EXPECT_EQ(refusal(OnnxFile()
+                        .Input("x", {4})
+                        .Initializer("one", Number(1))
+                        .Node("Shape", {"x"}, {"shape"})
+                        .Node("Cast", {"shape"}, {"real"}, {{"to", Ints{1}}})
+                        .Node("QuantizeLinear", {"real", "one"}, {"byte"})
+                        .Node("Cast", {"byte"}, {"again"}, {{"to", Ints{7}}})
+                        .Node("Reshape", {"x", "again"}, {"y"})
+                        .Output("y")),
+            "");
   EXPECT_THAT(refusal(pool(4)), HasSubstr("MaxPool"));
   EXPECT_THAT(refusal(OnnxFile().Claim("s", 8, {0}, "").Node("Neg", {"s"}, {"y"}).Output("y")),
               HasSubstr("string"));

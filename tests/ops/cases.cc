@@ -500,6 +500,13 @@ Cases Layouts() {
                      return g.ApplyAll("ScatterElements",
                                        {x, g.Apply("Expand", {rows, list(g, {3, 5})}), chosen});
                    }});
+  cases.push_back(
+      {"moved_bytes", [=](CaseGraph& g) {
+         ValueId x = g.Fixed(Random({2, 6, 5, 7}, 0, 0, 255).As(DType::kUint8));
+         x = g.Apply("Concat", {x, turn(g, turn(g, x, {1, 0, 3, 2}), {1, 0, 3, 2})},
+                     {{"axis", Ints{1}}});
+         return g.ApplyAll("Pad", {turn(g, x, {2, 1, 0, 3}), list(g, {0, 1, 0, 2, 1, 0, 0, -1})});
+       }});
   cases.push_back({"winners", [](CaseGraph& g) {
                      return g.ApplyAll("MaxPool", {g.Fixed(ToyDataset(2).images)},
                                        {{"kernel_shape", Ints{2, 2}}}, 2);

@@ -59,6 +59,7 @@ std::vector<OpCase> EachOp() {
   const Given axis = {{"axis", Ints{1}}};
   const Given window = {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}};
   std::vector<OpCase> cases = {
+      Of("AffineGrid", {Real({2, 2, 3}), List({2, 1, 4, 5})}),
       Of("ArgMax", {fixed}, axis),
       Of("ArgMin", {fixed}),
       Of("Attention", {x, Real({2, 2, 5, 6}), Real({2, 2, 5, 7})}),

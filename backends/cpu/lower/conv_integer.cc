@@ -168,7 +168,10 @@ class InputCopier {
     const bool dense = pixel_ == channels_ * (bytes_ ? 1 : 2);
     const int64_t length = dense ? pixels * channels_ : channels_;
     for (int64_t left = dense ? 1 : pixels; left > 0; --left, x += length, target += pixel_) {
-      if (!bytes_) {
+      if (!bytes_ && length < 8) {
+        std::transform(x, x + length, reinterpret_cast<int16_t*>(target),
+                       [&](uint8_t q) { return static_cast<int16_t>((q ^ of.flip) - of.zero); });
+      } else if (!bytes_) {
         widen_(x, length, of, reinterpret_cast<int16_t*>(target));
       } else if (!dense && length < 4 && left > 4) {
         uint32_t group = 0;

@@ -106,6 +106,26 @@ bool LowerExpand(Lowering& to, const Node& node) {
   return true;
 }
 
+void AddByteCopy(Lowering& to, const StridedLoop& loop, BufferId source, const Value& y) {
+  const int64_t rows = to.RowsFor(y, loop.items());
+  to.Add(
+      {.rows = rows,
+       .reads = {Whole(source)},
+       .writes = {Rows(to.Write(y))},
+       .run = [=, size = y.size() / rows](const Frame& f) {
+         auto* next = f.out<uint8_t>();
+         const int64_t stride = loop.column_stride(0);
+         loop.ForEachPlane(f.first_row * size, f.rows * size, [&](const StridedLoop::Part& part) {
+           for (int64_t row = 0, columns = part.columns; row < part.rows; ++row) {
+             const uint8_t* in = f.in<uint8_t>(0) + part.offsets[0] + row * loop.row_stride(0);
+             uint8_t* const out = std::exchange(next, next + columns);
+             if (stride == 1) std::copy_n(in, columns, out);
+             for (int64_t i = 0; stride != 1 && i < columns; ++i) out[i] = in[i * stride];
+           }
+         });
+       }});
+}
+
 bool LowerTranspose(Lowering& to, const Node& node) {
   const Value& x = node.input(0);
   const Value& y = node.output();
@@ -116,11 +136,15 @@ bool LowerTranspose(Lowering& to, const Node& node) {
     to.Alias(y, *same, x, layout);
     return true;
   }
-  if (x.dtype != TINYRT_FLOAT32) return false;
+  if (x.dtype != TINYRT_FLOAT32 && x.element_bytes() != 1) return false;
   const BufferId source = to.Read(x, layout);
   const Ints strides = TransposedStrides(node, layout);
-  AddMap(to, Operation::kCopy, StridedLoop(y.shape, strides, strides),
-         {{{source, false}, {source, false}}}, y, Layout::kPlain);
+  const StridedLoop loop(y.shape, strides, strides);
+  if (x.element_bytes() == 1) {
+    AddByteCopy(to, loop, source, y);
+  } else {
+    AddMap(to, Operation::kCopy, loop, {{{source, false}, {source, false}}}, y, Layout::kPlain);
+  }
   return true;
 }
 

@@ -74,20 +74,21 @@ bool LowerCast(Lowering& to, const Node& node) {
     return false;
   const Layout layout = to.LayoutOf(x);
   const int64_t rows = to.RowsFor(y, y.size());
-  to.Add(
-      {.rows = rows,
-       .reads = {Rows(to.Read(x, layout))},
-       .writes = {Rows(to.Write(y, layout))},
-       .run = [size = y.size() / rows](const Frame& f) {
-         std::transform(f.in<From>(0), f.in<From>(0) + f.rows * size, f.out<To>(), [](From value) {
-           if constexpr (std::is_same_v<To, float>) {
-             return static_cast<float>(value);
-           } else {  // Through an int32, so that a float beyond the byte's range keeps its low
-                     // bits.
-             return static_cast<To>(static_cast<int32_t>(std::abs(value) < 0x1p31F ? value : 0));
-           }
-         });
-       }});
+  to.Add({.rows = rows,
+          .reads = {Rows(to.Read(x, layout))},
+          .writes = {Rows(to.Write(y, layout))},
+          .run = [size = y.size() / rows](const Frame& f) {
+            std::transform(
+                f.in<From>(0), f.in<From>(0) + f.rows * size, f.out<To>(), [](From value) {
+                  if constexpr (std::is_same_v<To, float>) {
+                    return static_cast<float>(value);
+                  } else {  // Through an int32, so that a float beyond the byte's range keeps its
+                            // low bits.
+                    return static_cast<To>(
+                        static_cast<int32_t>(value >= -0x1p31F && value < 0x1p31F ? value : 0));
+                  }
+                });
+          }});
   return true;
 }
 
@@ -106,6 +107,7 @@ Rules LogicRules() {
           {"Cast", LowerByteCast},
           {"Cast", LowerCast<bool, float>},
           {"Cast", LowerCast<int32_t, float>},
+          {"Cast", LowerCast<float, int32_t>},
           {"Cast", LowerCast<float, int8_t>},
           {"Cast", LowerCast<float, uint8_t>},
           {"Equal", LowerTest<float, std::equal_to<>>},

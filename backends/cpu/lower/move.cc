@@ -1,4 +1,4 @@
-// Ops that move floats along one axis, in whatever layout they are.
+// Ops that move floats or bytes along one axis, in whatever layout they are.
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -20,7 +20,7 @@ struct Origin {
   int64_t count = 1;
 };
 
-// `count` consecutive floats of the output that lie `step` apart in their source. The same runs
+// `count` consecutive elements of the output that lie `step` apart in their source. The same runs
 // make up each slab, a slab being the elements for one index of the axes before the moved one.
 struct Run {
   size_t source;
@@ -47,6 +47,33 @@ std::vector<Run> FindRuns(const std::vector<Origin>& origins, int64_t inner) {
   return runs;
 }
 
+bool IsMovable(const Value& value) {
+  return value.dtype == TINYRT_FLOAT32 || value.element_bytes() == 1;
+}
+
+// `slabs` has the size of one slab of each source.
+template <typename T>
+void Pick(const Frame& f, const std::vector<Run>& runs, const Ints& slabs, int64_t slab_count,
+          bool filled) {
+  const T padding = filled ? *f.in<T>(slabs.size()) : 0;
+  T* next = f.out<T>();
+  for (int64_t slab = 0; slab < slab_count; ++slab) {
+    for (const auto& [source, from, stride, count] : runs) {
+      const T* in = f.in<T>(source) + slab * slabs[source];
+      if (from < 0) {
+        std::fill_n(next, count, padding);
+      } else if (stride == 1 && count > 4) {
+        std::copy_n(in + from, count, next);
+      } else if (stride == 2) {  // With a constant stride, the loop vectorises.
+        for (int64_t i = 0; i < count; ++i) next[i] = in[from + i * 2];
+      } else {
+        for (int64_t i = 0; i < count; ++i) next[i] = in[from + i * stride];
+      }
+      next += count;
+    }
+  }
+}
+
 void AddPicks(Lowering& to, const std::vector<const Value*>& sources,
               const std::vector<Origin>& origins, int64_t axis, const Value* fill, const Value& y) {
   Layout layout = Layout::kPlain;
@@ -61,24 +88,9 @@ void AddPicks(Lowering& to, const std::vector<const Value*>& sources,
   if (fill != nullptr) step.reads.push_back(Whole(to.Read(*fill)));
   step.writes = {Rows(to.Write(y, layout))};
   step.run = [slabs, runs = FindRuns(origins, around.inner), each = around.outer / step.rows,
-              filled = fill != nullptr](const Frame& f) {
-    const float padding = filled ? *f.in(slabs.size()) : 0;
-    float* next = f.out();
-    for (int64_t slab = 0; slab < f.rows * each; ++slab) {
-      for (const auto& [source, from, stride, count] : runs) {
-        const float* in = f.in(source) + slab * slabs[source];
-        if (from < 0) {
-          std::fill_n(next, count, padding);
-        } else if (stride == 1 && count > 4) {
-          std::copy_n(in + from, count, next);
-        } else if (stride == 2) {  // With a constant stride, the loop vectorises.
-          for (int64_t i = 0; i < count; ++i) next[i] = in[from + i * 2];
-        } else {
-          for (int64_t i = 0; i < count; ++i) next[i] = in[from + i * stride];
-        }
-        next += count;
-      }
-    }
+              filled = fill != nullptr,
+              pick = y.element_bytes() == 1 ? Pick<uint8_t> : Pick<float>](const Frame& f) {
+    pick(f, runs, slabs, f.rows * each, filled);
   };
   to.Add(std::move(step));
 }
@@ -179,7 +191,7 @@ bool LowerReshape(Lowering& to, const Node& node) {
   const Value& y = node.output();
   const Layout layout = to.LayoutOf(x);
   const bool keeps = layout == Layout::kPlain || KeepsChannels(x, y);
-  if (!keeps && x.dtype == TINYRT_FLOAT32) {
+  if (!keeps && IsMovable(x)) {
     Ints all(static_cast<size_t>(x.shape[0] * x.shape[1]));
     std::iota(all.begin(), all.end(), 0);
     if (Planes planes(x); planes.Follow(node, all)) {
@@ -192,7 +204,7 @@ bool LowerReshape(Lowering& to, const Node& node) {
 }
 
 bool LowerTake(Lowering& to, const Node& node) {
-  if (node.output().dtype != TINYRT_FLOAT32) return false;
+  if (!IsMovable(node.output())) return false;
   std::vector<Origin> origins;
   for (const int32_t position : TableOf(node)) origins.push_back({0, position});
   AddPicks(to, {node.inputs[0]}, origins, node.As<attr::Take>().axis,
@@ -201,7 +213,7 @@ bool LowerTake(Lowering& to, const Node& node) {
 }
 
 bool LowerConcat(Lowering& to, const Node& node) {
-  if (node.output().dtype != TINYRT_FLOAT32) return false;
+  if (!IsMovable(node.output())) return false;
   const int64_t axis = node.As<attr::Concat>().axis;
   std::vector<Origin> origins;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
