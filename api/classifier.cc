@@ -4,6 +4,7 @@
 #include "api/internals.h"
 #include "tinyrt/dataset.h"
 #include "train/batches.h"
+#include "train/evaluation.h"
 #include "train/picture_fit.h"
 #include "train/scorer.h"
 
@@ -11,6 +12,13 @@ namespace tinyrt {
 
 struct Classifier::Impl : Scorer {
   using Scorer::Scorer;
+
+  Scores Meaning() const {
+    const Network& network = model().network;
+    const auto lock = model().weights.Read();
+    return OrThrow(FindScores(network.graph, ExampleInputs(network.graph),
+                              network.metadata.class_names.size()));
+  }
 
   std::recursive_mutex in_use;
 };
@@ -26,10 +34,11 @@ Shape Classifier::picture_shape() const {
 }
 
 int64_t Classifier::classes() const {
-  const Graph& graph = NotMoved(impl_, "Classifier")->model().network.graph;
-  const auto lock = impl_->model().weights.Read();
-  const size_t names = impl_->model().network.metadata.class_names.size();
-  return std::max<int64_t>(2, OrThrow(FindScores(graph, ExampleInputs(graph), names)).count);
+  return std::max<int64_t>(2, NotMoved(impl_, "Classifier")->Meaning().count);
+}
+
+bool Classifier::segments() const {
+  return !NotMoved(impl_, "Classifier")->Meaning().pixels.empty();
 }
 
 Tensor Classifier::Probabilities(const Tensor& images) {
@@ -43,7 +52,7 @@ Tensor Classifier::Probabilities(const Tensor& images) {
 }
 
 Evaluation TINYRT_CXX_ABI::Evaluate(const Model& model, const Dataset& data) {
-  return Scorer(Internals::StateOf(model)).Evaluate(data);
+  return EvaluateModel(Internals::StateOf(model), data);
 }
 
 }  // namespace tinyrt

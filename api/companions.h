@@ -1,14 +1,17 @@
-// What libtinyrt exports for the command alone. The two are built and shipped together, so none of
-// this is public, and any release may change it.
+// What libtinyrt exports for the command and the jobs alone. They are built and shipped together,
+// so none of this is public, and any release may change it.
 #ifndef TINYRT_API_COMPANIONS_H_
 #define TINYRT_API_COMPANIONS_H_
 
+#include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "doctor/install.h"
 #include "tinyrt/runtime.h"
+#include "tinyrt/tensor.h"
 
 namespace tinyrt {
 inline namespace TINYRT_CXX_ABI {
@@ -34,6 +37,9 @@ TINYRT_API DoctorReport ReportDiagnosis(const DoctorRequest& request);
 
 // TryGpuInChildProcess() for the driver alone.
 TINYRT_API void TryDriverInChildProcess();
+
+// The tensors of a safetensors file, by name.
+TINYRT_API std::map<std::string, Tensor> LoadTensors(const std::filesystem::path& path);
 
 // Throws kDeviceUnavailable if no set of libraries could run on this machine.
 TINYRT_API InstallPlan PlanCudaInstall();

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "api/companions.h"
 #include "api/internals.h"
 #include "base/files.h"
 #include "formats/checkpoint.h"
@@ -48,6 +49,15 @@ Model Variant(const ModelState& old, const Graph& graph, Metadata metadata) {
 }
 
 }  // namespace
+
+std::map<std::string, Tensor> TINYRT_CXX_ABI::LoadTensors(const std::filesystem::path& path) {
+  const std::string bytes = OrThrow(ReadFile(path, kMaxModelBytes));
+  if (!LooksLikeSafetensors(bytes)) {
+    const std::string kind = RecogniseWrongFile(bytes);
+    OrThrow(BadFile(path.string(), ": ", kind.empty() ? "it is not a safetensors file" : kind));
+  }
+  return OrThrow(About(path.string(), ReadSafetensors(bytes))).tensors;
+}
 
 Model::Model(std::shared_ptr<ModelState> state) : state_(std::move(state)) {}
 

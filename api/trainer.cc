@@ -6,6 +6,7 @@
 
 #include "api/internals.h"
 #include "base/files.h"
+#include "formats/recipe.h"
 #include "train/training_loop.h"
 
 namespace tinyrt {
@@ -35,8 +36,8 @@ Trainer Trainer::Resume(const Runtime& runtime, const std::filesystem::path& che
       runtime.rank() == 0 ? ReadFile(checkpoint, kMaxModelBytes) : "";
   if (const Cluster* cluster = Internals::ContextOf(runtime)->cluster())
     bytes = cluster->Broadcast(bytes);
-  auto [network, training] =
-      OrThrow(About(checkpoint.string(), ReadCheckpoint(OrThrow(std::move(bytes)))));
+  auto [network, training] = OrThrow(
+      About(checkpoint.string(), ReadCheckpoint(OrThrow(std::move(bytes)), /*to_resume=*/true)));
   if (!training) OrThrow(BadFile(checkpoint.string(), ": it holds a model, but no run to resume"));
   Trainer trainer(Internals::MakeModel(Internals::ContextOf(runtime), std::move(network)),
                   training->recipe);
@@ -57,6 +58,43 @@ float Trainer::Step(const std::vector<Tensor>& inputs, const std::vector<Tensor>
                     std::optional<float> rate) {
   return static_cast<float>(
       OrThrow(Exclusive(impl_.get(), "Trainer")->Step(inputs, targets, rate)));
+}
+
+Evaluation Trainer::Evaluate(const Dataset& data) {
+  return Exclusive(impl_.get(), "Trainer")->Evaluate(data);
+}
+
+Evaluation Trainer::Validate(const Dataset& data) {
+  return Exclusive(impl_.get(), "Trainer")->Validate(data);
+}
+
+Model Trainer::best_model() const {
+  const Exclusive in_use(impl_.get(), "Trainer");
+  Model copy = impl_->model.WithMetadata(impl_->model.metadata());
+  if (const std::optional<BestSoFar>& best = impl_->training().best) {
+    for (const auto& [name, tensor] : best->weights) copy.SetWeight(name, tensor);
+  }
+  return copy;
+}
+
+int Trainer::best_epoch() const {
+  const std::optional<BestSoFar>& best = NotMoved(impl_, "Trainer")->training().best;
+  return best ? static_cast<int>(best->step / std::max<int64_t>(1, impl_->steps_per_epoch()))
+              : epochs_done();
+}
+
+void Trainer::SetEpochs(int epochs) {
+  const Exclusive in_use(impl_.get(), "Trainer");
+  Recipe longer = recipe();
+  if (std::exchange(longer.epochs, epochs) > epochs)
+    OrThrow(Invalid("a run of ", recipe().epochs, " epochs cannot be shortened to ", epochs));
+  OrThrow(CheckRecipe(longer));
+  impl_->training().recipe.epochs = epochs;
+}
+
+bool Trainer::done() const {
+  return epochs_done() >= recipe().epochs ||
+         (recipe().patience > 0 && epochs_done() - best_epoch() >= recipe().patience);
 }
 
 std::vector<Placement> Trainer::placement() const {

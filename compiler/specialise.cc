@@ -78,9 +78,12 @@ absl::Status Inliner::Specialise(const Node& node) {
   }
   const Node typed = {node.name, &op, node.attributes, Translate(node.inputs)};
   const std::string& name = source_.value(node.outputs[0]).name;
-  // A node of constants is expanded and folded, since a later shape may depend on it.
-  const bool whole =
-      op.run == nullptr && op.infer != nullptr && !fold && keeps_ && keeps_(target_, typed);
+  // A node of a few constants is expanded and folded, since a later shape may depend on it.
+  const auto few = [&](ValueId id) {
+    return std::cmp_less_equal(target_.value(id).type->size(), 2 * kMaxRank);
+  };
+  const bool whole = op.run == nullptr && op.infer != nullptr && !(fold && few(typed.inputs[0])) &&
+                     keeps_ && keeps_(target_, typed);
   ASSIGN_OR_RETURN(const ValueIds results, whole
                                                ? target_.AddNode(typed, name)
                                                : AddOp(target_, typed, node.outputs.size(), name));

@@ -31,9 +31,6 @@ absl::StatusOr<ValueIds> AddRandomDropout(Graph& graph, const Node& node, const 
        Attributes().SetFloat("ratio", ratio).SetInt("key", static_cast<int64_t>(key)), operands});
 }
 
-// Maps a variable to a related value, such as its gradient or its new contents.
-using ByVariable = std::map<ValueId, ValueId>;
-
 // Inlines `network` with dropout and batch norm in their training forms. `statistics` receives the
 // new value of each running mean and variance.
 absl::StatusOr<ValueIds> AddNetwork(Graph& graph, const Graph& network, const StepInputs& step,
@@ -42,22 +39,23 @@ absl::StatusOr<ValueIds> AddNetwork(Graph& graph, const Graph& network, const St
   for (const Node* node : network.LiveNodes()) {
     for (const ValueId id : node->inputs) ++readers[id];
   }
-  const auto free = [&](ValueId id) {
-    const GraphValue& value = network.value(id);
-    return value.kind == GraphValue::Kind::kVariable &&
-           !objective.roles.frozen.contains(value.storage.get());
+  const auto frozen = [&](ValueId id) {
+    return objective.roles.frozen.contains(network.value(id).storage.get());
   };
   // Exporters merge equal tensors, so two batch norms may share a running mean or variance. One
   // variable cannot track both layers, so only statistics with a single reader are updated.
-  const auto own = [&](ValueId id) { return free(id) && readers[id] == 1; };
+  const auto own = [&](ValueId id) {
+    return network.value(id).kind == GraphValue::Kind::kVariable && !frozen(id) && readers[id] == 1;
+  };
   uint64_t dropouts = 0;
   const auto rewrite = [&](const Node& node, const ValueIds& inputs) -> absl::StatusOr<ValueIds> {
     if (node.op->name == "Dropout") {
       return AddRandomDropout(graph, node, inputs, step,
                               KeyFor(objective.recipe.seed, RandomUse::kDropout, dropouts++));
     }
-    if (node.op->name == "BatchNormalization" && node.outputs.size() == 1 && free(node.inputs[1]) &&
-        own(node.inputs[3]) && own(node.inputs[4])) {
+    if (node.op->name == "BatchNormalization" && !objective.recipe.keep_statistics &&
+        node.outputs.size() == 1 && !frozen(node.inputs[1]) && own(node.inputs[3]) &&
+        own(node.inputs[4])) {
       ASSIGN_OR_RETURN(ValueIds outputs, AddOp(graph, {node.name, &GetOp("BatchNormTraining"),
                                                        node.attributes, inputs}));
       statistics.insert({{inputs[3], outputs[1]}, {inputs[4], outputs[2]}});
@@ -77,8 +75,8 @@ ValueId ScoresBehind(const Graph& graph, ValueId output) {
   }
   if (node == nullptr || node->op->name != "Softmax") return output;
   const Shape& shape = graph.value(node->inputs[0]).type->shape;
-  const bool whole =
-      shape[AxisIndex(node->attributes.As<attr::Softmax>().axis, shape)] == Product(shape, 1);
+  const size_t axis = AxisIndex(node->attributes.As<attr::Softmax>().axis, shape);
+  const bool whole = shape[axis] == Product(shape, 1) || (axis == 1 && shape.size() == 4);
   return whole ? node->inputs[0] : output;
 }
 
@@ -91,6 +89,11 @@ class LossEmitter : public Emitter {
     if (recipe.loss == Loss::kCrossEntropy) {
       const ValueId scores = Cast(ScoresBehind(graph_, output), DType::kFloat32);
       Require(rank(scores) > 1, "expected scores of [batch, classes], but ", HasShape(scores));
+      if (dtype(target) == DType::kFloat32) {
+        const ValueId logs =
+            Emit("LogSoftmax", {Reshape(scores, shape(target))}, Attributes().SetInt("axis", 1));
+        return Emit("Neg", {SumTo(Emit("Mul", {logs, target}), {})});
+      }
       return Emit("CrossEntropy",
                   {Reshape(scores, {shape(scores)[0], Product(shape(scores), 1)}), target},
                   Attributes().SetFloat("label_smoothing", recipe.label_smoothing));
@@ -146,27 +149,6 @@ void AverageOverRanks(Graph& graph, ValueId share, ValueId& loss, ByVariable& gr
   for (auto& [old, fresh] : statistics) fresh = e.Emit("Add", {old, *sum++});
 }
 
-struct OptimizerKind {
-  const char* op;
-  std::vector<const char*> states;
-  Attributes attributes;
-};
-
-OptimizerKind Describe(const Recipe& recipe) {
-  if (recipe.optimizer == Optimizer::kSgd) {
-    return {"Sgd",
-            {"velocity"},
-            Attributes()
-                .SetFloat("momentum", recipe.momentum)
-                .SetInt("nesterov", recipe.nesterov ? 1 : 0)
-                .SetFloat("weight_decay", recipe.weight_decay)};
-  }
-  const char* decay = recipe.optimizer == Optimizer::kAdamW ? "decoupled_decay" : "weight_decay";
-  return {"Adam",
-          {"first_moment", "second_moment"},
-          Attributes().SetFloat("beta1", recipe.momentum).SetFloat(decay, recipe.weight_decay)};
-}
-
 // Loss scaling for float16. Its two variables, the scale and the count of steps without overflow,
 // are kept in the optimizer's state, so checkpoints save them.
 class LossScaler {
@@ -200,35 +182,6 @@ class LossScaler {
   ValueId scale_;
   ValueId clean_steps_;
 };
-
-absl::Status AddOptimizer(Graph& graph, const ByVariable& gradients, ValueId step, ValueId rate,
-                          std::optional<ValueId> factor, const Recipe& recipe,
-                          OptimizerState& state) {
-  if (gradients.empty()) return absl::OkStatus();
-  const OptimizerKind kind = Describe(recipe);
-  ValueIds inputs = {step, rate};
-  if (factor) inputs.insert(inputs.begin(), *factor);
-  ValueIds updated;
-  for (const auto& [weight, gradient] : gradients) {
-    inputs.insert(inputs.end(), {weight, gradient});
-    updated.push_back(weight);
-    for (const char* role : kind.states) {
-      const std::string name = Cat(graph.value(weight).name, "/", role);
-      if (!state.contains(name)) {
-        ASSIGN_OR_RETURN(Tensor zeros, AllocateTensor(*graph.value(weight).type));
-        state[name] = std::make_shared<Variable>(std::move(zeros));
-      }
-      inputs.push_back(updated.emplace_back(graph.AddVariable(name, state[name])));
-    }
-  }
-  ASSIGN_OR_RETURN(const ValueIds outputs,
-                   AddOp(graph, {"optimizer", &GetOp(Cat(factor ? "Scaled" : "", kind.op)),
-                                 kind.attributes, inputs}));
-  for (size_t i = 0; i < updated.size(); ++i) {
-    RETURN_IF_ERROR(graph.AddUpdate(updated[i], outputs[i]));
-  }
-  return absl::OkStatus();
-}
 
 }  // namespace
 
@@ -275,17 +228,11 @@ absl::StatusOr<ValueId> AddTrainingStep(Graph& graph, const Graph& network,
   if (scaler) {
     ASSIGN_OR_RETURN(factor, scaler->Check(gradients));
   }
-  const Recipe& recipe = objective.recipe;
-  ByVariable boosted;
-  for (const ValueId id : weights) {
-    if (objective.roles.boosted.contains(graph.value(id).storage.get()))
-      boosted.insert(gradients.extract(id));
-  }
-  const ValueId boost = graph.AddConstant("optimizer/boost", Tensor::Of({recipe.head_boost}, {}));
-  ASSIGN_OR_RETURN(const ValueIds head_rate,
-                   AddOp(graph, {"optimizer/head_rate", &GetOp("Mul"), {}, {inputs.rate, boost}}));
-  RETURN_IF_ERROR(AddOptimizer(graph, gradients, inputs.step, inputs.rate, factor, recipe, state));
-  RETURN_IF_ERROR(AddOptimizer(graph, boosted, inputs.step, head_rate[0], factor, recipe, state));
+  const Stepping stepping = {objective.recipe, objective.roles, inputs.step, inputs.rate, factor};
+  RETURN_IF_ERROR(Catching([&] {
+                    AddOptimizers(graph, std::move(gradients), stepping, state);
+                    return true;
+                  }).status());
   return loss;
 }
 
@@ -294,6 +241,8 @@ float LearningRate(const Recipe& recipe, int64_t step, int64_t total) {
   constexpr double kPeakAt = 0.25;
   constexpr double kStart = 1.0 / 25;
   const double done = static_cast<double>(step) / static_cast<double>(total);
+  if (recipe.schedule == Schedule::kLinear)
+    return static_cast<float>(std::max(0.0, 1 - done) * recipe.learning_rate);
   const double share = done < kPeakAt ? kStart + (1 - kStart) * done / kPeakAt
                                       : std::max(0.0, (1 - done) / (1 - kPeakAt));
   return static_cast<float>(share * recipe.learning_rate);

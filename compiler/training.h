@@ -3,20 +3,24 @@
 #define TINYRT_COMPILER_TRAINING_H_
 
 #include <cstdint>
-#include <map>
-#include <memory>
 #include <optional>
-#include <set>
-#include <string>
 
 #include "base/status.h"
+#include "compiler/optimizers.h"
 #include "runtime/graph.h"
 #include "tinyrt/trainer.h"
 
 namespace tinyrt {
 
 // The uses of random numbers. Each derives its own key from the recipe's seed.
-enum class RandomUse : uint64_t { kWeights, kShuffle, kAugmentation, kDropout };
+enum class RandomUse : uint64_t {
+  kWeights,
+  kShuffle,
+  kAugmentation,
+  kDropout,
+  kValidation,
+  kViews
+};
 uint64_t KeyFor(uint64_t seed, RandomUse use, uint64_t index = 0);
 
 // This rank's part of a batch that is divided among several ranks.
@@ -28,20 +32,12 @@ struct BatchPart {
 // The values of a step that come from outside the network.
 struct StepInputs {
   ValueIds examples;  // The network's inputs.
+  // For the cross-entropy, labels; or floats in the shape of the scores, which weigh each score's
+  // negative log-probability in the loss.
   ValueIds targets;
   ValueId step;  // int64: the number of steps before this one.
   ValueId rate;  // float: the learning rate.
   std::optional<BatchPart> part;
-};
-
-// The optimizer's variables by name, such as "conv1.weight/first_moment". The step graphs of all
-// batch sizes share one state. AddTrainingStep() creates the entries that are missing, with
-// velocities and moments at zero.
-using OptimizerState = std::map<std::string, std::shared_ptr<Variable>>;
-
-struct WeightRoles {
-  std::set<const Variable*> frozen;
-  std::set<const Variable*> boosted;
 };
 
 struct Objective {

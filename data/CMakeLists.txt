@@ -1,13 +1,13 @@
 # This layer calls the public API, which is supplied by whichever library its user links.
 tinyrt_layer(tinyrt_datasets
   SOURCES archive.cc array.cc cifar.cc classes.cc csv.cc csv_layout.cc curl_${tinyrt_os}.cc download.cc
-          examples.cc find.cc folders.cc gzip.cc idx.cc label_files.cc load.cc npy.cc numpy_set.cc
-          picture_files.cc publishers.cc sample_digits.cc sha256_${tinyrt_os}.cc store.cc text.cc tree.cc
+          examples.cc find.cc folders.cc gzip.cc idx.cc label_files.cc load.cc masks.cc npy.cc numpy_set.cc
+          picture_files.cc picture_list.cc publishers.cc sample_digits.cc sha256_${tinyrt_os}.cc store.cc text.cc tree.cc
           unicode.cc unicode_${tinyrt_os}.cc
           pictures/bmp.cc pictures/decode.cc pictures/digit.cc pictures/gif.cc pictures/jpeg.cc
           pictures/plane.cc pictures/png.cc pictures/pnm.cc pictures/predictor.cc
           pictures/prepare.cc pictures/tiff.cc pictures/webp.cc
-  USES tinyrt_class_names tinyrt_base TIFF::TIFF GIF::GIF tinyrt_webp PNG::PNG JPEG::JPEG
+  USES absl::str_format tinyrt_class_names tinyrt_base TIFF::TIFF GIF::GIF tinyrt_webp PNG::PNG JPEG::JPEG
        ZLIB::ZLIB LibArchive::LibArchive $<$<BOOL:${WIN32}>:CURL::libcurl> ${Iconv_LIBRARIES} tinyrt_utf8proc
        ${tinyrt_hashing} Threads::Threads
   PRECOMPILE base/files.h include/tinyrt/data.h)

@@ -144,7 +144,8 @@ absl::StatusOr<Files> UnpackChecked(const Parcel& parcel, const std::string& bod
   }
   for (const auto& [name, checksum] : parcel.files) {
     if (!files.contains(name)) return BadFile("it does not hold ", name);
-    if (Sha256(*files[name]) != checksum) return BadFile("the checksum of ", name, " is wrong");
+    if (!checksum.empty() && Sha256(*files[name]) != checksum)
+      return BadFile("the checksum of ", name, " is wrong");
   }
   return files;
 }
@@ -180,6 +181,7 @@ std::string CertificateFile() {
 absl::Status FetchParcel(const Parcel& parcel, const std::vector<std::string>& bases,
                          const fs::path& folder, const DownloadProgress& on_progress) {
   const auto present = [&](const auto& file) {
+    if (file.second.empty()) return Exists(folder / file.first);
     return Sha256(ReadFile(folder / file.first, kMaxDownloadBytes).value_or("")) == file.second;
   };
   if (absl::c_all_of(parcel.files, present)) return absl::OkStatus();
@@ -203,7 +205,7 @@ absl::Status FetchParcel(const Parcel& parcel, const std::vector<std::string>& b
     return absl::OkStatus();
   }
   return Fail(ErrorCode::kIo, "cannot download ", absl::StrJoin(failures, "; nor "),
-              ". Try again, or set TINYRT_DATA_MIRROR to another server");
+              ". Try again, or set ", parcel.mirror_variable, " to another server");
 }
 
 }  // namespace tinyrt::data

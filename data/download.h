@@ -16,7 +16,8 @@ namespace tinyrt::data {
 // One file to download, with the name and SHA-256 of each file that it unpacks to.
 struct Parcel {
   std::string name;
-  std::map<std::string, std::string> files;
+  std::map<std::string, std::string> files;  // A checksum may be empty, if it is not known.
+  const char* mirror_variable = "TINYRT_DATA_MIRROR";
 };
 
 // In lower-case hexadecimal.

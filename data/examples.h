@@ -31,6 +31,8 @@ struct Reading {
   // them.
   std::optional<Range> sixteen_bits = {};
   std::vector<Range> standardised = {};  // One for each channel.
+  // The values that masks have: numbers, or colours as in masks.h. A stored pixel is an index here.
+  std::vector<uint32_t> mask_values = {};
 };
 
 struct Examples {
@@ -39,6 +41,10 @@ struct Examples {
   Store store = {};                           // Filled, unless there are `files`.
   std::vector<File> files = {};               // Pictures, still to be decoded.
   std::vector<Split> splits = {};             // Each example's split, if a CSV column gives it.
+  // For segmentation: each example's mask as a file, and then all masks as uint8 [examples, height,
+  // width]. The labels are then all empty.
+  std::vector<File> mask_files = {};
+  Tensor masks = {};
 };
 
 // A part of a data set, usually one split, which is read only if it is needed. The Folder that it

@@ -69,6 +69,19 @@ bool HoldsPickledCifar(const Folder& folder) {
          absl::c_any_of(folder.folders, HoldsPickledCifar);
 }
 
+const Folder& Innermost(const Folder& folder) {
+  return folder.files.empty() && folder.folders.size() == 1 ? Innermost(folder.folders[0]) : folder;
+}
+
+// Whether pictures are sorted into several folders, other than by split.
+bool HasClassFolders(const Folder& folder) {
+  const auto is_class = [](const Folder& inner) {
+    return SplitOf(inner.name()) == Split::kUnsaid && HoldsPictures(inner);
+  };
+  return absl::c_count_if(folder.folders, is_class) > 1 ||
+         absl::c_any_of(folder.folders, HasClassFolders);
+}
+
 absl::Status Several(const Folder& root, const std::vector<std::string>& names) {
   return Invalid(root.path, ": it holds several data sets; name one of ", ListSome(names));
 }
@@ -84,6 +97,10 @@ absl::StatusOr<Parts> PartsOfArchive(const File& file, std::list<Folder>& trees,
 
 absl::StatusOr<Parts> PartsOfFolder(const Folder& root, std::list<Folder>& trees,
                                     Reading& reading) {
+  if (Parts parts = MaskParts(root); !parts.empty()) return parts;
+  if (const Folder& inner = Innermost(root); !HasClassFolders(inner)) {
+    if (Parts parts = ListedParts(inner.files, inner); !parts.empty()) return parts;
+  }
   const std::vector<Find> finds = FindFormats(root);
   std::vector<std::string> names;
   for (const Find& find : finds) names.push_back(find.folder->path);
@@ -120,13 +137,18 @@ absl::StatusOr<Parts> PartsOfFile(const File& file, std::list<Folder>& trees, Re
   if (HasWord(file.extension(), {"xlsx", "xls", "ods", "parquet"})) {
     return Unsupported(file.path, ": tinyrt reads tables only as CSV; save it so");
   }
+  const fs::path parent = fs::path(file.path).parent_path();
+  const std::string beside = parent.empty() ? "." : parent.string();
+  if (CouldListPictures(file)) {
+    const Folder& pictures = trees.emplace_back(ListTree(beside).value_or(Folder()));
+    if (Parts parts = ListedParts({file}, pictures); !parts.empty()) return parts;
+  }
   // If a data set consists of several files, naming one of them selects them all.
   const auto format = absl::c_find_if(kFormats, [&](const Format& each) { return each.has(file); });
   const bool whole = file.extension() == ".npz" || format == kFormats.end() ||
                      format->has == IsCsv || format->has == IsPacked;
   if (!whole) {
-    const fs::path parent = fs::path(file.path).parent_path();
-    ASSIGN_OR_RETURN(trees.emplace_back(), ListTree(parent.empty() ? "." : parent.string(), false));
+    ASSIGN_OR_RETURN(trees.emplace_back(), ListTree(beside, false));
     if (IsNumpy(file))
       std::erase_if(trees.back().files,
                     [](const File& other) { return other.extension() != ".npy"; });

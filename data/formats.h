@@ -36,6 +36,13 @@ bool IsPicture(const File& file);
 bool HoldsPictures(const Folder& folder);  // At any depth.
 absl::StatusOr<Parts> PictureParts(const Folder& folder, Reading& reading);
 
+// Pictures whose labels are in CSV or text files. Empty if none of `lists` names the pictures.
+bool CouldListPictures(const File& file);
+Parts ListedParts(const std::vector<File>& lists, const Folder& pictures);
+
+// The folders "images" and "masks", perhaps for each split. Empty if there are none.
+Parts MaskParts(const Folder& folder);
+
 // Finds the parts of the data set at `path`. They point into `trees`, which must outlive them.
 absl::StatusOr<Parts> FindParts(const std::string& path, std::list<Folder>& trees,
                                 Reading& reading);

@@ -11,6 +11,7 @@
 #include "common/random.h"
 #include "data/classes.h"
 #include "data/formats.h"
+#include "data/masks.h"
 #include "data/picture_files.h"
 #include "tinyrt/data.h"
 
@@ -74,6 +75,8 @@ absl::StatusOr<std::optional<Selection>> ReadFirst(const Parts& parts,
     if (!examples.files.empty()) {
       ASSIGN_OR_RETURN(indices, About(part.origin, DecodeFiles(examples, reading)));
     }
+    if (!examples.mask_files.empty())
+      RETURN_IF_ERROR(About(part.origin, DecodeMasks(examples, indices, reading)));
     return Selection{&part, std::make_shared<const Examples>(std::move(examples)),
                      std::move(indices)};
   }
@@ -85,7 +88,8 @@ absl::StatusOr<std::optional<Selection>> ReadFirst(const Parts& parts,
 std::optional<Selection> SplitAsMarked(Selection& all, Reading& reading) {
   const std::vector<Split>& splits = all.examples->splits;
   std::map<Split, std::vector<int64_t>> members;
-  for (int64_t example = 0; example < std::ssize(splits); ++example)
+  if (splits.empty()) return std::nullopt;
+  for (const int64_t example : all.indices)
     members[splits[static_cast<size_t>(example)]].push_back(example);
   const Split tested = members.contains(Split::kTest) ? Split::kTest : Split::kValidation;
   if (!members.contains(Split::kTrain) || !members.contains(tested)) return std::nullopt;
@@ -125,25 +129,33 @@ std::vector<std::string> LabelsOf(const Selection& selection) {
 
 absl::StatusOr<Classes> ClassesOf(const Selection& selection, Reading& reading) {
   std::vector<std::string> names = selection.examples->class_names;
-  if (names.empty()) names = DistinctLabels(LabelsOf(selection));
-  const bool folders = !selection.examples->files.empty();
+  const bool masks = selection.examples->masks.size() > 0;
+  if (names.empty()) names = masks ? MaskClasses(reading) : DistinctLabels(LabelsOf(selection));
+  const bool folders = !masks && !selection.examples->files.empty();
   return About(selection.part->origin, Classes::Match(names, folders, reading));
 }
 
-absl::StatusOr<Dataset> Assemble(const Selection& selection, const Classes& classes,
-                                 const LoadOptions& options) {
-  const Examples& examples = *selection.examples;
-  Dataset data = examples.store.Select(selection.indices, options.threads);
-  data.labels = Tensor(DType::kInt64, {std::ssize(selection.indices)});
-  data.class_names = classes.names();
-  auto number = data.labels.mutable_values<int64_t>().begin();
+absl::StatusOr<Tensor> NumberLabels(const Selection& selection, const Classes& classes) {
+  std::vector<int64_t> numbers;
   for (const int64_t example : selection.indices) {
-    const absl::StatusOr<int64_t> found = classes.NumberOf(selection.label(example));
-    if (!found.ok()) return About(selection.part->origin, found.status());
-    *number++ = *found;
-    if (!examples.files.empty())
-      data.files.push_back(examples.files[static_cast<size_t>(example)].path);
+    ASSIGN_OR_RETURN(numbers.emplace_back(), classes.NumberOf(selection.label(example)));
   }
+  return Tensor::Of(numbers, {std::ssize(numbers)});
+}
+
+absl::StatusOr<Dataset> Assemble(const Selection& selection, const Classes& classes,
+                                 const Reading& reading) {
+  const Examples& examples = *selection.examples;
+  Dataset data = examples.store.Select(selection.indices, reading.options.threads);
+  data.class_names = classes.names();
+  ASSIGN_OR_RETURN(data.labels,
+                   About(selection.part->origin,
+                         examples.masks.size() > 0
+                             ? NumberMasks(examples.masks, selection.indices, classes, reading)
+                             : NumberLabels(selection, classes)));
+  if (examples.files.empty()) return data;
+  for (const int64_t example : selection.indices)
+    data.files.push_back(examples.files[static_cast<size_t>(example)].path);
   return data;
 }
 
@@ -194,9 +206,9 @@ absl::StatusOr<Loaded> LoadParts(Parts parts, const std::string& path, Reading& 
 
   ASSIGN_OR_RETURN(const Classes classes, ClassesOf(train ? *train : *test, reading));
   Loaded loaded;
-  ASSIGN_OR_RETURN(loaded.test, Assemble(*test, classes, options));
+  ASSIGN_OR_RETURN(loaded.test, Assemble(*test, classes, reading));
   if (options.test_only) return loaded;
-  ASSIGN_OR_RETURN(loaded.train, Assemble(*train, classes, options));
+  ASSIGN_OR_RETURN(loaded.train, Assemble(*train, classes, reading));
   if (loaded.train.picture_shape() != loaded.test.picture_shape()) {
     return BadFile(path, ": its training images are ", loaded.train.picture_shape(),
                    ", but its test images are ", loaded.test.picture_shape());

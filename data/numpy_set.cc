@@ -5,6 +5,7 @@
 #include "common/element_types.h"
 #include "data/archive.h"
 #include "data/formats.h"
+#include "data/masks.h"
 #include "data/npy.h"
 
 namespace tinyrt::data {
@@ -140,6 +141,15 @@ absl::StatusOr<Parts> ArrayParts(const Arrays& arrays, const LoadOptions& option
   const auto add = [&](Split split, const std::string& prefix, const Tensor& given_images,
                        const Tensor& given_labels) -> absl::Status {
     ASSIGN_OR_RETURN(const Array images, ArrayOf(given_images, prefix + "images"));
+    if (const Shape& shape = given_labels.shape(); shape.size() == 3 && shape[1] * shape[2] > 1) {
+      parts.push_back({split, images.file.path, [=](Reading& reading) -> absl::StatusOr<Examples> {
+                         Examples examples;
+                         ASSIGN_OR_RETURN(examples.store, images.Pictures(reading));
+                         RETURN_IF_ERROR(StoreMasks(given_labels, examples, reading));
+                         return examples;
+                       }});
+      return absl::OkStatus();
+    }
     ASSIGN_OR_RETURN(const Array labels, ArrayOf(given_labels, prefix + "labels"));
     parts.push_back({split, images.file.path,
                      [=, names = arrays.class_names](Reading& reading) -> absl::StatusOr<Examples> {

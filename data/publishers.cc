@@ -1,4 +1,9 @@
 // Where the public data sets are published, and the checksums of their files once unpacked.
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/platform.h"
 #include "data/download.h"
 #include "tinyrt/data.h"
@@ -44,17 +49,32 @@ Publication Cifar10() {
   return {{"https://www.cs.toronto.edu/~kriz"}, {archive}};
 }
 
+bool IsHubName(const std::string& name) {
+  const std::vector<std::string> parts = absl::StrSplit(name, '/');
+  const auto plain = [](char c) {
+    return absl::ascii_isalnum(static_cast<unsigned char>(c)) || c == '-' || c == '_' || c == '.';
+  };
+  return parts.size() == 2 && std::ranges::all_of(parts, [&](std::string_view part) {
+           return !part.empty() && part[0] != '.' && std::ranges::all_of(part, plain);
+         });
+}
+
 }  // namespace
 
 void TINYRT_CXX_ABI::Download(const std::string& name, const std::filesystem::path& folder,
                               const DownloadProgress& on_progress) {
-  if (name != "mnist" && name != "cifar10") {
-    OrThrow(Invalid("cannot download ", Quote(name), "; there are mnist and cifar10"));
+  const bool from_hub = IsHubName(name);
+  if (name != "mnist" && name != "cifar10" && !from_hub) {
+    OrThrow(Invalid("cannot download ", Quote(name),
+                    "; there are mnist, cifar10, and a hub's models as OWNER/NAME"));
   }
-  Publication publication = name == "mnist" ? Mnist() : Cifar10();
-  if (const std::string mirror = GetEnv("TINYRT_DATA_MIRROR").value_or(""); !mirror.empty()) {
-    publication.bases = {mirror};
-  }
+  const Parcel weights = {"model.safetensors", {{"model.safetensors", ""}}, "HF_ENDPOINT"};
+  Publication publication = from_hub          ? Publication{{"https://huggingface.co"}, {weights}}
+                            : name == "mnist" ? Mnist()
+                                              : Cifar10();
+  const std::string mirror = GetEnv(publication.parcels[0].mirror_variable).value_or("");
+  if (!mirror.empty()) publication.bases = {std::string(absl::StripSuffix(mirror, "/"))};
+  if (from_hub) publication.bases[0] += Cat("/", name, "/resolve/main");
   for (const Parcel& parcel : publication.parcels) {
     OrThrow(FetchParcel(parcel, publication.bases, folder, on_progress));
   }

@@ -20,6 +20,8 @@ constexpr std::string_view kReserved = "tinyrt.";
 constexpr const char* kGraph = "tinyrt.graph";
 constexpr const char* kLoss = "tinyrt.loss";
 constexpr std::string_view kOptimizer = "tinyrt.optimizer/";
+// The latest weights, where they differ from the best, which have the plain names.
+constexpr std::string_view kLatest = "tinyrt.latest/";
 
 // Keys of the safetensors metadata.
 constexpr const char* kFormat = "tinyrt.format";
@@ -27,6 +29,8 @@ constexpr const char* kChecksum = "tinyrt.crc32";
 constexpr const char* kRecipe = "tinyrt.recipe";
 constexpr const char* kStep = "tinyrt.step";
 constexpr const char* kExamples = "tinyrt.examples";
+constexpr const char* kBestStep = "tinyrt.best_step";
+constexpr const char* kBestLoss = "tinyrt.best_loss";
 
 constexpr std::string_view kBlankChecksum = "00000000";
 
@@ -91,9 +95,34 @@ absl::StatusOr<TrainingState> ReadTraining(Safetensors& file) {
   return training;
 }
 
+// Copies the file's plain weights, which are the best, and puts the latest in their place.
+absl::StatusOr<BestSoFar> ExchangeBest(Safetensors& file) {
+  BestSoFar best;
+  ASSIGN_OR_RETURN(best.step, ReadCount(file, kBestStep));
+  if (!absl::SimpleAtod(file.metadata[kBestLoss], &best.loss))
+    return BadFile("it is damaged: ", kBestLoss, " is not a number");
+  for (auto& [name, tensor] : file.tensors) {
+    if (name.starts_with(kReserved)) continue;
+    best.weights[name] = tensor.Clone();
+    if (const auto latest = file.tensors.find(Cat(kLatest, name)); latest != file.tensors.end())
+      tensor = latest->second;
+  }
+  return best;
+}
+
+void AddBest(const BestSoFar& best, int64_t step, Safetensors& file) {
+  file.metadata[kBestStep] = Cat(best.step);
+  file.metadata[kBestLoss] = absl::StrFormat("%.17g", best.loss);
+  if (best.step == step) return;
+  for (const auto& [name, tensor] : best.weights) {
+    if (Tensor latest = std::exchange(file.tensors[name], tensor); AsText(latest) != AsText(tensor))
+      file.tensors[Cat(kLatest, name)] = std::move(latest);
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<Checkpoint> ReadCheckpoint(std::string_view bytes) {
+absl::StatusOr<Checkpoint> ReadCheckpoint(std::string_view bytes, bool to_resume) {
   if (const std::string kind = RecogniseWrongFile(bytes); !kind.empty()) return BadFile(kind);
   ASSIGN_OR_RETURN(Safetensors file, ReadSafetensors(bytes));
   if (!file.metadata.contains(kFormat) && !file.tensors.contains(kGraph)) {
@@ -109,12 +138,16 @@ absl::StatusOr<Checkpoint> ReadCheckpoint(std::string_view bytes) {
   if (at == std::string_view::npos || Checksum(bytes, at) != file.metadata[kChecksum]) {
     return BadFile("it is damaged: its checksum does not match its contents");
   }
+  std::optional<BestSoFar> best;
+  if (to_resume && file.metadata.contains(kBestStep)) {
+    ASSIGN_OR_RETURN(best, ExchangeBest(file));
+  }
   Checkpoint checkpoint;
-
   ASSIGN_OR_RETURN(checkpoint.network,
                    About("its graph", ReadOnnx(AsText(file.tensors[kGraph]), {}, file.tensors)));
   if (file.metadata.contains(kRecipe)) {
     ASSIGN_OR_RETURN(checkpoint.training, ReadTraining(file));
+    checkpoint.training->best = std::move(best);
   }
   return checkpoint;
 }
@@ -135,6 +168,7 @@ absl::StatusOr<std::string> WriteCheckpoint(const Checkpoint& checkpoint) {
     file.metadata[kRecipe] = RecipeToJson(training->recipe);
     file.metadata[kStep] = Cat(training->step);
     file.metadata[kExamples] = Cat(training->examples);
+    if (training->best) AddBest(*training->best, training->step, file);
     if (training->loss) {
       ASSIGN_OR_RETURN(const std::string loss, WriteOnnx(*training->loss, OnnxWeights::kInside));
       file.tensors[kLoss] = AsTensor(loss);

@@ -4,6 +4,7 @@
 #define TINYRT_FORMATS_CHECKPOINT_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,14 +19,24 @@ namespace tinyrt {
 // The size limit for an ONNX file or a checkpoint.
 inline constexpr uint64_t kMaxModelBytes = uint64_t{8} << 30;
 
+using Weights = std::map<std::string, Tensor>;
+
+// The moment at which a run had its lowest loss on the validation data.
+struct BestSoFar {
+  int64_t step = 0;
+  double loss = 0;
+  Weights weights = {};  // Frozen ones may be left out.
+};
+
 // What is needed to resume a run. No random state is stored: the shuffle and the dropout masks are
 // derived from the recipe's seed and the step.
 struct TrainingState {
   Recipe recipe;
   int64_t step = 0;
-  int64_t examples = 0;  // The size of the training set, or 0 until one has been used.
+  int64_t examples = 0;  // How many are trained on, or 0 until a data set has been used.
   OptimizerState optimizer = {};
   std::optional<Network> loss = {};  // A custom loss, if the user gave one.
+  std::optional<BestSoFar> best = {};
 };
 
 struct Checkpoint {
@@ -33,7 +44,8 @@ struct Checkpoint {
   std::optional<TrainingState> training;
 };
 
-absl::StatusOr<Checkpoint> ReadCheckpoint(std::string_view bytes);
+// The network gets the run's best weights, or if it is `to_resume`, its latest.
+absl::StatusOr<Checkpoint> ReadCheckpoint(std::string_view bytes, bool to_resume = false);
 absl::StatusOr<std::string> WriteCheckpoint(const Checkpoint& checkpoint);
 
 }  // namespace tinyrt

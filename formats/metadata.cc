@@ -22,6 +22,7 @@ constexpr const char* kDeviation = "tinyrt.deviation";
 constexpr const char* kClassNames = "tinyrt.class_names";
 constexpr const char* kImageSize = "tinyrt.image_size";
 constexpr const char* kPreprocess = "tinyrt.preprocess";
+constexpr const char* kTestAugmentation = "tinyrt.test_augmentation";
 
 // In the order of the enumerators.
 constexpr std::array<std::string_view, 4> kPreprocessNames = {"auto", "resize", "crop", "digit"};
@@ -110,6 +111,7 @@ Properties MetadataToProperties(const Metadata& metadata) {
   if (!metadata.image_size.empty()) properties[kImageSize] = Json(metadata.image_size).dump();
   if (metadata.preprocess != Preprocess::kAuto)
     properties[kPreprocess] = kPreprocessNames.at(static_cast<size_t>(metadata.preprocess));
+  if (metadata.test_augmentation) properties[kTestAugmentation] = "true";
   return properties;
 }
 
@@ -123,6 +125,7 @@ absl::StatusOr<Metadata> MetadataFromProperties(const Properties& properties) {
     metadata.preprocess = static_cast<Preprocess>(absl::c_find(kPreprocessNames, found->second) -
                                                   kPreprocessNames.begin());
   }
+  metadata.test_augmentation = OnnxProperty(properties, kTestAugmentation) == "true";
   RETURN_IF_ERROR(CheckMetadata(metadata));
   return metadata;
 }

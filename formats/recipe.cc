@@ -14,8 +14,12 @@ namespace {
 using Json = nlohmann::json;
 
 // In the order of the enumerators.
-auto Names(Optimizer /*tag*/) { return std::to_array<std::string>({"sgd", "adam", "adamw"}); }
-auto Names(Schedule /*tag*/) { return std::to_array<std::string>({"constant", "one-cycle"}); }
+auto Names(Optimizer /*tag*/) {
+  return std::to_array<std::string>({"sgd", "adam", "adamw", "muon"});
+}
+auto Names(Schedule /*tag*/) {
+  return std::to_array<std::string>({"constant", "one-cycle", "linear"});
+}
 
 auto Names(Loss /*tag*/) { return std::to_array<std::string>({"cross-entropy", "mse"}); }
 
@@ -43,6 +47,15 @@ void ForEachField(MaybeConstRecipe& recipe, const Visit& visit) {
   visit("head_only", recipe.head_only);
   visit("head_boost", recipe.head_boost);
   visit("data_id", recipe.data_id);
+  visit("keep_statistics", recipe.keep_statistics);
+  visit("bias_boost", recipe.bias_boost);
+  visit("clip_norm", recipe.clip_norm);
+  visit("class_weights", recipe.class_weights);
+  visit("alternate_flip", recipe.alternate_flip);
+  visit("least_crop", recipe.least_crop);
+  visit("colour_jitter", recipe.colour_jitter);
+  visit("validation", recipe.validation);
+  visit("patience", recipe.patience);
 }
 
 template <typename T>
@@ -58,8 +71,11 @@ bool ReadField(const Json& json, T& field) {
     } else if constexpr (std::is_same_v<T, std::string>) {
       if (!json.is_string()) return false;
     } else if constexpr (std::is_class_v<T>) {
-      const auto text = [](const Json& item) { return item.is_string(); };
-      if (!json.is_array() || !std::all_of(json.begin(), json.end(), text)) return false;
+      const auto fits = [](const Json& item) {
+        typename T::value_type ignored = {};
+        return ReadField(item, ignored);
+      };
+      if (!json.is_array() || !std::all_of(json.begin(), json.end(), fits)) return false;
     } else if (!(std::is_integral_v<T> ? json.is_number_unsigned() : json.is_number()) ||
                std::abs(json.get<double>()) > static_cast<double>(std::numeric_limits<T>::max())) {
       return false;
@@ -81,14 +97,22 @@ absl::Status CheckRecipe(const Recipe& recipe) {
   constexpr float kLargest = std::numeric_limits<float>::max();
   RETURN_IF_ERROR(CheckRange("epochs", recipe.epochs, 1, 1'000'000));
   RETURN_IF_ERROR(CheckRange("batch_size", recipe.batch_size, 1, 1'000'000));
-  RETURN_IF_ERROR(CheckRange("optimizer", static_cast<int>(recipe.optimizer), 0, 2));
+  RETURN_IF_ERROR(CheckRange("optimizer", static_cast<int>(recipe.optimizer), 0, 3));
   RETURN_IF_ERROR(CheckRange("learning_rate", recipe.learning_rate, 0.0F, kLargest));
-  RETURN_IF_ERROR(CheckRange("schedule", static_cast<int>(recipe.schedule), 0, 1));
+  RETURN_IF_ERROR(CheckRange("schedule", static_cast<int>(recipe.schedule), 0, 2));
   RETURN_IF_ERROR(CheckRange("loss", static_cast<int>(recipe.loss), 0, 1));
   RETURN_IF_ERROR(CheckRange("head_boost", recipe.head_boost, 0.0F, kLargest));
   RETURN_IF_ERROR(CheckRange("momentum", recipe.momentum, 0.0F, 0.9999F));
   RETURN_IF_ERROR(CheckRange("weight_decay", recipe.weight_decay, 0.0F, kLargest));
   RETURN_IF_ERROR(CheckRange("label_smoothing", recipe.label_smoothing, 0.0F, 1.0F));
+  RETURN_IF_ERROR(CheckRange("bias_boost", recipe.bias_boost, 0.0F, kLargest));
+  RETURN_IF_ERROR(CheckRange("clip_norm", recipe.clip_norm, 0.0F, kLargest));
+  for (const float weight : recipe.class_weights)
+    RETURN_IF_ERROR(CheckRange("class_weights", weight, 0.0F, 1e6F));
+  RETURN_IF_ERROR(CheckRange("least_crop", recipe.least_crop, 0.01F, 1.0F));
+  RETURN_IF_ERROR(CheckRange("colour_jitter", recipe.colour_jitter, 0.0F, 1.0F));
+  RETURN_IF_ERROR(CheckRange("validation", recipe.validation, 0.0F, 0.9F));
+  RETURN_IF_ERROR(CheckRange("patience", recipe.patience, 0, 1'000'000));
   return CheckRange("max_shift", recipe.max_shift, 0, 1024);
 }
 

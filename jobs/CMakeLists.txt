@@ -1,7 +1,8 @@
 # This layer calls the public API of both libraries, which its user links.
 tinyrt_layer(tinyrt_jobs
-  SOURCES chart.cc context.cc eval.cc files.cc flags.cc page.cc pictures.cc predict.cc resume.cc
-          saved_inputs.cc text.cc train.cc training_data.cc training_run.cc tuning.cc
+  SOURCES advice.cc chart.cc context.cc eval.cc files.cc flags.cc page.cc pictures.cc predict.cc
+          prediction_files.cc recipes.cc resume.cc text.cc train.cc training_data.cc training_run.cc
+          tuning.cc
   USES tinyrt_samples absl::str_format absl::strings nlohmann_json::nlohmann_json tinyrt_utf8proc
        CLI11::CLI11
   PRECOMPILE jobs/context.h)

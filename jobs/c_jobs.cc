@@ -111,7 +111,7 @@ std::optional<data::Arrays> ArraysOf(const tinyrt_job& given, bool has_data_flag
 
 Report Train(const tinyrt_job& given, Host& host) {
   auto job = Parse<TrainJob>(given, "train");
-  job.reading.arrays = ArraysOf(given, job.data || job.download, 4);
+  job.reading.arrays = ArraysOf(given, job.data || (job.download && job.weights.empty()), 4);
   if (job.reading.arrays) job.data = kArraysName;
   return Run(job, host);
 }

@@ -53,17 +53,20 @@ std::string Matrix(const Evaluation& result, const std::vector<std::string>& nam
   return text + "\n";
 }
 
-Report Tabulate(const Evaluation& result, std::vector<std::string> names) {
+Report Tabulate(const Evaluation& result, const Dataset& test) {
+  std::vector<std::string> names = test.class_names;
+  const bool masks = test.has_masks();
   const size_t classes = result.confusion.size();
   while (names.size() < classes) names.push_back(Cat(names.size()));
   const std::vector<size_t> shown = ClassesInUse(result);
   int width = 5;
   for (const size_t c : shown) width = std::max(width, static_cast<int>(names[c].size()));
 
-  Report report = {
-      {{"accuracy", result.accuracy}, {"examples", result.examples}},
-      absl::StrFormat("accuracy %.2f%% on %d examples\n\n%-*s  examples   recall  precision\n",
-                      100 * result.accuracy, result.examples, width, "class")};
+  Report report = {{{"accuracy", result.accuracy}, {"examples", result.examples}},
+                   absl::StrFormat("%s on %d examples\n\n%-*s  %8s   recall  precision%s\n",
+                                   Figures(result, test), result.examples, width, "class",
+                                   masks ? "pixels" : "examples", masks ? "      IoU" : "")};
+  if (masks) report.json["mean_iou"] = result.mean_iou;
   std::vector<int64_t> guesses(classes);
   for (const std::vector<int64_t>& row : result.confusion)
     std::ranges::transform(guesses, row, guesses.begin(), std::plus());
@@ -75,11 +78,14 @@ Report Tabulate(const Evaluation& result, std::vector<std::string> names) {
     const Json precision = Share(row[c], guessed);
     report.json["classes"].push_back(
         {{"name", names[c]}, {"examples", examples}, {"recall", recall}, {"precision", precision}});
+    const Json iou = Share(row[c], examples + guessed - row[c]);
+    if (masks) report.json["classes"].back()["iou"] = iou;
     if (examples + guessed == 0) continue;
-    absl::StrAppendFormat(&report.text, "%s  %8d  %7s  %9s\n", Fitted(names[c], width), examples,
-                          Percent(recall), Percent(precision));
+    absl::StrAppendFormat(&report.text, "%s  %8d  %7s  %9s%s\n", Fitted(names[c], width), examples,
+                          Percent(recall), Percent(precision),
+                          masks ? absl::StrFormat("  %7s", Percent(iou)) : "");
   }
-  if (shown.size() <= kMostColumns) report.text += Matrix(result, names, shown, width);
+  if (shown.size() <= kMostColumns && !masks) report.text += Matrix(result, names, shown, width);
   return report;
 }
 
@@ -101,7 +107,7 @@ Report Run(const EvalJob& job, Host& host) {
     const double read = watch.seconds();
     Evaluation result = Evaluate(model, data.test);
     const double tested = watch.seconds();
-    Report report = Tabulate(result, data.test.class_names);
+    Report report = Tabulate(result, data.test);
     report.json["skipped"] = ToJson(data.skipped);
     report.json["device"] = context.runtime.device().name;
     HintIfAtChance(context, result, model);
@@ -109,6 +115,7 @@ Report Run(const EvalJob& job, Host& host) {
                  .facts = {{"Result", report.text.substr(0, report.text.find('\n'))},
                            {"Device", context.runtime.device().description}},
                  .evaluation = std::move(result),
+                 .model = model,
                  .seconds = {{"Loading the model", loaded},
                              {"Reading the data", read - loaded},
                              {"Testing", tested - read}},

@@ -65,18 +65,45 @@ void AddTuningFlags(CLI::App& app, TrainJob& flags) {
                                        "Replace the last layer; by default for the data's classes")
       ->expected(0, 1)
       ->type_name("[CLASSES]");
+  AddText(app, "--weights", flags.weights, "FILE|OWNER/NAME",
+          "Pretrained weights for resnet18 or resnet50, such as timm/resnet18.a1_in1k");
+}
+
+void AddValidationFlags(CLI::App& app, TrainJob& flags) {
+  AddNumber(app, "--validation", flags.validation, 0.0F, 0.9F,
+            "Hold out this share of the training data, and keep the epoch that is best on it");
+  AddNumber(app, "--patience", flags.patience, 1, 1'000'000,
+            "Stop after so many epochs without a better one");
+  const auto weights = [&](const std::string& text) {
+    flags.class_weights = {.balanced = text == "balanced"};
+    if (text == "balanced" || text == "none") return;
+    for (const auto item : absl::StrSplit(text, ',')) {
+      flags.class_weights->listed.push_back(
+          ParseNumber("--class-weights, unless it is balanced or none,",
+                      std::string(absl::StripAsciiWhitespace(item)), 0.0F, 1e6F));
+    }
+  };
+  app.add_option_function<std::string>(
+         "--class-weights", weights,
+         "How much each class counts; a lopsided set is balanced by default")
+      ->type_name("balanced|none|W,...");
 }
 
 }  // namespace
 
 void AddFlags(CLI::App& app, TrainJob& flags) {
-  app.add_option("MODEL", flags.model, "mnist, cifar10, resnet9, or a model file to fine-tune")
+  app.add_option("MODEL", flags.model,
+                 "mnist, cifar10, cifar10-fast, resnet9, resnet18, resnet50, unet, or a model file "
+                 "to fine-tune")
       ->required()
       ->type_name("");
   AddText(app, "--data", flags.data, "PATH",
-          "A folder of pictures for each class; NumPy, CSV or IDX files; an archive");
-  app.add_flag("--download", flags.download, "Fetch the data set if it is not there");
-  AddNumber(app, "--epochs", flags.epochs, 1, 1'000'000, "Passes over the data");
+          "A folder of pictures for each class; pictures with a list of labels, or with masks; "
+          "NumPy, CSV or IDX files; an archive");
+  app.add_flag("--download", flags.download,
+               "Fetch the data set or the weights if they are not there");
+  AddNumber(app, "--epochs", flags.epochs, 1, 1'000'000,
+            "Passes over the data; with --resume, more than before");
   AddNumber(app, "--batch-size", flags.batch_size, 1, 1'000'000,
             "Examples per step; 128 by default, or 32 to fine-tune");
   AddNumber(app, "--max-steps", flags.max_steps, int64_t{1}, int64_t{1'000'000'000'000},
@@ -87,7 +114,9 @@ void AddFlags(CLI::App& app, TrainJob& flags) {
   AddNumber(app, "--lr", flags.learning_rate, 1e-30F, std::numeric_limits<float>::max(),
             "The learning rate at the schedule's peak");
   AddChoice(app, "--schedule", flags.schedule,
-            {{"constant", Schedule::kConstant}, {"one-cycle", Schedule::kOneCycle}},
+            {{"constant", Schedule::kConstant},
+             {"one-cycle", Schedule::kOneCycle},
+             {"linear", Schedule::kLinear}},
             "How the learning rate changes; one-cycle by default");
   AddNumber(app, "--seed", flags.seed, uint64_t{0}, std::numeric_limits<uint64_t>::max(),
             "Decides the weights, the order, the augmentation and dropout");
@@ -95,7 +124,9 @@ void AddFlags(CLI::App& app, TrainJob& flags) {
       AddText(app, "--out", flags.out, "FILE.safetensors",
               "Save a checkpoint after each epoch, and when stopped", ".safetensors");
   app.add_flag("--resume", flags.resume, "Go on from the checkpoint that --out names")->needs(out);
-  app.add_flag("--no-augmentation", flags.no_augmentation, "Do not flip or shift the pictures");
+  app.add_flag("--no-augmentation", flags.no_augmentation,
+               "Do not flip, shift, crop or recolour the pictures");
+  AddValidationFlags(app, flags);
   AddDataFlags(app, flags.reading, flags.report);
   AddPictureFlags(app, flags.pictures);
   AddTuningFlags(app, flags);
@@ -110,11 +141,15 @@ void AddFlags(CLI::App& app, EvalJob& flags) {
 }
 
 void AddFlags(CLI::App& app, PredictJob& flags) {
-  app.add_option("IMAGE", flags.images, "PNG, JPEG, BMP, WebP, GIF, TIFF or Netpbm files")
+  app.add_option("IMAGE", flags.images,
+                 "PNG, JPEG, BMP, WebP, GIF, TIFF or Netpbm files, or folders of them")
       ->take_all()
       ->type_name("");
   AddNumber(app, "--top", flags.top, 1, 1'000'000, "How many guesses to give; 3 by default");
   AddText(app, "--save-input", flags.save_input, "FILE.png|DIR", "Write what the model saw");
+  AddText(app, "--csv", flags.csv, "FILE", "Write a row for each picture");
+  AddText(app, "--masks", flags.masks, "FILE.png|DIR",
+          "Write the masks that a model such as unet gives");
   AddPictureFlags(app, flags.pictures);
 }
 

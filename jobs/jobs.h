@@ -59,6 +59,11 @@ struct DataOptions {
   std::optional<data::Arrays> arrays;
 };
 
+struct ClassWeights {
+  bool balanced = false;
+  std::vector<float> listed = {};  // Without these, all classes count alike unless `balanced`.
+};
+
 struct TrainJob {
   ComputeOptions compute = OnAllRanks(Precision::kTf32);
   PictureOptions pictures;
@@ -81,6 +86,10 @@ struct TrainJob {
   std::optional<std::vector<std::string>> freeze;
   // The new head's number of classes, or 0 for as many as the data has.
   std::optional<int> new_head;
+  std::string weights;
+  std::optional<float> validation;
+  std::optional<int> patience;
+  std::optional<ClassWeights> class_weights;
 };
 
 struct EvalJob {
@@ -102,6 +111,8 @@ struct PredictJob {
   std::vector<Tensor> arrays;  // In place of `images`: batches of pictures, as in data::Arrays.
   int top = 3;
   std::string save_input;
+  std::string masks;
+  std::string csv;
 };
 
 Report Run(const TrainJob& job, Host& host);

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "common/text.h"
+#include "jobs/pictures.h"
 #include "jobs/text.h"
 
 namespace tinyrt::jobs {
@@ -17,6 +18,7 @@ namespace {
 
 constexpr size_t kMostColumns = 30;
 constexpr size_t kMostMistakes = 40;
+constexpr size_t kMostMasks = 12;
 constexpr size_t kMostSkipped = 200;
 
 constexpr const char* kHead = R"(<!doctype html>
@@ -38,6 +40,7 @@ polyline { fill: none; stroke: var(--accent); stroke-width: 2 } .grid { stroke: 
 .matrix .long { writing-mode: vertical-rl; rotate: 180deg; max-height: 12em; overflow: hidden; display: inline-block }
 .mistakes { display: grid; grid-template-columns: repeat(auto-fill, minmax(112px, 1fr)); gap: 1em }
 figure { margin: 0; font-size: 13px; overflow-wrap: anywhere } img { width: 100%; image-rendering: pixelated }
+.masks { grid-template-columns: repeat(auto-fill, minmax(280px, 1fr)) } .masks img { width: 32.5%; margin-right: .8% }
 .bar { height: .8em; min-width: 1px; background: var(--accent) }
 </style>
 )";
@@ -107,6 +110,46 @@ std::string CommonestConfusions(const Evaluation& result, const Dataset& test,
   return html + "</table>";
 }
 
+std::string Image(const Tensor& picture) {
+  return Cat("<img alt=\"\" src=\"data:image/png;base64,",
+             absl::Base64Escape(data::EncodePng(picture)), "\">");
+}
+
+// A batch of one, which may have any number of channels.
+std::string ImageOfExample(const Tensor& pixels) {
+  const Shape& shape = pixels.shape();
+  return Image(
+      Tensor::View(pixels.data(), DType::kUint8, {shape[1] == 3 ? 3 : 1, shape[2], shape[3]}));
+}
+
+std::string PlaceOf(const Dataset& test, size_t example) {
+  return test.files.empty() ? Cat("example ", example) : test.files[example];
+}
+
+std::string WorstMasks(const Evaluation& result, const Dataset& test, const Model& model) {
+  const size_t shown = std::min(result.mistakes.size(), kMostMasks);
+  if (shown == 0) return "<p>There are none.</p>";
+  std::string html = "<p>The picture, its mask, and the model's.</p><div class=\"mistakes masks\">";
+  const Shape shape = test.picture_shape();
+  if (shape[0] != 1 && shape[0] != 3) return "<p>Only grey and colour pictures can be shown.</p>";
+  data::Predictor predictor(model);
+  for (const Mistake& mistake : std::span(result.mistakes).first(shown)) {
+    const Tensor pixels = test.Gather({&mistake.example, 1});
+    const uint8_t* mask =
+        test.labels.values<uint8_t>().data() + mistake.example * shape[1] * shape[2];
+    const std::string place = PlaceOf(test, static_cast<size_t>(mistake.example));
+    absl::StrAppendFormat(&html,
+                          "\n<figure title=\"%s\">%s%s%s<figcaption>%.1f%% of the pixels are wrong "
+                          "<small>%s</small></figcaption></figure>",
+                          Text(place), ImageOfExample(pixels),
+                          Image(Tensor::View(mask, DType::kUint8, {shape[1], shape[2]})),
+                          Image(predictor.FromPixels(ChannelsLast(pixels)).mask),
+                          100 * mistake.probability,
+                          Text(std::filesystem::path(place).filename().string()));
+  }
+  return html + "</div>";
+}
+
 std::string Mistakes(const Evaluation& result, const Dataset& test) {
   const size_t shown = std::min(result.mistakes.size(), kMostMistakes);
   if (shown == 0) return "<p>There are none.</p>";
@@ -114,17 +157,12 @@ std::string Mistakes(const Evaluation& result, const Dataset& test) {
                          " that the model was surest of.</p><div class=mistakes>");
   for (const Mistake& mistake : std::span(result.mistakes).first(shown)) {
     const auto example = static_cast<size_t>(mistake.example);
-    const Tensor pixels = test.Gather({&mistake.example, 1});
-    Shape shape = test.picture_shape();
-    if (shape[0] != 3) shape[0] = 1;
-    const std::string place = test.files.empty() ? Cat("example ", example) : test.files[example];
+    const std::string place = PlaceOf(test, example);
     absl::StrAppendFormat(
         &html,
-        "\n<figure title=\"%s\"><img alt=\"\" src=\"data:image/png;base64,%s\"><figcaption>%s, "
-        "taken for <b>%s</b> (%.0f%%)<br>"
+        "\n<figure title=\"%s\">%s<figcaption>%s, taken for <b>%s</b> (%.0f%%)<br>"
         "<small>%s</small></figcaption></figure>",
-        Text(place),
-        absl::Base64Escape(data::EncodePng(Tensor::View(pixels.data(), DType::kUint8, shape))),
+        Text(place), ImageOfExample(test.Gather({&mistake.example, 1})),
         ClassName(test, static_cast<size_t>(test.labels.values<int64_t>()[example])),
         ClassName(test, static_cast<size_t>(mistake.guess)), 100 * mistake.probability,
         Text(std::filesystem::path(place).filename().string()));
@@ -176,10 +214,12 @@ std::string Render(const Page& page, const data::Loaded& data) {
   html += "</div>";
   if (const std::optional<Evaluation>& result = page.evaluation) {
     const std::vector<size_t> classes = ClassesInUse(*result);
-    html += Cat("\n<h2>Confusion</h2>",
+    html += Cat("\n<h2>Confusion", data.test.has_masks() ? ", in pixels" : "", "</h2>",
                 (classes.size() <= kMostColumns ? Matrix : CommonestConfusions)(*result, data.test,
                                                                                 classes),
-                "\n<h2>Worst mistakes</h2>", Mistakes(*result, data.test));
+                "\n<h2>Worst mistakes</h2>",
+                data.test.has_masks() ? WorstMasks(*result, data.test, *page.model)
+                                      : Mistakes(*result, data.test));
   }
   html += Cat("\n<h2>Where the time went</h2>", Times(page));
   if (data.skipped.empty() && data.notes.empty()) return html + "\n</html>\n";

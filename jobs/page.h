@@ -18,6 +18,7 @@ struct Page {
   Curve loss = {};  // Both curves have epochs on the x axis.
   Curve accuracy = {};
   std::optional<Evaluation> evaluation = {};  // The results on the test split.
+  std::optional<Model> model = {};            // The one that gave them.
   std::vector<std::pair<std::string, double>> seconds = {};
   std::string profile = {};  // The table of each op's time, if there is one.
 };

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <numeric>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "common/text.h"
+#include "jobs/advice.h"
 #include "jobs/text.h"
 
 namespace tinyrt::jobs {
@@ -137,6 +138,23 @@ data::Loaded LoadData(const JobContext& context, const std::string& path, data::
   return loaded;
 }
 
+Tensor ChannelsLast(const Tensor& picture) {
+  const Shape& shape = picture.shape();
+  Tensor pixels(DType::kUint8, {shape[2], shape[3], shape[1]});
+  const auto channels = static_cast<size_t>(shape[1]);
+  const size_t area = picture.size() / channels;
+  const std::span<const uint8_t> source = picture.values<uint8_t>();
+  const std::span<uint8_t> target = pixels.mutable_values<uint8_t>();
+  for (size_t i = 0; i < target.size(); ++i) target[i] = source[i % channels * area + i / channels];
+  return pixels;
+}
+
+std::string Figures(const Evaluation& result, const Dataset& data) {
+  std::string text = absl::StrFormat("accuracy %.2f%%", 100 * result.accuracy);
+  if (data.has_masks()) absl::StrAppendFormat(&text, " of pixels, mean IoU %.3f", result.mean_iou);
+  return text;
+}
+
 Json ToJson(const std::vector<data::SkippedFile>& skipped) {
   Json list = Json::array();
   for (const auto& [file, reason] : skipped) list.push_back({{"file", file}, {"reason", reason}});
@@ -144,12 +162,7 @@ Json ToJson(const std::vector<data::SkippedFile>& skipped) {
 }
 
 void HintIfAtChance(const JobContext& context, const Evaluation& result, const Model& model) {
-  // The baseline is the accuracy of always predicting the commonest class.
-  int64_t commonest = 0;
-  for (const std::vector<int64_t>& row : result.confusion)
-    commonest = std::max(commonest, std::reduce(row.begin(), row.end()));
-  const double chance = static_cast<double>(commonest) / static_cast<double>(result.examples);
-  if (result.accuracy >= chance + 0.15 * (1 - chance)) return;
+  if (!IsAtChance(result)) return;
   const Metadata& metadata = model.metadata();
   context.Say(
       Cat("tinyrt: that is little better than guessing. The model was given (pixel / 255 - ",

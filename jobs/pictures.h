@@ -29,6 +29,12 @@ void NoteScaling(const JobContext& context, const Model& model, const PictureOpt
 data::Loaded LoadData(const JobContext& context, const std::string& path, data::LoadOptions options,
                       const DataOptions& given);
 
+// [1, channels, height, width] -> [height, width, channels]
+Tensor ChannelsLast(const Tensor& picture);
+
+// "accuracy 97.10%", and for masks also the mean IoU.
+std::string Figures(const Evaluation& result, const Dataset& data);
+
 // A JSON array of objects with the keys "file" and "reason".
 Json ToJson(const std::vector<data::SkippedFile>& skipped);
 

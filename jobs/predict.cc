@@ -6,14 +6,15 @@
 #include "common/text.h"
 #include "jobs/context.h"
 #include "jobs/pictures.h"
-#include "jobs/saved_inputs.h"
+#include "jobs/prediction_files.h"
 #include "jobs/text.h"
 #include "tinyrt/data.h"
 
 namespace tinyrt::jobs {
 namespace {
 
-void Add(const std::string& file, const data::Prediction& prediction, Report& report) {
+void Add(const std::string& file, const data::Prediction& prediction, Report& report,
+         PredictionTable& table) {
   const bool blank = prediction.top.empty();
   Json top = Json::array();
   std::string line = Cat(file, ": ", blank ? "blank" : "");
@@ -26,9 +27,11 @@ void Add(const std::string& file, const data::Prediction& prediction, Report& re
     top.push_back({{"label", label}, {"index", index}, {"probability", probability}});
   }
   report.text += OneLine(line) + "\n";
+  const data::Guess best = blank ? data::Guess{"blank"} : prediction.top[0];
+  table.Add(file, best.label, best.probability);
   report.json["predictions"].push_back({{"file", file},
-                                        {"label", blank ? "blank" : prediction.top[0].label},
-                                        {"probability", blank ? 0 : prediction.top[0].probability},
+                                        {"label", best.label},
+                                        {"probability", best.probability},
                                         {"top", top},
                                         {"blank", blank},
                                         {"preprocessing", prediction.steps}});
@@ -87,18 +90,6 @@ std::vector<data::SkippedFile> PredictFiles(const JobContext& context, const Mod
   return skipped;
 }
 
-// [1, channels, height, width] -> [height, width, channels]
-Tensor ChannelsLast(const Tensor& picture) {
-  const Shape& shape = picture.shape();
-  Tensor pixels(DType::kUint8, {shape[2], shape[3], shape[1]});
-  const auto channels = static_cast<size_t>(shape[1]);
-  const size_t area = picture.size() / channels;
-  const std::span<const uint8_t> source = picture.values<uint8_t>();
-  const std::span<uint8_t> target = pixels.mutable_values<uint8_t>();
-  for (size_t i = 0; i < target.size(); ++i) target[i] = source[i % channels * area + i / channels];
-  return pixels;
-}
-
 void PredictArrays(const JobContext& context, const Model& model, const PredictJob& job,
                    size_t total, const Sink& sink) {
   data::Predictor on_pixels(model, job.top);
@@ -136,19 +127,31 @@ std::vector<std::string> NamesOf(const PredictJob& job) {
 
 }  // namespace
 
-Report Run(const PredictJob& job, Host& host) {
-  if (job.images.empty() == job.arrays.empty())
+Report Run(const PredictJob& given, Host& host) {
+  if (given.images.empty() == given.arrays.empty())
     throw UsageError("give the pictures either as files or as arrays");
+  PredictJob job = given;
+  job.images = ListPictures(given.images);
   const std::vector<std::string> names = NamesOf(job);
-  const std::vector<std::string> inputs = SavedInputFiles(job.save_input, names);
+  const PictureFiles inputs("--save-input", job.save_input, ".input", names);
+  const PictureFiles masks("--masks", job.masks, "", names);
+  PredictionTable table(job.csv);
   return WithRuntime(job.compute, host, [&](const JobContext& context) {
     const Model model = WithPictureOptions(
         context, job.loaded ? *job.loaded : Model::Load(context.runtime, job.model), job.pictures);
     Report report = {{{"device", context.runtime.device().name}, {"predictions", Json::array()}},
                      ""};
+    if (const bool segments = Classifier(model).segments(); segments && job.masks.empty()) {
+      context.Say(
+          "tinyrt: these are the classes' shares of each picture; --masks DIR writes the masks");
+    } else if (!segments && !job.masks.empty()) {
+      throw UsageError(
+          "--masks is for a model that scores each pixel, and this one classifies whole pictures");
+    }
     const Sink sink = [&](size_t index, const data::Prediction& prediction) {
-      if (!inputs.empty()) SaveInput(inputs[index], prediction.input);
-      Add(names[index], prediction, report);
+      inputs.Write(index, prediction.input);
+      masks.Write(index, prediction.mask);
+      Add(names[index], prediction, report, table);
     };
     std::vector<data::SkippedFile> skipped;
     if (job.arrays.empty()) {
@@ -156,6 +159,10 @@ Report Run(const PredictJob& job, Host& host) {
     } else {
       PredictArrays(context, model, job, names.size(), sink);
     }
+    table.Write();
+    if (!job.csv.empty())
+      report.text =
+          OneLine(Cat(names.size() - skipped.size(), " prediction(s) are in ", job.csv)) + "\n";
     report.json["skipped"] = ToJson(skipped);
     report.exit_code = skipped.empty() ? kDone : kFailed;
     return report;

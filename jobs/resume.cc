@@ -7,7 +7,9 @@
 
 #include "common/random.h"
 #include "common/text.h"
+#include "jobs/advice.h"
 #include "jobs/pictures.h"
+#include "jobs/recipes.h"
 #include "jobs/text.h"
 
 namespace tinyrt::jobs {
@@ -27,8 +29,10 @@ void Require(bool agrees, const std::string& what, const TrainJob& job) {
 std::string LabelsId(const Dataset& train, Preprocess preprocess) {
   uint64_t hash = 0;
   for (const int64_t size : train.picture_shape()) hash = MixKey(hash, static_cast<uint64_t>(size));
-  for (const int64_t label : train.labels.values<int64_t>())
-    hash = MixKey(hash, static_cast<uint64_t>(label));
+  const auto mix = [&](const auto& labels) {
+    for (const auto label : labels) hash = MixKey(hash, static_cast<uint64_t>(label));
+  };
+  train.has_masks() ? mix(train.labels.values<uint8_t>()) : mix(train.labels.values<int64_t>());
   return Cat(preprocess == Preprocess::kDigit && !train.files.empty() ? kAsDigits : "", hash);
 }
 
@@ -38,11 +42,11 @@ std::string LabelsId(const Dataset& train, Preprocess preprocess) {
 uint64_t HashSomePictures(const Dataset& train) {
   constexpr int64_t kSpread = 32;
   const int64_t stride = (train.size() + kSpread - 1) / kSpread;
-  const std::span<const int64_t> labels = train.labels.values<int64_t>();
   std::set<int64_t> classes;
   uint64_t hash = 0;
   for (int64_t example = 0; example < train.size(); ++example) {
-    const bool first = classes.insert(labels[static_cast<size_t>(example)]).second;
+    const bool first = !train.has_masks() &&
+                       classes.insert(train.labels.values<int64_t>().begin()[example]).second;
     if (!first && example % stride != 0) continue;
     const Tensor picture = train.Gather({&example, 1});
     for (const uint8_t pixel : picture.values<uint8_t>()) hash = MixKey(hash, pixel);
@@ -62,7 +66,10 @@ Trainer Resume(const JobContext& context, const TrainJob& job) {
     Require(!given || *given == saved, flag, job);
   };
   const Recipe& recipe = trainer.recipe();
-  check("--epochs", job.epochs, recipe.epochs);
+  Require(job.epochs.value_or(recipe.epochs) >= recipe.epochs, "--epochs", job);
+  if (job.epochs) trainer.SetEpochs(*job.epochs);
+  check("--validation", job.validation, recipe.validation);
+  check("--patience", job.patience, recipe.patience);
   check("--batch-size", job.batch_size, recipe.batch_size);
   check("--optimizer", job.optimizer, recipe.optimizer);
   check("--lr", job.learning_rate, recipe.learning_rate);
@@ -70,8 +77,7 @@ Trainer Resume(const JobContext& context, const TrainJob& job) {
   check("--seed", job.seed, recipe.seed);
   check("--freeze", job.freeze, recipe.frozen);
   Require(!job.freeze || job.freeze->empty() == recipe.head_only, "--freeze", job);
-  Require(!job.no_augmentation || (!recipe.flip && recipe.max_shift == 0), "--no-augmentation",
-          job);
+  Require(!job.no_augmentation || !Augments(recipe), "--no-augmentation", job);
 
   const Metadata& saved = trainer.model().metadata();
   const PictureOptions& given = job.pictures;
@@ -118,6 +124,10 @@ void CheckSameRun(const JobContext& context, const Trainer& trainer, const Model
   const Preprocess preprocess = OptionsToResume(trainer).preprocess;
   Require(id.empty() || id == LabelsId(train, preprocess) || id == DataId(train, preprocess),
           "the data", job);
+  Require(!job.class_weights ||
+              trainer.recipe().class_weights ==
+                  ClassWeightsFor(train, Classifier(trainer.model()).classes(), job.class_weights),
+          "--class-weights", job);
   context.Say(Cat("tinyrt: resuming ", job.out, " after step ", trainer.steps_done()));
 }
 

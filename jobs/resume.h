@@ -13,7 +13,8 @@ namespace tinyrt::jobs {
 // a hash of the labels in order, and a hash of some pictures of each class.
 std::string DataId(const Dataset& train, Preprocess preprocess);
 
-// Loads the run from the checkpoint that --out names. Throws if a flag contradicts that run.
+// Loads the run from the checkpoint that --out names. A larger --epochs lengthens it. Throws if
+// another flag contradicts it.
 Trainer Resume(const JobContext& context, const TrainJob& job);
 
 // The options that load the data in the same way as when the run started.

@@ -3,9 +3,11 @@
 #include <filesystem>
 #include <optional>
 
+#include "absl/strings/match.h"
 #include "common/text.h"
 #include "jobs/context.h"
 #include "jobs/pictures.h"
+#include "jobs/recipes.h"
 #include "jobs/resume.h"
 #include "jobs/text.h"
 #include "jobs/training_data.h"
@@ -18,10 +20,15 @@ namespace {
 
 // The sample network that `job.model` names, or null if it names a model file.
 const Sample* ChooseSample(const TrainJob& job) {
-  if (const Sample* sample = FindSample(job.model)) {
-    if (job.new_head)
+  const Sample* named = FindSample(job.model);
+  if (!job.weights.empty() && (named == nullptr || named->weights.empty()))
+    throw UsageError("--weights is for resnet18 and resnet50; a model file has its own");
+  if (named != nullptr) {
+    if (job.new_head && job.weights.empty())
       throw UsageError("--new-head is for a model file; a sample's head fits the data anyway");
-    return sample;
+    if (!job.data && named->data_set.empty())
+      throw UsageError(Cat(job.model, " has no data set of its own; give --data"));
+    return named;
   }
   std::error_code error;
   if (std::filesystem::path(job.model).has_extension() ||
@@ -36,44 +43,6 @@ const Sample* ChooseSample(const TrainJob& job) {
                        Suggest(job.model, names), ". Choose one of ", list, "or an .onnx file"));
 }
 
-// Uses smaller batches and more epochs for a small data set. A sample network's recipe is meant for
-// tens of thousands of examples, and would otherwise end after a few steps.
-void StretchForSmallSet(const JobContext& context, Recipe& recipe, int64_t examples,
-                        const TrainJob& job) {
-  constexpr int64_t kSmallSet = 3000;
-  constexpr int64_t kLeastSteps = 300;
-  constexpr int64_t kMostEpochs = 60;
-  if (examples >= kSmallSet || job.batch_size) return;
-  recipe.batch_size = 32;
-  if (!job.learning_rate) recipe.learning_rate /= 2;
-  const int64_t steps = (examples + recipe.batch_size - 1) / recipe.batch_size;
-  if (!job.epochs)
-    recipe.epochs =
-        std::max(recipe.epochs, static_cast<int>(std::min(kLeastSteps / steps, kMostEpochs)));
-  context.Say(Cat("tinyrt: for so small a set, ", recipe.epochs, " epoch(s) in batches of ",
-                  recipe.batch_size));
-}
-
-Recipe ChooseRecipe(const JobContext& context, const Sample* sample, int64_t examples,
-                    const TrainJob& job) {
-  Recipe recipe = sample == nullptr
-                      ? TuningRecipe(job)
-                      : sample->RecipeFor(job.optimizer.value_or(sample->recipe.optimizer),
-                                          job.schedule.value_or(sample->recipe.schedule));
-  recipe.frozen = job.freeze.value_or(recipe.frozen);
-  recipe.head_only = job.freeze && job.freeze->empty();
-  recipe.epochs = job.epochs.value_or(recipe.epochs);
-  recipe.batch_size = job.batch_size.value_or(recipe.batch_size);
-  recipe.learning_rate = job.learning_rate.value_or(recipe.learning_rate);
-  recipe.seed = job.seed.value_or(recipe.seed);
-  if (job.no_augmentation) {
-    recipe.flip = false;
-    recipe.max_shift = 0;
-  }
-  if (sample != nullptr) StretchForSmallSet(context, recipe, examples, job);
-  return recipe;
-}
-
 data::LoadOptions OptionsToStart(const std::optional<Model>& file, const TrainJob& job) {
   const PictureOptions& pictures = job.pictures;
   data::LoadOptions options;
@@ -85,13 +54,24 @@ data::LoadOptions OptionsToStart(const std::optional<Model>& file, const TrainJo
     if (options.preprocess == Preprocess::kDigit) options.preprocess = Preprocess::kResize;
     options.preprocess = pictures.preprocess.value_or(options.preprocess);
   }
+  // ResNets and U-Nets are for finer pictures than the other samples.
+  if (!file && FindSample(job.model)->data_set.empty()) options.usual_side = 128;
   std::ranges::copy(pictures.image_size, options.picture_shape.begin() + 1);
   options.seed = job.seed.value_or(0);
   return options;
 }
 
 Model BuildSample(const JobContext& context, const Sample& sample, const Dataset& train,
-                  const Metadata& metadata, const TrainJob& job) {
+                  Metadata metadata, const TrainJob& job) {
+  if (train.has_masks() != sample.segments) {
+    throw Error(ErrorCode::kInvalidArgument,
+                sample.segments
+                    ? Cat(sample.name,
+                          " needs masks: the folders images and masks, whose files have like names")
+                    : Cat(sample.name,
+                          " classifies whole pictures, but this data has masks; train unet on it"));
+  }
+  metadata.test_augmentation = sample.starts_fast && !job.no_augmentation;
   std::optional<Model> model;
   try {
     model = sample.Build(context.runtime, train, job.seed.value_or(0), metadata);
@@ -119,39 +99,69 @@ Metadata MetadataFor(const TrainingData& data, const data::LoadOptions& options,
   return metadata;
 }
 
-// Starts a new run, of the network `sample`, or of a model file if `sample` is null.
-Report Start(const JobContext& context, const Sample* sample, const TrainJob& job) {
-  if (std::error_code error; std::filesystem::exists(job.out, error))
+Report StartSample(const JobContext& context, const Sample& sample, const TrainJob& job) {
+  if (!sample.weights.empty()) {
     context.Say(
-        Cat("tinyrt: the first epoch will replace ", job.out, "; --resume would go on from it"));
-  std::optional<Model> file;
-  if (sample == nullptr) file = LoadToTune(context, job);
-  const data::LoadOptions options = OptionsToStart(file, job);
-  const TrainingData data = FindTrainingData(context, DataSetOf(sample), options, job);
-  const Metadata metadata = MetadataFor(data, options, file && !job.new_head, job);
+        Cat("tinyrt: ", sample.name,
+            " starts from random weights. With under some ten thousand pictures, --weights ",
+            sample.weights, " --download does far better"));
+  }
+  const data::LoadOptions options = OptionsToStart(std::nullopt, job);
+  const TrainingData data = FindTrainingData(context, DataSetOf(&sample), options, job);
+  const Model model =
+      BuildSample(context, sample, data.train, MetadataFor(data, options, false, job), job);
+  Recipe recipe = SampleRecipe(context, sample, data.train, job);
+  recipe.data_id = DataId(data.train, options.preprocess);
+  return TrainingRun(context, Trainer(model, recipe), data, job).Train();
+}
 
-  if (file) file = WithScalingOf(context, data, *file, job.pictures);
-  const Model model = file ? FitToData(context, *file, data.train, metadata, job)
-                           : BuildSample(context, *sample, data.train, metadata, job);
-  Recipe recipe = ChooseRecipe(context, sample, data.train.size(), job);
+// Loads the data for the model's own classes if they fit it, and else sets `job.new_head`.
+TrainingData FindDataToTune(const JobContext& context, const Model& file, TrainJob& job) {
+  try {
+    TrainingData data = FindTrainingData(context, "", OptionsToStart(file, job), job);
+    if (!job.new_head && NeedsNewHead(file, data.train)) job.new_head = 0;
+    return data;
+  } catch (const Error& error) {
+    // If the model's classes were named by a flag, a label beyond them is more likely a slip.
+    if (job.new_head || !job.pictures.labels.empty() ||
+        !absl::StrContains(error.what(), "its label"))
+      throw;
+    context.Say(OneLine(Cat("tinyrt: ", error.what())));
+  }
+  job.new_head = 0;
+  return FindTrainingData(context, "", OptionsToStart(file, job), job);
+}
+
+// Starts a run from a model file, or if `sample` is not null, from its pretrained weights.
+Report StartTuning(const JobContext& context, const Sample* sample, TrainJob job) {
+  Model file = LoadToTune(context, sample, job);
+  const TrainingData data = FindDataToTune(context, file, job);
+  const data::LoadOptions options = OptionsToStart(file, job);
+  file = WithScalingOf(context, data, file, job.pictures);
+  NoteScaling(context, file, job.pictures);
+  const Model model =
+      FitToData(context, file, data.train, MetadataFor(data, options, !job.new_head, job), job);
+  const WeightStatistics weights(model);
+  Recipe recipe = TuningRecipe(context, weights, model, data.train, job);
   recipe.data_id = DataId(data.train, options.preprocess);
   TrainingRun run(context, Trainer(model, recipe), data, job);
-  if (file && !job.max_steps) {
+  if (job.new_head && !recipe.head_only && !weights.untrained) {
+    run.TrainHeadFirst(HeadRecipe(recipe, data.train.size()));
+  } else if (!job.max_steps) {
     const Evaluation& before = run.EvaluateFirst();
-    if (!job.new_head) HintIfAtChance(context, before, *file);
+    if (!job.new_head && !weights.untrained) HintIfAtChance(context, before, file);
   }
   return run.Train();
 }
 
 // Resumes the run whose checkpoint is `job.out`.
-Report Continue(const JobContext& context, const Sample* sample, const TrainJob& job) {
+Report Continue(const JobContext& context, const Sample* sample, TrainJob job) {
   Trainer trainer = Resume(context, job);
   std::optional<Model> start;
-  if (sample == nullptr) start = LoadToTune(context, job);
+  if (sample == nullptr || !sample->weights.empty()) start = LoadToTune(context, sample, job);
   const TrainingData data =
       FindTrainingData(context, DataSetOf(sample), OptionsToResume(trainer), job);
-  if (sample != nullptr)
-    start = BuildSample(context, *sample, data.train, trainer.model().metadata(), job);
+  if (!start) start = BuildSample(context, *sample, data.train, trainer.model().metadata(), job);
   CheckSameRun(context, trainer, *start, data.train, job);
   return TrainingRun(context, std::move(trainer), data, job).Train();
 }
@@ -163,7 +173,12 @@ Report Run(const TrainJob& job, Host& host) {
   return WithRuntime(job.compute, host, [&](const JobContext& context) {
     if (!job.out.empty()) context.CheckWritable("--out", job.out);
     if (!job.report.empty()) context.CheckWritable("--report", job.report);
-    return job.resume ? Continue(context, sample, job) : Start(context, sample, job);
+    if (job.resume) return Continue(context, sample, job);
+    if (std::error_code error; std::filesystem::exists(job.out, error))
+      context.Say(
+          Cat("tinyrt: the first epoch will replace ", job.out, "; --resume would go on from it"));
+    return sample != nullptr && job.weights.empty() ? StartSample(context, *sample, job)
+                                                    : StartTuning(context, sample, job);
   });
 }
 

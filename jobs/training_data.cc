@@ -5,9 +5,9 @@
 #include <system_error>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "common/stopwatch.h"
 #include "common/text.h"
+#include "jobs/advice.h"
 #include "jobs/pictures.h"
 #include "jobs/text.h"
 #include "tinyrt/data.h"
@@ -16,18 +16,6 @@ namespace tinyrt::jobs {
 namespace {
 
 namespace fs = std::filesystem;
-
-void Download(const JobContext& context, const std::string& data_set, const fs::path& folder) {
-  const auto bar = context.host.NewProgressBar();
-  std::string current;
-  data::Download(data_set, folder, [&](const std::string& url, uint64_t done, uint64_t total) {
-    if (url != current) context.Say("tinyrt: downloading " + (current = url));
-    if (total > 0 && bar->Due()) {
-      bar->Show("downloading", static_cast<double>(done) / static_cast<double>(total),
-                Cat(FormatBytes(done), " of ", FormatBytes(total)));
-    }
-  });
-}
 
 // If `path` holds several data sets, as torchvision's root does, picks the subfolder `data_set`.
 fs::path Narrow(const fs::path& path, const std::string& data_set) {
@@ -40,7 +28,8 @@ fs::path Narrow(const fs::path& path, const std::string& data_set) {
 
 TrainingData Find(const JobContext& context, const std::string& data_set,
                   const data::LoadOptions& options, const TrainJob& job) {
-  if (data_set.empty() && job.download) throw UsageError("--download is for the sample networks");
+  if (data_set.empty() && job.download)
+    throw UsageError("--download is for a sample's own data set, or for --weights");
   const std::string name = job.data.value_or(data_set);
   fs::path path;
   const auto load = [&] {
@@ -48,6 +37,8 @@ TrainingData Find(const JobContext& context, const std::string& data_set,
     TrainingData found = {LoadData(context, path.string(), options, job.reading), name,
                           watch.seconds()};
     context.Say(Cat("tinyrt: ", Describe(found), ", from ", path.string()));
+    if (const std::optional<std::string> warning = WarningOfCopies(found))
+      context.Say(OneLine("tinyrt: warning: " + found.notes.emplace_back(*warning)));
     if (found.train.class_names.size() > 1) return found;
     throw Error(ErrorCode::kInvalidArgument,
                 Cat(path.string(), ": it has only the class ", Quote(found.train.class_names[0]),
@@ -59,10 +50,6 @@ TrainingData Find(const JobContext& context, const std::string& data_set,
                                 : Narrow(name, data_set);
     return load();
   } catch (const Error& error) {
-    if (data_set.empty() && absl::StrContains(error.what(), "its label") && !job.new_head &&
-        !job.resume)
-      throw Error(error.code(),
-                  Cat(error.what(), ". --new-head fits the model to the data's classes"));
     const bool absent = error.code() == ErrorCode::kNotFound;
     // --download also replaces damaged files in the cache, but never files that --data names.
     const bool mendable = !job.data && error.code() == ErrorCode::kBadFile;
@@ -90,6 +77,18 @@ TrainingData Find(const JobContext& context, const std::string& data_set,
 
 }  // namespace
 
+void Download(const JobContext& context, const std::string& name, const fs::path& folder) {
+  const auto bar = context.host.NewProgressBar();
+  std::string current;
+  data::Download(name, folder, [&](const std::string& url, uint64_t done, uint64_t total) {
+    if (url != current) context.Say("tinyrt: downloading " + (current = url));
+    if (total > 0 && bar->Due()) {
+      bar->Show("downloading", static_cast<double>(done) / static_cast<double>(total),
+                Cat(FormatBytes(done), " of ", FormatBytes(total)));
+    }
+  });
+}
+
 std::string Describe(const data::Loaded& data) {
   const Shape shape = data.train.picture_shape();
   return Cat(data.train.size(), " training and ", data.test.size(), " test images of ", shape[2],
@@ -97,18 +96,19 @@ std::string Describe(const data::Loaded& data) {
              shape[0] == 1   ? " in grey"
              : shape[0] == 3 ? " in colour"
                              : Cat("x", shape[0]),
-             ", in ", data.train.class_names.size(), " classes");
+             data.train.has_masks() ? ", with masks of " : ", in ", data.train.class_names.size(),
+             " classes");
 }
 
 TrainingData FindTrainingData(const JobContext& context, const std::string& data_set,
                               const data::LoadOptions& options, const TrainJob& job) {
-  if (!job.download) return Find(context, data_set, options, job);
+  TrainJob fetched = job;
+  fetched.download = false;
+  if (!job.download || !job.weights.empty()) return Find(context, data_set, options, fetched);
   // Rank 0 downloads the data, while the other ranks wait in OnAnyRank().
   std::optional<TrainingData> data;
   if (context.runtime.rank() == 0) data = Find(context, data_set, options, job);
   context.runtime.OnAnyRank(false);
-  TrainJob fetched = job;
-  fetched.download = false;
   return data ? *std::move(data) : Find(context, data_set, options, fetched);
 }
 

@@ -2,6 +2,7 @@
 #ifndef TINYRT_JOBS_TRAINING_DATA_H_
 #define TINYRT_JOBS_TRAINING_DATA_H_
 
+#include <filesystem>
 #include <string>
 
 #include "jobs/context.h"
@@ -16,6 +17,10 @@ struct TrainingData : data::Loaded {
 
 // "480 training and 120 test images of 64x64 in colour, in 3 classes"
 std::string Describe(const data::Loaded& data);
+
+// data::Download(), with a progress bar.
+void Download(const JobContext& context, const std::string& name,
+              const std::filesystem::path& folder);
 
 // Loads --data if it is given, with no fallback to another data set. Otherwise loads `data_set`
 // from the cache. If it is not there, downloads it if --download allows, or else, for MNIST, uses

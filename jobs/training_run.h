@@ -4,8 +4,10 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/stopwatch.h"
+#include "jobs/advice.h"
 #include "jobs/context.h"
 #include "jobs/page.h"
 #include "jobs/text.h"
@@ -20,6 +22,8 @@ class TrainingRun {
 
   // Measures the test accuracy before training starts, for a pretrained model.
   const Evaluation& EvaluateFirst();
+  // Fits a new head to the other layers as they are, so that its errors do not upset them.
+  void TrainHeadFirst(const Recipe& recipe);
 
   Report Train();
 
@@ -28,10 +32,12 @@ class TrainingRun {
   std::string Title(const Progress& progress) const;
   Progress TrainEpoch();
   void Show(ProgressBar& bar, const Progress& progress, int64_t steps_timed) const;
-  double Test();
+  const Evaluation& Test();
+  Json Judge(const Progress& progress);  // Evaluates the epoch that has just ended, and reports it.
+  Model KeepBest();
   void Save();
   void SaveUntested();  // Saves weights that were not evaluated. Throws if they have diverged.
-  std::string Summary(const std::optional<Progress>& last, std::optional<double> accuracy) const;
+  std::string Summary(const std::optional<Progress>& last, bool tested) const;
   void WritePage(const std::string& summary);
 
   const JobContext& context_;
@@ -40,6 +46,8 @@ class TrainingRun {
   const TrainJob& job_;
   bool interrupted_ = false;
   std::optional<double> before_;
+  std::optional<double> head_accuracy_;
+  std::vector<EpochLosses> losses_;
   Page page_;
   Stopwatch since_saved_;
   double training_seconds_ = 0;

@@ -21,15 +21,15 @@ int64_t InputWidth(const std::string& layer, const Value& x, size_t least, size_
   return shape[1];
 }
 
-// A layer's input list: `x`, new random weights of `shape`, and, if `bias` is set, a new bias of
-// size shape[0].
+// A layer's input list: `x`, new random weights of `shape`, and new biases, unless their number is
+// 0.
 std::vector<Value> WithWeights(const Value& x, const std::string& layer, const Shape& shape,
-                               bool bias) {
+                               int64_t biases) {
   OrThrow(About(layer, TensorType{DType::kFloat32, shape}.Check()));
   GraphBuilder graph = GraphBuilder::Of(x);
   const float bound = 1 / std::sqrt(static_cast<float>(Product(shape, 1)));
   std::vector<Value> inputs = {x, graph.RandomWeight(layer + ".weight", shape, bound)};
-  if (bias) inputs.push_back(graph.RandomWeight(layer + ".bias", {shape[0]}, bound));
+  if (biases > 0) inputs.push_back(graph.RandomWeight(layer + ".bias", {biases}, bound));
   return inputs;
 }
 
@@ -56,20 +56,21 @@ Value Pool(const char* op, const Value& x, int64_t size, PoolOptions options) {
                "pool");
 }
 
-}  // namespace
-
-Value Conv(const Value& x, int64_t channels, int64_t size, ConvOptions options) {
+Value Convolve(bool transposed, const Value& x, int64_t channels, int64_t size,
+               ConvOptions options) {
   GraphBuilder graph = GraphBuilder::Of(x);
-  const std::string name = graph.NextName("conv");
+  const std::string name = graph.NextName(transposed ? "up" : "conv");
   const int64_t inputs = InputWidth(name, x, 3, 4, "[batch, channels, height, width]");
-  if (options.groups < 1 || inputs % options.groups != 0) {
+  Shape shape = transposed ? Shape{inputs, channels} : Shape{channels, inputs};
+  if (options.groups < 1 || shape[1] % options.groups != 0) {
     OrThrow(
-        Invalid(name, ": cannot divide ", inputs, " channels into ", options.groups, " groups"));
+        Invalid(name, ": cannot divide ", shape[1], " channels into ", options.groups, " groups"));
   }
+  shape[1] /= options.groups;
   const size_t axes = x.shape().size() - 2;
-  Shape shape = {channels, inputs / options.groups};
   shape.insert(shape.end(), axes, size);
-  return graph.Op("Conv", WithWeights(x, name, shape, options.bias),
+  return graph.Op(transposed ? "ConvTranspose" : "Conv",
+                  WithWeights(x, name, shape, options.bias ? channels : 0),
                   {{"strides", Shape(axes, options.stride)},
                    {"pads", Shape(2 * axes, options.padding)},
                    {"dilations", Shape(axes, options.dilation)},
@@ -77,12 +78,21 @@ Value Conv(const Value& x, int64_t channels, int64_t size, ConvOptions options) 
                   name);
 }
 
+}  // namespace
+
+Value Conv(const Value& x, int64_t channels, int64_t size, ConvOptions options) {
+  return Convolve(false, x, channels, size, options);
+}
+Value ConvTranspose(const Value& x, int64_t channels, int64_t size, ConvOptions options) {
+  return Convolve(true, x, channels, size, options);
+}
+
 Value Dense(const Value& x, int64_t outputs, DenseOptions options) {
   GraphBuilder graph = GraphBuilder::Of(x);
   const std::string name = graph.NextName("dense");
   const int64_t inputs = InputWidth(name, x, 2, 2, "[batch, features], as from Flatten()");
-  return graph.Op("Gemm", WithWeights(x, name, {outputs, inputs}, options.bias), {{"transB", 1}},
-                  name);
+  return graph.Op("Gemm", WithWeights(x, name, {outputs, inputs}, options.bias ? outputs : 0),
+                  {{"transB", 1}}, name);
 }
 
 Value MatMul(const Value& a, const Value& b) { return Apply("MatMul", {a, b}); }
@@ -114,7 +124,25 @@ Value AveragePool(const Value& x, int64_t size, PoolOptions options) {
 Value GlobalMaxPool(const Value& x) { return Apply("GlobalMaxPool", {x}, {}, "pool"); }
 Value GlobalAveragePool(const Value& x) { return Apply("GlobalAveragePool", {x}, {}, "pool"); }
 
+Value Upsample(const Value& x, int64_t factor) {
+  GraphBuilder graph = GraphBuilder::Of(x);
+  const std::string name = graph.NextName("upsample");
+  InputWidth(name, x, 3, 5, "[batch, channels, height, width]");
+  std::vector<float> scales(x.shape().size(), static_cast<float>(factor));
+  scales[0] = scales[1] = 1;
+  return graph.Op("Resize",
+                  {x, graph.Constant(name + ".region", Tensor()),
+                   graph.Constant(name + ".scales", Tensor::Of(scales, {std::ssize(scales)}))},
+                  {}, name);
+}
+
+Value Concat(const std::vector<Value>& values) {
+  if (values.empty()) OrThrow(Invalid("Concat needs at least one value"));
+  return Apply("Concat", values, {{"axis", 1}});
+}
+
 Value Relu(const Value& x) { return Apply("Relu", {x}); }
+Value Sigmoid(const Value& x) { return Apply("Sigmoid", {x}); }
 Value Softmax(const Value& x) { return Apply("Softmax", {x}); }
 
 Value Flatten(const Value& x) { return Apply("Flatten", {x}); }

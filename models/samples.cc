@@ -4,49 +4,34 @@
 #include <array>
 #include <cmath>
 
+#include "models/fast_start.h"
+#include "models/networks.h"
+
 namespace tinyrt {
 namespace {
 
-constexpr ConvOptions kSame = {.padding = 1};
-
-Value Mnist(Value x, int64_t classes, float dropout) {
-  x = MaxPool(Relu(Conv(x, 32, 3)), 2);
-  x = MaxPool(Relu(Conv(x, 64, 3)), 2);
-  return Dense(Dropout(Flatten(x), 0.5F * dropout), classes);
-}
-
-Value Cifar10(Value x, int64_t classes, float dropout) {
-  for (const int64_t channels : {32, 64}) {
-    x = Relu(Conv(x, channels, 3, kSame));
-    x = Dropout(MaxPool(Relu(Conv(x, channels, 3)), 2), 0.25F * dropout);
-  }
-  x = Dropout(Relu(Dense(Flatten(x), 512)), 0.5F * dropout);
-  return Dense(x, classes);
-}
-
-Value ResNet9(Value x, int64_t classes, float /*dropout*/) {
-  const auto block = [](const Value& input, int64_t channels) {
-    return Relu(BatchNorm(Conv(input, channels, 3, {.padding = 1, .bias = false})));
-  };
-  x = MaxPool(block(block(x, 64), 128), 2);
-  x = x + block(block(x, 128), 128);
-  x = MaxPool(block(x, 256), 2);
-  x = MaxPool(block(x, 512), 2);
-  x = x + block(block(x, 512), 512);
-  return Dense(Flatten(GlobalMaxPool(x)), classes, {.bias = false}) * 0.125F;
-}
+// For a network that starts from random weights, on photos of any kind.
+const Recipe kFromScratch = {.epochs = 30,
+                             .batch_size = 64,
+                             .optimizer = Optimizer::kAdamW,
+                             .learning_rate = 0.002F,
+                             .schedule = Schedule::kOneCycle,
+                             .weight_decay = 0.05F,
+                             .label_smoothing = 0.1F,
+                             .flip = true,
+                             .least_crop = 0.5F};
 
 const std::array kSamples = {
     Sample{.name = "mnist",
            .data_set = "mnist",
-           .network = Mnist,
+           .network = networks::Mnist,
            .standardise = false,
            .recipe = {.epochs = 5, .learning_rate = 0.01F, .schedule = Schedule::kOneCycle},
            .other_rate = 0.1F,
            .other_decay = 0},
     Sample{.name = "cifar10",
            .data_set = "cifar10",
-           .network = Cifar10,
+           .network = networks::Cifar10,
            .standardise = true,
            .recipe = {.epochs = 10,
                       .optimizer = Optimizer::kAdamW,
@@ -60,7 +45,7 @@ const std::array kSamples = {
            .other_decay = 5e-4F},
     Sample{.name = "resnet9",
            .data_set = "cifar10",
-           .network = ResNet9,
+           .network = networks::ResNet9,
            .standardise = true,
            .recipe = {.epochs = 24,
                       .optimizer = Optimizer::kSgd,
@@ -73,6 +58,56 @@ const std::array kSamples = {
                       .max_shift = 4},
            .other_rate = 0.003F,
            .other_decay = 0.05F},
+    Sample{.name = "cifar10-fast",
+           .data_set = "cifar10",
+           .network = networks::Airbench,
+           .standardise = true,
+           .recipe = {.epochs = 9,
+                      .batch_size = 1000,
+                      .optimizer = Optimizer::kMuon,
+                      .learning_rate = 0.17F,
+                      .schedule = Schedule::kLinear,
+                      .momentum = 0.6F,
+                      .weight_decay = 0.012F,
+                      .label_smoothing = 0.2F,
+                      .flip = true,
+                      .max_shift = 2,
+                      .head_boost = 0.06F,
+                      .bias_boost = 310,
+                      .alternate_flip = true},
+           .other_rate = 0.01F,
+           .other_decay = 0.01F,
+           .starts_fast = true},
+    Sample{.name = "resnet18",
+           .data_set = "",
+           .network = networks::ResNet18,
+           .standardise = true,
+           .recipe = kFromScratch,
+           .other_rate = 0.05F,
+           .other_decay = 5e-4F,
+           .weights = "timm/resnet18.a1_in1k"},
+    Sample{.name = "resnet50",
+           .data_set = "",
+           .network = networks::ResNet50,
+           .standardise = true,
+           .recipe = kFromScratch,
+           .other_rate = 0.05F,
+           .other_decay = 5e-4F,
+           .weights = "timm/resnet50.a1_in1k"},
+    Sample{.name = "unet",
+           .data_set = "",
+           .network = networks::UNet,
+           .standardise = true,
+           .recipe = {.epochs = 10,
+                      .batch_size = 8,
+                      .optimizer = Optimizer::kAdamW,
+                      .learning_rate = 0.005F,
+                      .schedule = Schedule::kOneCycle,
+                      .weight_decay = 0.01F,
+                      .flip = true},
+           .other_rate = 0.1F,
+           .other_decay = 1e-4F,
+           .segments = true},
 };
 
 // Sets the metadata's mean and deviation for each channel, measured on up to a thousand images
@@ -118,15 +153,25 @@ Model Sample::Build(const Runtime& runtime, const Dataset& data, uint64_t seed,
   shape[0] = kFreeAxis;
   std::copy(metadata.image_size.begin(), metadata.image_size.end(), shape.begin() + 2);
   GraphBuilder graph(seed);
-  return graph.Build(
-      runtime, {network(graph.Input("image", shape), std::ssize(data.class_names), 1)}, metadata);
+  Value x = graph.Input("image", shape);
+  if (starts_fast) x = Whiten(x, data, metadata);
+  Model model = graph.Build(runtime, {network(x, std::ssize(data.class_names), 1)}, metadata);
+  if (starts_fast) StartAsIdentity(model);
+  return model;
 }
 
 Recipe Sample::RecipeFor(Optimizer optimizer, Schedule schedule) const {
   Recipe changed = recipe;
   changed.optimizer = optimizer;
   changed.schedule = schedule;
-  if ((optimizer == Optimizer::kSgd) != (recipe.optimizer == Optimizer::kSgd)) {
+  if (recipe.optimizer == Optimizer::kMuon && optimizer != Optimizer::kMuon) {
+    changed.momentum = Recipe().momentum;
+    changed.head_boost = changed.bias_boost = 1;
+  }
+  const auto family = [](Optimizer one) {
+    return one == Optimizer::kAdamW ? Optimizer::kAdam : one;
+  };
+  if (family(optimizer) != family(recipe.optimizer)) {
     changed.learning_rate = other_rate;
     changed.weight_decay = other_decay;
   }
@@ -136,6 +181,8 @@ Recipe Sample::RecipeFor(Optimizer optimizer, Schedule schedule) const {
   if (schedule == Schedule::kConstant) changed.learning_rate /= 4;
   return changed;
 }
+
+const Recipe& RecipeFromScratch() { return kFromScratch; }
 
 std::span<const Sample> Samples() { return kSamples; }
 

@@ -12,16 +12,17 @@ namespace tinyrt {
 
 struct Sample {
   std::string_view name;
-  std::string_view data_set;  // As tinyrt::data names it.
-  // Builds the network from images `x` to class scores. `dropout` scales every dropout ratio: 1
-  // gives the published ratios, and 0 gives no dropout.
-  Value (*network)(Value x, int64_t classes, float dropout);
+  std::string_view data_set;  // As tinyrt::data names it, or empty if it has none of its own.
+  Value (*network)(Value x, int64_t classes, float dropout);  // From networks.h.
   bool standardise;  // Whether pixels are normalised by the training set's mean and deviation.
   Recipe recipe;
-  // The learning rate and weight decay to use when the user swaps the recipe's SGD for Adam or
-  // AdamW, or the reverse.
+  // The learning rate and weight decay to use when the user swaps the recipe's optimizer for one of
+  // another kind. Adam and AdamW are of one kind.
   float other_rate;
   float other_decay;
+  bool starts_fast = false;       // See fast_start.h.
+  std::string_view weights = {};  // A hub's model whose pretrained weights fit it, if any.
+  bool segments = false;
 
   // A new model for images and classes like those of `data`. If `metadata.image_size` is set, it
   // overrides the data's height and width.
@@ -31,6 +32,9 @@ struct Sample {
   // The recipe with this optimizer and schedule, and a learning rate that suits them.
   Recipe RecipeFor(Optimizer optimizer, Schedule schedule) const;
 };
+
+// For any network whose weights are still random.
+const Recipe& RecipeFromScratch();
 
 std::span<const Sample> Samples();
 

@@ -60,6 +60,18 @@ ValueIds ExpandGather(Emitter& e) {
   return {e.Reshape(taken, Spliced(shape, axis, axis + 1, e.shape(e.input(1))))};
 }
 
+// Adds each slice of the gradient to the slice that it was taken from, as for an embedding.
+void GatherGradient(Backward& b) {
+  const Shape shape = b.shape(b.input(0));
+  const size_t axis = b.Axis(b.As<Gather>().axis, shape.size());
+  const Shape taken = Spliced(shape, axis, axis + 1, {Product(b.shape(b.input(1)))});
+  b.Give(0, b.Emit("ScatterElements",
+                   {b.Expand(b.Scalar(0), shape),
+                    b.Expand(b.AlongAxis(b.input(1), axis, shape.size()), taken),
+                    b.Reshape(b.gradient(), taken)},
+                   Attributes(b.attributes()).Set("reduction", "add")));
+}
+
 // The indexing of GatherElements and ScatterElements: one index per element, along one axis.
 struct Elements {
   // Checks the indices, and returns the shape of the gathered result or of the updates.
@@ -222,7 +234,7 @@ std::vector<Op> IndexOps() {
   const auto axis = Declare<Gather>();
   const auto scatter = Declare<Gather, Scatter>();
   return {
-      {"Gather", "ax", axis, InferGather, RunGather, nullptr, kOnnx, ExpandGather},
+      {"Gather", "ax", axis, InferGather, RunGather, GatherGradient, kOnnx, ExpandGather},
       {"GatherElements", "ax", axis, InferRead<Elements>, RunRead<Elements>, GatherElementsGradient,
        kOnnx},
       {"GatherND", "ax", Declare<GatherNd>(), InferRead<Tuples>, RunRead<Tuples>, nullptr, kOnnx},

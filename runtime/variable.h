@@ -2,6 +2,7 @@
 #ifndef TINYRT_RUNTIME_VARIABLE_H_
 #define TINYRT_RUNTIME_VARIABLE_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -32,6 +33,12 @@ class Variable {
 
   // The current elements, where `device` can reach them.
   absl::StatusOr<tinyrt_buffer> On(const Device& device);
+
+  // It grows whenever the elements change.
+  uint64_t version() {
+    const std::lock_guard lock(mutex_);
+    return std::max(host_version_, remote_version_);
+  }
 
   // Records that `device` has changed the elements that On() gave it.
   void WrittenBy(const Device& device);

@@ -34,7 +34,7 @@ for folder in backends/cuda backends/cluster; do
   forbid "$folder" "$(any_of base runtime doctor ops compiler backends/cpu absl)"
 done
 # These compute through the public API. Two headers declare what else libtinyrt exports for them.
-for folder in models/samples.cc jobs tools; do
+for folder in models/{fast_start,networks,samples}.cc jobs tools; do
   forbid "$folder" "$(any_of base runtime doctor ops compiler backends formats train api data)" 'api/(c_handles|companions)\.h'
 done
 if grep -rni cuda runtime; then complain "runtime/ must not name a vendor"; fi

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <future>
 #include <span>
+#include <vector>
 
 #include "base/status.h"
 #include "tinyrt/dataset.h"
@@ -17,8 +18,21 @@ bool IsPixelType(DType dtype);
 // Checks the element type and shape of the images, and the shape of the labels.
 absl::Status CheckDataset(const Dataset& data);
 
-// Refuses labels that are not from 0 to `classes` - 1, naming the first.
+// Refuses labels, or pixels of masks, that are not from 0 to `classes` - 1, naming the first.
 absl::Status CheckLabels(const Tensor& labels, int64_t classes);
+
+// Whether the two share their tensors.
+bool IsSame(const Dataset& a, const Dataset& b);
+
+// 0, 1, 2...
+std::vector<int64_t> Counting(int64_t count);
+
+// A copy of some entries along the first axis.
+Tensor RowsOf(const Tensor& tensor, std::span<const int64_t> indices);
+
+// Some of the examples, whose images are read from `data` when they are needed. `data` must
+// outlive the result.
+Dataset Subset(const Dataset& data, std::vector<int64_t> indices);
 
 // Yields the images at the indices `order`, a batch at a time. For a data set that is not in
 // memory, the next batch is read in the background. `data` and `order` must outlive this object.

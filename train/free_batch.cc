@@ -6,6 +6,7 @@
 
 #include "compiler/specialise.h"
 #include "formats/network.h"
+#include "ops/registry.h"
 #include "runtime/plan.h"
 #include "train/head.h"
 
@@ -21,6 +22,35 @@ bool FreeFirstAxis(std::span<int64_t> sizes, int64_t batch) {
     return false;
   sizes[0] = open ? 0 : -1;
   return true;
+}
+
+// Copies a Concat along axis 1, and repeats for each example those operands that do not come from
+// the batch, such as a transformer's class token.
+absl::Status RecordConcat(const Node& node, const std::set<ValueId>& batched, Graph& graph,
+                          Inliner& copier) {
+  const auto is_batched = [&](ValueId id) { return batched.contains(id); };
+  const auto example = std::ranges::find_if(node.inputs, is_batched);
+  if (example == node.inputs.end() || std::ranges::all_of(node.inputs, is_batched))
+    return copier.Record(node);
+  const auto emit = [&](const char* op, const ValueIds& inputs, const Attributes& attributes = {}) {
+    return OrThrow(
+        graph.Record({Cat(node.name, "/", op), &GetOp(op), attributes, inputs}, {""}))[0];
+  };
+  // `repeats` is [batch, 1, 1...].
+  const ValueId shape = emit("Shape", copier.Translate({*example}));
+  const auto list = [&](const Ints& values) {
+    return graph.AddConstant(node.name + "/list", Tensor::Of(values, {std::ssize(values)}));
+  };
+  const ValueId rest =
+      emit("Min", {emit("Slice", {shape, list({1}), list({INT64_MAX})}), list({1})});
+  const ValueId repeats = emit("Concat", {emit("Slice", {shape, list({0}), list({1})}), rest},
+                               Attributes().SetInt("axis", 0));
+  ValueIds inputs = copier.Translate(node.inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!is_batched(node.inputs[i])) inputs[i] = emit("Expand", {inputs[i], repeats});
+  }
+  copier.Bind(node.outputs[0], emit("Concat", inputs, node.attributes));
+  return absl::OkStatus();
 }
 
 // Copies `source` with a free batch axis. Exporters also write the batch size into the constant
@@ -39,6 +69,10 @@ absl::StatusOr<Graph> Loosen(const Graph& source, int64_t batch) {
     if (std::any_of(node->inputs.begin(), node->inputs.end(),
                     [&](ValueId id) { return batched.contains(id); })) {
       batched.insert(node->outputs.begin(), node->outputs.end());
+    }
+    if (node->op->name == "Concat" && batch == 1 && node->attributes.Int("axis", 0) == 1) {
+      RETURN_IF_ERROR(RecordConcat(*node, batched, graph, copier));
+      continue;
     }
     const Tensor* given = node->op->name == "Reshape" && batched.contains(node->inputs[0])
                               ? source.value(node->inputs[1]).constant()

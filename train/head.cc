@@ -77,6 +77,33 @@ std::vector<bool> FindSources(const Graph& graph, ValueId id, std::optional<Valu
   return reached;
 }
 
+// Specialises `source` into `typed` for these inputs, so that `shapes` can tell each value's type.
+absl::Status FindTypes(const Graph& source, std::span<const TensorType> inputs, Graph& typed,
+                       Inliner& shapes) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const ValueId id = source.inputs()[i].value;
+    ASSIGN_OR_RETURN(const ValueId example, typed.AddInput(source.value(id).name, inputs[i]));
+    shapes.Bind(id, example);
+  }
+  for (const Node* node : source.LiveNodes()) RETURN_IF_ERROR(shapes.Specialise(*node));
+  return absl::OkStatus();
+}
+
+// Copies the inputs of `source` and the nodes that `end` is computed from. Returns the copy of
+// `end`.
+absl::StatusOr<ValueId> CopyUpTo(const Graph& source, ValueId end, Graph& graph, Inliner& copier) {
+  for (const auto& [id, declared] : source.inputs()) {
+    ASSIGN_OR_RETURN(const ValueId input, graph.AddInput(source.value(id).name, declared));
+    copier.Bind(id, input);
+  }
+  const std::vector<bool> kept = FindSources(source, end);
+  for (const Node* node : source.LiveNodes()) {
+    if (absl::c_any_of(node->outputs, [&](ValueId id) { return kept[static_cast<size_t>(id)]; }))
+      RETURN_IF_ERROR(copier.Record(*node));
+  }
+  return copier.Translate({end})[0];
+}
+
 // "conv1" matches "conv1" and "conv1.weight", but not "conv10". A '*' stands for any text.
 bool Matches(std::string_view pattern, std::string_view name) {
   const size_t star = pattern.find('*');
@@ -110,33 +137,44 @@ Tensor RandomTensor(const Shape& shape, float bound, uint64_t key) {
 }
 
 absl::StatusOr<Graph> ReplaceHead(const Graph& source, int64_t classes, uint64_t seed) {
-  ASSIGN_OR_RETURN(const Head head, FindHead(source));
-  const Node& old = *head.layer;
-  const std::vector<bool> kept = FindSources(source, old.inputs[0]);
   Graph typed;
-  Inliner shapes(typed, source);
+  Inliner shapes(typed, source, KeepsAll);
+  RETURN_IF_ERROR(FindTypes(source, ExampleInputs(source), typed, shapes));
+  const auto shape_of = [&](ValueId id) {
+    return typed.value(shapes.Translate({id})[0]).type->shape;
+  };
+  // Of several outputs of features, such as all tokens and their summary, the smallest is taken.
+  const Head head = FindHead(source).value_or(Head());
+  const ValueId output = head.layer != nullptr
+                             ? source.outputs()[head.output]
+                             : std::ranges::min(source.outputs(), {},
+                                                [&](ValueId id) { return Product(shape_of(id)); });
+  const ValueId cut = head.layer != nullptr ? head.layer->inputs[0] : output;
+  const Shape features = shape_of(cut);
+  if (features.size() < 2) return Unsupported("the model ends neither in a layer nor in features");
+
   Graph graph;
   Inliner copier(graph, source);
-  for (const auto& [id, declared] : source.inputs()) {
-    ASSIGN_OR_RETURN(const ValueId example,
-                     typed.AddInput(source.value(id).name, ExampleOf(declared)));
-    shapes.Bind(id, example);
-    ASSIGN_OR_RETURN(const ValueId input, graph.AddInput(source.value(id).name, declared));
-    copier.Bind(id, input);
-  }
-  for (const Node* node : source.LiveNodes()) {
-    RETURN_IF_ERROR(shapes.Specialise(*node));
-    if (absl::c_any_of(node->outputs, [&](ValueId id) { return kept[static_cast<size_t>(id)]; })) {
-      RETURN_IF_ERROR(copier.Record(*node));
-    }
-  }
-
-  const bool convolves = old.op->name == "Conv";
-  const Shape features = typed.value(shapes.Translate(old.inputs)[0]).type->shape;
-  Shape shape = convolves ? typed.value(shapes.Translate(old.inputs)[1]).type->shape
-                          : Shape{0, Product(features, 1)};
+  ASSIGN_OR_RETURN(ValueId x, CopyUpTo(source, cut, graph, copier));
+  const auto add = [&](const char* name, const Op& op, ValueIds inputs = {},
+                       Attributes attributes = {}) {
+    inputs.insert(inputs.begin(), x);
+    return Node{name, &op, std::move(attributes), std::move(inputs)};
+  };
+  std::vector<Node> tail;
+  const bool convolves = head.layer != nullptr && head.layer->op->name == "Conv";
+  Shape shape = convolves ? shape_of(head.layer->inputs[1]) : Shape{0, Product(features, 1)};
   shape[0] = classes;
-  if (convolves) shape[1] = features[1];
+  if (convolves || (head.layer == nullptr && features.size() > 3)) shape[1] = features[1];
+  if (head.layer == nullptr && features.size() > 3)
+    tail.push_back(add("head/pool", GetOp("GlobalAveragePool")));
+  if (head.layer == nullptr &&
+      features.size() == 3) {  // A transformer's first token sums up the rest.
+    shape[1] = features[2];
+    tail.push_back(add("head/first", GetOp("Gather"),
+                       {graph.AddConstant("head/zero", Tensor(DType::kInt64, {}))},
+                       Attributes().SetInt("axis", 1)));
+  }
   RETURN_IF_ERROR((TensorType{DType::kFloat32, shape}.Check()));
   const auto weight = [&](const char* name, const Shape& size) {
     const float bound = 1 / std::sqrt(static_cast<float>(Product(shape, 1)));
@@ -145,26 +183,67 @@ absl::StatusOr<Graph> ReplaceHead(const Graph& source, int64_t classes, uint64_t
                   RandomTensor(size, bound, KeyFor(seed, RandomUse::kWeights, size.size()))));
   };
   const ValueIds weights = {weight("head.weight", shape), weight("head.bias", {classes})};
-
-  std::vector<Node> tail = {{"head/flatten", &GetOp("Flatten"), {}, {}},
-                            {"head", &GetOp("Gemm"), Attributes().SetInt("transB", 1), weights}};
   if (convolves) {
-    tail = {{"head", old.op, Attributes(old.attributes).Erase("group"), weights},
-            {"head/pool", &GetOp("GlobalAveragePool"), {}, {}},
-            tail[0]};
-  } else if (features.size() == 2) {
-    tail.erase(tail.begin());
+    tail.push_back(
+        add("head", GetOp("Conv"), weights, Attributes(head.layer->attributes).Erase("group")));
+    tail.push_back(add("head/pool", GetOp("GlobalAveragePool")));
   }
-  if (head.ending != nullptr) tail.push_back({"head/softmax", head.ending, {}, {}});
-  ValueIds x = copier.Translate({old.inputs[0]});
+  if (features.size() > 2) tail.push_back(add("head/flatten", GetOp("Flatten")));
+  if (!convolves)
+    tail.push_back(add("head", GetOp("Gemm"), weights, Attributes().SetInt("transB", 1)));
+  if (head.ending != nullptr) tail.push_back(add("head/softmax", *head.ending));
   for (Node& node : tail) {
-    node.inputs.insert(node.inputs.begin(), x[0]);
-    ASSIGN_OR_RETURN(x, graph.Record(node, {&node == &tail.back()
-                                                ? source.value(source.outputs()[head.output]).name
-                                                : ""}));
+    node.inputs[0] = x;
+    const std::string name = &node != &tail.back() ? ""
+                             : output != cut       ? source.value(output).name
+                                                   : "scores";
+    ASSIGN_OR_RETURN(const ValueIds results, graph.Record(node, {name}));
+    x = results[0];
   }
-  graph.AddOutput(x[0]);
+  graph.AddOutput(x);
   return graph;
+}
+
+absl::StatusOr<Halves> CutBeforeHead(const Graph& source, const TensorType& input) {
+  ASSIGN_OR_RETURN(const Head head, FindHead(source));
+  const ValueId cut = head.layer->inputs[0];
+  Graph typed;
+  Inliner shapes(typed, source, KeepsAll);
+  RETURN_IF_ERROR(FindTypes(source, {&input, 1}, typed, shapes));
+  Shape features = typed.value(shapes.Translate({cut})[0]).type->shape;
+  if (std::exchange(features[0], -1) != input.shape[0])
+    return Unsupported("its features have no batch axis");
+
+  Halves halves;
+  Inliner front(halves.backbone, source);
+  ASSIGN_OR_RETURN(const ValueId end, CopyUpTo(source, cut, halves.backbone, front));
+  ASSIGN_OR_RETURN(const ValueIds flat,
+                   halves.backbone.Record({"features", &GetOp("Flatten"), {}, {end}}, {""}));
+  halves.backbone.AddOutput(flat[0]);
+
+  Graph& graph = halves.head;
+  ASSIGN_OR_RETURN(
+      const ValueId rows,
+      graph.AddInput("features", {DType::kFloat32, {kFreeAxis, 1, 1, Product(features, 1)}}));
+  const ValueId shape =
+      graph.AddConstant("features/shape", Tensor::Of(features, {std::ssize(features)}));
+  ASSIGN_OR_RETURN(const ValueIds start,
+                   graph.Record({"features", &GetOp("Reshape"), {}, {rows, shape}}, {""}));
+  Inliner back(graph, source);
+  back.Bind(cut, start[0]);
+  const ValueId output = source.outputs()[head.output];
+  const std::vector<bool> in_head = FindSources(source, output, cut);
+  for (const Node* node : source.LiveNodes()) {
+    if (!absl::c_any_of(node->outputs,
+                        [&](ValueId id) { return in_head[static_cast<size_t>(id)]; }))
+      continue;
+    const ValueId first = node->inputs.empty() ? cut : node->inputs[0];
+    if (node->op->name == "Shape" && first != cut && !in_head[static_cast<size_t>(first)])
+      return Unsupported("its head depends on the shape of an earlier value");
+    RETURN_IF_ERROR(back.Record(*node));
+  }
+  graph.AddOutput(back.Translate({output})[0]);
+  return halves;
 }
 
 absl::StatusOr<WeightRoles> AssignRoles(const Graph& source, const Recipe& recipe) {

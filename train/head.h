@@ -12,7 +12,16 @@
 namespace tinyrt {
 
 // A copy of `source` with a new, random head for `classes` classes. It shares the other weights.
+// If `source` has no head, its output is taken for features.
 absl::StatusOr<Graph> ReplaceHead(const Graph& source, int64_t classes, uint64_t seed);
+
+// A classifier cut in two before its head. Both parts share its weights.
+struct Halves {
+  Graph backbone;  // To features of [batch, count].
+  Graph head;      // From features of [batch, 1, 1, count].
+};
+// `input` is an example of the classifier's input.
+absl::StatusOr<Halves> CutBeforeHead(const Graph& source, const TensorType& input);
 
 // Finds the weights that the recipe freezes, and those whose learning rate it boosts.
 absl::StatusOr<WeightRoles> AssignRoles(const Graph& source, const Recipe& recipe);

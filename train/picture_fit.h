@@ -38,6 +38,7 @@ class PictureFit {
 
   int64_t scores() const { return scores_.count; }
   const Scores& output() const { return scores_; }
+  const TensorType& input() const { return input_; }
   int64_t example_size() const { return Product(picture_); }
 
   // Adds the nodes that load a batch, and returns the network's input and the labels. Only the

@@ -48,8 +48,9 @@ absl::Status CheckSame(const Cluster* cluster, const std::string& what, const st
 
 std::string Fingerprint(const Dataset& data) {
   uint64_t hash = 0;
-  for (const int64_t label : data.labels.values<int64_t>())
-    hash = MixKey(hash, static_cast<uint64_t>(label));
+  for (const uint8_t byte :
+       std::span(static_cast<const uint8_t*>(data.labels.data()), data.labels.bytes()))
+    hash = MixKey(hash, byte);
   return Cat(data.size(), " pictures of ", data.picture_shape(), " (labels' hash ",
              hash % 1'000'000, ")");
 }

@@ -3,27 +3,18 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "absl/algorithm/container.h"
 #include "compiler/specialise.h"
 #include "train/batches.h"
 #include "train/picture_fit.h"
-#include "train/ranks.h"
+#include "train/views.h"
 
 namespace tinyrt {
 namespace {
 
 constexpr uint64_t kMaxBatch = 128;
 constexpr uint64_t kMaxBatchElements = uint64_t{1} << 22;
-// The confusion matrix then takes at most 2 GiB.
-constexpr int64_t kMaxClasses = 16384;
-
-std::vector<int64_t> Counting(int64_t count) {
-  std::vector<int64_t> numbers(static_cast<size_t>(count));
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
 
 // The graph from images to scores. Sets `meaning` to how the scores are to be interpreted.
 absl::StatusOr<Graph> ScoringGraph(ModelState& model, const TensorType& images, Scores& meaning) {
@@ -50,14 +41,15 @@ Scorer::Scorer(std::shared_ptr<ModelState> model)
         return ScoringGraph(*model_, TensorType::Of(inputs[0]), meaning_);
       }) {}
 
-absl::StatusOr<Tensor> Scorer::Probabilities(const Tensor& images) {
+absl::StatusOr<Tensor> Scorer::Run(const Tensor& images) {
   const auto lock = model_->weights.Read();
   ASSIGN_OR_RETURN(Plan * plan, plans_.For({&images, 1}));
   ASSIGN_OR_RETURN(std::vector<Tensor> outputs, plan->AllocateOutputs());
   RETURN_IF_ERROR(plan->Run({&images, 1}, outputs));
   const Tensor scores = outputs[0].As(DType::kFloat32);
   const int64_t examples = images.shape()[0];
-  if (Product(scores.shape()) != examples * meaning_.count) {
+  const int64_t each = meaning_.count * Product(meaning_.pixels);
+  if (Product(scores.shape()) != examples * each) {
     return Invalid("the model gives ", scores.shape(), " for a batch of ", images.shape()[0]);
   }
   if (absl::c_any_of(scores.values<float>(), [](float score) { return std::isnan(score); })) {
@@ -65,59 +57,42 @@ absl::StatusOr<Tensor> Scorer::Probabilities(const Tensor& images) {
                 "the model's scores are NaN: its training diverged; train it again with a lower "
                 "learning rate");
   }
-  return meaning_.ToProbabilities(scores.Reshaped({examples, meaning_.count}));
+  return scores.Reshaped({examples, each});
 }
 
-Evaluation Scorer::Evaluate(const Dataset& data) {
-  ModelState& state = *model_;
-  auto lock = state.weights.Read();
-  const PictureFit fit = OrThrow(PictureFit::Create(state.network, data.picture_shape()));
-  const int64_t classes = std::max<int64_t>(2, fit.scores());
-  OrThrow(CheckLabels(data.labels, classes));
-  if (classes > kMaxClasses)
-    OrThrow(Unsupported("the model has ", classes, " classes; the limit is ", kMaxClasses));
-  const auto each =
-      static_cast<uint64_t>(std::max(fit.example_size(), Product(data.picture_shape())));
+absl::StatusOr<Tensor> Scorer::Probabilities(const Tensor& images) {
+  ASSIGN_OR_RETURN(Tensor scores, Run(images));
+  if (!model_->network.metadata.test_augmentation || !meaning_.pixels.empty())
+    return meaning_.ToProbabilities(scores);
+  // A view that is not moved counts twice.
+  constexpr float kShare = 1.0F / 8;
+  const Shape& shape = images.shape();
+  const std::span<float> mean = scores.mutable_values<float>();
+  for (float& score : mean) score *= 2 * kShare;
+  for (const auto& [mirrored, shift] :
+       {std::pair(true, 0.0F), {false, -1}, {true, -1}, {false, 1}, {true, 1}}) {
+    const View view = {
+        mirrored, {shift / static_cast<float>(shape[2])}, {shift / static_cast<float>(shape[3])}};
+    ASSIGN_OR_RETURN(const Tensor more,
+                     Run(Apply(std::vector(static_cast<size_t>(shape[0]), view), images)));
+    for (size_t i = 0; i < mean.size(); ++i)
+      mean[i] += (shift == 0 ? 2 : 1) * kShare * more.values<float>()[i];
+  }
+  return meaning_.ToProbabilities(scores);
+}
+
+void Scorer::ForEachBatch(const Dataset& data, std::span<const int64_t> order,
+                          const std::function<void(const Tensor&)>& visit) {
+  auto lock = model_->weights.Read();
+  const PictureFit fit = OrThrow(PictureFit::Create(model_->network, data.picture_shape()));
+  // A network that scores each pixel has many channels at the full size.
+  const auto each = static_cast<uint64_t>(std::max(
+      {fit.example_size(), Product(data.picture_shape()), 16 * Product(fit.output().pixels)}));
   size_t batch_size = std::clamp<uint64_t>(std::bit_floor(kMaxBatchElements / each), 1, kMaxBatch);
-  if (!state.GraphForBatch(static_cast<int64_t>(batch_size)).ok()) batch_size = 1;
+  if (!model_->GraphForBatch(static_cast<int64_t>(batch_size)).ok()) batch_size = 1;
   lock.unlock();
-
-  const Cluster* cluster = state.context->cluster();
-  OrThrow(CheckSame(cluster, "data", Fingerprint(data)));
-  const Share share = ShareOf(cluster, data.size());
-  std::vector<int64_t> own(static_cast<size_t>(share.count));
-  std::iota(own.begin(), own.end(), share.first);
-  // Each example's predicted class and its probability. Entries for other ranks' examples stay zero
-  // until the sum over the ranks fills them in.
-  std::vector<float> answers(2 * data.labels.size());
-  const auto width = static_cast<size_t>(classes);
-  Batches batches(data, own, batch_size);
-  for (size_t done = 0; done < own.size();) {
-    const Tensor probabilities = OrThrow(Probabilities(batches.Next()));
-    for (size_t at = 0; at < probabilities.size(); at += width, ++done) {
-      const std::span<const float> row = probabilities.values<float>().subspan(at, width);
-      const auto guess = absl::c_max_element(row);
-      const auto example = static_cast<size_t>(own[done]);
-      answers[2 * example] = static_cast<float>(guess - row.begin());
-      answers[2 * example + 1] = *guess;
-    }
-  }
-  if (cluster != nullptr) OrThrow(cluster->Sum(answers));
-
-  Evaluation result = {data.size(), 0, std::vector(width, std::vector<int64_t>(width)), {}};
-  for (size_t example = 0; example < data.labels.size(); ++example) {
-    const int64_t label = data.labels.values<int64_t>()[example];
-    const auto guess = static_cast<int64_t>(answers[2 * example]);
-    ++result.confusion[static_cast<size_t>(label)][static_cast<size_t>(guess)];
-    if (guess != label)
-      result.mistakes.push_back({static_cast<int64_t>(example), guess, answers[2 * example + 1]});
-  }
-  absl::c_stable_sort(result.mistakes, [](const Mistake& a, const Mistake& b) {
-    return a.probability > b.probability;
-  });
-  result.accuracy = static_cast<double>(result.examples - std::ssize(result.mistakes)) /
-                    static_cast<double>(result.examples);
-  return result;
+  Batches batches(data, order, batch_size);
+  for (size_t done = 0; done < order.size(); done += batch_size) visit(batches.Next());
 }
 
 }  // namespace tinyrt

@@ -1,4 +1,4 @@
-// Runs a classifier on pictures. It implements tinyrt::Classifier and Evaluate().
+// Runs a classifier on pictures. It implements tinyrt::Classifier.
 #ifndef TINYRT_TRAIN_SCORER_H_
 #define TINYRT_TRAIN_SCORER_H_
 
@@ -17,11 +17,15 @@ class Scorer {
 
   ModelState& model() const { return *model_; }
 
-  // [examples, channels, height, width] -> [examples, classes]
+  // The model's own scores for [examples, channels, height, width], as floats.
+  absl::StatusOr<Tensor> Run(const Tensor& images);
+  // As Classifier::Probabilities().
   absl::StatusOr<Tensor> Probabilities(const Tensor& images);
 
-  // Reports failure by throwing, because the user's Dataset::read may throw too.
-  Evaluation Evaluate(const Dataset& data);
+  // Calls `visit` with the images at `order`, in batches of a size that suits the model. Reports
+  // failure by throwing, because the user's Dataset::read may throw too.
+  void ForEachBatch(const Dataset& data, std::span<const int64_t> order,
+                    const std::function<void(const Tensor&)>& visit);
 
  private:
   std::shared_ptr<ModelState> model_;

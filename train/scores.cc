@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "compiler/specialise.h"
+#include "tinyrt/dataset.h"
 
 namespace tinyrt {
 namespace {
@@ -103,6 +104,12 @@ bool CouldBeScores(const TensorType& type, int64_t batch) {
          *std::max_element(shape.begin() + 1, shape.end()) == Product(shape, 1);
 }
 
+bool CouldBeScoresOfPixels(const TensorType& type, const Shape& images) {
+  const Shape& shape = type.shape;
+  return IsFloat(type.dtype) && shape.size() == 4 && images.size() == 4 && shape[1] > 0 &&
+         shape[1] < kNoClass && shape == Shape{images[0], shape[1], images[2], images[3]};
+}
+
 struct Candidate {
   Scores scores;
   Origin origin;
@@ -150,20 +157,34 @@ void Softmax(std::span<float> scores) {
 
 }  // namespace
 
-Tensor Scores::ToProbabilities(Tensor values) const {
-  const std::span<float> all = values.mutable_values<float>();
-  const auto classes = static_cast<size_t>(count);
-  if (certainty) {
-    for (float& value : all) value /= *certainty;
-  } else if (count == 1) {
-    for (float& value : all) value = 1 / (1 + std::exp(-value));
-  } else {
-    for (size_t at = 0; at < all.size(); at += classes) Softmax(all.subspan(at, classes));
+Tensor Scores::ToProbabilities(const Tensor& values) const {
+  Shape shape = {values.shape()[0], std::max<int64_t>(2, count)};
+  shape.insert(shape.end(), pixels.begin(), pixels.end());
+  Tensor probabilities(DType::kFloat32, shape);
+  const int64_t area = Product(pixels);
+  std::vector<float> row;
+  for (int64_t place = 0; place < shape[0] * area; ++place) {
+    const float* in = values.values<float>().data() + place / area * count * area + place % area;
+    row.clear();
+    for (int64_t c = 0; c < count; ++c) row.push_back(in[c * area] / certainty.value_or(1));
+    if (count == 1) row.insert(row.begin(), certainty ? 1 - row[0] : 0);
+    if (!certainty) Softmax(row);
+    float* out = probabilities.mutable_values<float>().data() + place / area * shape[1] * area +
+                 place % area;
+    for (int64_t c = 0; c < shape[1]; ++c) out[c * area] = row[static_cast<size_t>(c)];
   }
-  if (count > 1) return values;
-  std::vector<float> pairs;
-  for (const float second : all) pairs.insert(pairs.end(), {1 - second, second});
-  return Tensor::Of(pairs, {std::ssize(all), 2});
+  return probabilities;
+}
+
+absl::Status Scores::CheckSuits(const Tensor& labels) const {
+  const Shape& shape = labels.shape();
+  const Shape given = shape.size() == 3 ? Shape{shape[1], shape[2]} : Shape();
+  if (given == pixels) return absl::OkStatus();
+  const auto each = [](const Shape& size) {
+    return size.empty() ? std::string("picture") : Cat("of ", size[1], "x", size[0], " pixels");
+  };
+  return Invalid("the model gives a class to each ", each(pixels),
+                 ", but the data has one for each ", each(given));
 }
 
 absl::StatusOr<Scores> FindScores(const Graph& network, std::span<const TensorType> inputs,
@@ -172,16 +193,26 @@ absl::StatusOr<Scores> FindScores(const Graph& network, std::span<const TensorTy
   const TensorType batch = inputs.empty() ? TensorType() : inputs[0];
   Origins origins = Trace(network);
   std::vector<Candidate> candidates;
+  std::vector<Candidate> maps;
   std::vector<std::string> types;
   for (size_t i = 0; i < fixed.outputs().size(); ++i) {
     const TensorType& type = *fixed.value(fixed.outputs()[i]).type;
     types.push_back(type.ToString());
-    if (batch.shape.empty() || !CouldBeScores(type, batch.shape[0])) continue;
+    if (batch.shape.empty()) continue;
     const ValueId id = network.outputs()[i];
-    candidates.push_back({{i, type.size() / batch.shape[0], origins[id].certainty},
-                          origins[id],
-                          network.value(id).name});
+    Candidate candidate = {
+        {i, type.size() / std::max<int64_t>(1, batch.shape[0]), origins[id].certainty},
+        origins[id],
+        network.value(id).name};
+    if (CouldBeScores(type, batch.shape[0])) {
+      candidates.push_back(candidate);
+    } else if (CouldBeScoresOfPixels(type, batch.shape)) {
+      candidate.scores.count = type.shape[1];
+      candidate.scores.pixels = {type.shape[2], type.shape[3]};
+      maps.push_back(candidate);
+    }
   }
+  if (candidates.empty()) candidates = std::move(maps);
   if (candidates.empty()) {
     return Invalid("a classifier gives float32 [batch, classes], but for ", batch.ToString(),
                    " the model gives ", absl::StrJoin(types, " and "));

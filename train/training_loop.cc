@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -14,8 +13,10 @@
 #include "ops/registry.h"
 #include "train/batches.h"
 #include "train/divergence.h"
+#include "train/evaluation.h"
 #include "train/head.h"
 #include "train/ranks.h"
+#include "train/views.h"
 
 namespace tinyrt {
 namespace {
@@ -23,9 +24,7 @@ namespace {
 // The target time between two readings of the loss. Each reading has to wait for the GPU.
 constexpr double kSecondsPerReading = 0.1;
 
-std::vector<int64_t> Shuffled(int64_t count, uint64_t key) {
-  std::vector<int64_t> order(static_cast<size_t>(count));
-  std::iota(order.begin(), order.end(), 0);
+std::vector<int64_t> Shuffled(std::vector<int64_t> order, uint64_t key) {
   for (size_t i = order.size(); i > 1; --i) std::swap(order[i - 1], order[MixKey(key, i) % i]);
   return order;
 }
@@ -71,12 +70,13 @@ absl::StatusOr<Graph> TrainingLoop::StepGraph(std::span<const TensorType> types)
   types = types.subspan(kScalars);
   const bool indexed = types.size() == 1;
   const int64_t batch_size = types[0].shape.empty() ? 1 : types[0].shape[0];
-  ASSIGN_OR_RETURN(const Graph* network, model_->GraphForBatch(batch_size));
+  ASSIGN_OR_RETURN(const Graph* network,
+                   (indexed && frozen_ ? frozen_->head() : model_)->GraphForBatch(batch_size));
   StepInputs in = {{}, {}, scalars[kStep], scalars[kRate], {}};
   if (cluster_ != nullptr) in.part = {scalars[kFirstRow], scalars[kShare]};
   if (indexed) {
     ASSIGN_OR_RETURN(const ValueId indices, graph.AddInput("indices", types[0]));
-    ASSIGN_OR_RETURN(const ValueIds batch, data_->AddBatch(graph, indices, in, training_.recipe));
+    ASSIGN_OR_RETURN(const ValueIds batch, data_->AddBatch(graph, indices, in));
     in.examples = {batch[0]};
     in.targets = {batch[1]};
   }
@@ -111,18 +111,92 @@ void TrainingLoop::ForgetPlans() {
 }
 
 absl::Status TrainingLoop::UseData(const Dataset& given) {
-  if (data_ && data_->Holds(given)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(TrainingSet set,
-                   TrainingSet::Create(given, model_->network, training_.recipe.batch_size));
-  RETURN_IF_ERROR(CheckSame(cluster_, "data", Fingerprint(given)));
-  if (training_.examples != 0 && training_.examples != given.size()) {
-    return Invalid("this run began on ", training_.examples, " examples, and cannot go on with ",
-                   given.size());
+  Recipe recipe = training_.recipe;
+  if (!data_ || !IsSame(given_, given)) {
+    data_.reset();
+    ForgetPlans();
+    ASSIGN_OR_RETURN(TrainingSet set, TrainingSet::Create(given, model_->network, recipe));
+    RETURN_IF_ERROR(CheckSame(cluster_, "data", Fingerprint(given)));
+    const int64_t examples = std::ssize(parts_.emplace(given, recipe).training);
+    if (training_.examples != 0 && training_.examples != examples) {
+      return Invalid("this run began on ", training_.examples, " examples, and cannot go on with ",
+                     examples);
+    }
+    training_.examples = examples;
+    if (!frozen_ && takes_labels()) frozen_ = FrozenBackbone::For(*model_, recipe, given);
+    given_ = given;
+    features_ = {};
+    data_ = std::move(set);
   }
-  training_.examples = given.size();
-  data_ = std::move(set);
+  if (!frozen_) return absl::OkStatus();
+  const auto lock = model_->weights.Read();
+  const Dataset features = frozen_->FeaturesOf(given, std::exchange(recipe.flip, false));
+  if (IsSame(features, features_)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(data_, TrainingSet::Create(features, frozen_->head()->network, recipe));
+  features_ = features;
   ForgetPlans();
   return absl::OkStatus();
+}
+
+std::vector<int64_t> TrainingLoop::OrderFor(int64_t epoch) const {
+  const Recipe& recipe = training_.recipe;
+  std::vector<int64_t> order = Shuffled(
+      parts_->training, KeyFor(recipe.seed, RandomUse::kShuffle, static_cast<uint64_t>(epoch)));
+  for (int64_t& example : order) {
+    if (frozen_ && RandomView(recipe, epoch, example).mirrored) example += given_.size();
+  }
+  return order;
+}
+
+Evaluation TrainingLoop::Evaluate(const Dataset& data) {
+  if (!frozen_ && !data_ && takes_labels())
+    frozen_ = FrozenBackbone::For(*model_, training_.recipe, data);
+  if (!frozen_) return EvaluateModel(model_, data);
+  OrThrow(CheckDataset(data));
+  const auto lock = model_->weights.Read();
+  return EvaluateModel(frozen_->head(), frozen_->FeaturesOf(data, false));
+}
+
+Evaluation TrainingLoop::Validate(const Dataset& data) {
+  OrThrow(UseData(data));
+  const std::vector<int64_t>& examples = parts_->validation;
+  if (examples.empty())
+    OrThrow(
+        Invalid("no example is left out for validation: that takes a share above 0, and a class of "
+                "two examples"));
+  Evaluation result = frozen_ ? EvaluateModel(frozen_->head(), Subset(features_, examples))
+                              : EvaluateModel(model_, Subset(data, examples));
+  for (Mistake& mistake : result.mistakes)
+    mistake.example = examples[static_cast<size_t>(mistake.example)];
+  if (training_.best && training_.best->loss <= result.loss) return result;
+  const auto lock = model_->weights.Read();
+  BestSoFar& best = training_.best.emplace(BestSoFar{training_.step, result.loss});
+  for (const GraphValue& value : model_->network.graph.values()) {
+    if (value.kind == GraphValue::Kind::kVariable && !roles_.frozen.contains(value.storage.get()))
+      best.weights[value.name] = OrThrow(value.storage->Read());
+  }
+  return result;
+}
+
+// The labels of Step(), as its graph takes them.
+absl::StatusOr<Tensor> TrainingLoop::TargetsFor(const std::vector<Tensor>& inputs,
+                                                const Tensor& labels) {
+  const Recipe& recipe = training_.recipe;
+  if (labels.shape().size() != 3 && (recipe.class_weights.empty() || labels.shape().size() != 1)) {
+    // RunStep() checks their range, since the first plan finds the number of classes.
+    if (labels.dtype() != DType::kInt64) return CheckLabels(labels, 0);
+    return labels;
+  }
+  if (classes_ == 0) {
+    const auto lock = model_->weights.Read();
+    ASSIGN_OR_RETURN(const Graph* network, model_->GraphForBatch(labels.shape()[0]));
+    ASSIGN_OR_RETURN(const Scores scores, FindScores(*network, TypesOf(inputs)));
+    RETURN_IF_ERROR(scores.CheckSuits(labels));
+    classes_ = scores.count;
+  }
+  RETURN_IF_ERROR(CheckLabels(labels, classes_));
+  RETURN_IF_ERROR(CheckClassWeights(recipe, classes_));
+  return WeightedTargets(labels, classes_, recipe);
 }
 
 // `own` is this rank's part of a batch of `rows`. A `risky` step is undone if it diverges.
@@ -136,7 +210,7 @@ absl::Status TrainingLoop::RunStep(std::span<Tensor> inputs, float rate, Share o
   inputs[kAllRows].mutable_values<float>()[0] = static_cast<float>(rows);
   const auto lock = model_->weights.Write();
   ASSIGN_OR_RETURN(Plan * plan, plans_->For(inputs));
-  if (inputs.size() > kScalars + 1 && takes_labels())
+  if (inputs.size() > kScalars + 1 && takes_labels() && inputs.back().dtype() == DType::kInt64)
     RETURN_IF_ERROR(CheckLabels(inputs.back(), classes_));
   RETURN_IF_ERROR(risky ? RunOrUndo(*plan, inputs) : plan->Run(inputs, {}));
   ++training_.step;
@@ -175,8 +249,7 @@ absl::StatusOr<Progress> TrainingLoop::TrainEpoch(
   const int64_t epoch = training_.step / steps;
   if (epoch >= recipe.epochs)
     return Invalid("all ", recipe.epochs, " epochs of the recipe are done");
-  const std::vector<int64_t> order = Shuffled(
-      training_.examples, KeyFor(recipe.seed, RandomUse::kShuffle, static_cast<uint64_t>(epoch)));
+  const std::vector<int64_t> order = OrderFor(epoch);
   RETURN_IF_ERROR(loss_sum_->Write(Tensor(DType::kFloat32, {})));
   step_seconds_.reserve(step_seconds_.size() + static_cast<size_t>(steps));
 
@@ -206,19 +279,16 @@ absl::StatusOr<Progress> TrainingLoop::TrainEpoch(
   const std::vector<int64_t> own = OwnExamples(
       cluster_, std::span(order).subspan(static_cast<size_t>(progress.step * recipe.batch_size)),
       recipe.batch_size);
-  auto next = own.begin();
-  std::optional<Batches> streamed;
-  if (given.read)
-    streamed.emplace(given, own, std::max<int64_t>(1, ShareOf(cluster_, recipe.batch_size).count));
+  TrainingSet::Epoch batches(
+      *data_, frozen_ ? features_ : given, epoch, own,
+      static_cast<size_t>(std::max<int64_t>(1, ShareOf(cluster_, recipe.batch_size).count)));
   for (bool go_on = true; go_on && progress.step < steps;) {
     const int64_t rows = std::min<int64_t>(recipe.batch_size,
                                            training_.examples - progress.step * recipe.batch_size);
     const Share share = ShareOf(cluster_, rows);
     const int64_t count = std::max<int64_t>(1, share.count);
     if (std::cmp_not_equal(batch.size(), count)) batch = Tensor(DType::kInt64, {count});
-    const std::span<int64_t> indices = batch.mutable_values<int64_t>();
-    std::copy_n(std::exchange(next, next + count), count, indices.begin());
-    if (streamed) data_->SetBatch(streamed->Next(), indices);
+    batches.Next(batch.mutable_values<int64_t>());
     RETURN_IF_ERROR(
         RunStep(inputs, LearningRate(recipe, training_.step, steps * recipe.epochs), share, rows));
     ++progress.step;
@@ -227,7 +297,7 @@ absl::StatusOr<Progress> TrainingLoop::TrainEpoch(
     if (progress.step == steps || unread_steps >= steps_per_reading) RETURN_IF_ERROR(read());
     // Finish the background read first, since the callback may also read the data set, for example
     // to evaluate on it.
-    if (streamed) streamed->Wait();
+    batches.Wait();
     ASSIGN_OR_RETURN(const bool stop, OnAnyRank(cluster_, on_step && !on_step(progress)));
     go_on = !stop;
   }
@@ -249,6 +319,9 @@ absl::StatusOr<double> TrainingLoop::Step(const std::vector<Tensor>& inputs,
   std::vector<Tensor> tensors = NewScalars();
   tensors.insert(tensors.end(), inputs.begin(), inputs.end());
   tensors.insert(tensors.end(), targets.begin(), targets.end());
+  if (takes_labels() && targets.size() == 1) {
+    ASSIGN_OR_RETURN(tensors.back(), TargetsFor(inputs, targets[0]));
+  }
   RETURN_IF_ERROR(loss_sum_->Write(Tensor(DType::kFloat32, {})));
   const Shape& shape = tensors[kScalars].shape();
   ASSIGN_OR_RETURN(const auto placed, PlaceRows(cluster_, shape.empty() ? 1 : shape[0]));

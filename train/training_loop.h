@@ -12,6 +12,7 @@
 #include "compiler/training.h"
 #include "formats/checkpoint.h"
 #include "runtime/plan_cache.h"
+#include "train/frozen_backbone.h"
 #include "train/model_state.h"
 #include "train/training_set.h"
 
@@ -30,6 +31,10 @@ class TrainingLoop {
   absl::Status Save(const std::filesystem::path& path) const;
   double images_per_second() const;
 
+  // These throw Error.
+  Evaluation Evaluate(const Dataset& data);
+  Evaluation Validate(const Dataset& data);
+
   // What a checkpoint holds beside the model.
   TrainingState& training() { return training_; }
   int64_t steps_per_epoch() const;
@@ -40,6 +45,8 @@ class TrainingLoop {
   absl::StatusOr<Graph> StepGraph(std::span<const TensorType> types);
   void ForgetPlans();
   absl::Status UseData(const Dataset& given);
+  std::vector<int64_t> OrderFor(int64_t epoch) const;
+  absl::StatusOr<Tensor> TargetsFor(const std::vector<Tensor>& inputs, const Tensor& labels);
   absl::Status RunStep(std::span<Tensor> inputs, float rate, Share own, int64_t rows,
                        bool risky = false);
   absl::Status RunOrUndo(Plan& plan, std::span<const Tensor> inputs) const;
@@ -50,6 +57,10 @@ class TrainingLoop {
   TrainingState training_;
   WeightRoles roles_;
   std::shared_ptr<Variable> loss_sum_ = std::make_shared<Variable>(Tensor(DType::kFloat32, {}));
+  Dataset given_;  // The data of the last TrainEpoch(), to recognise it by.
+  std::optional<Parts> parts_;
+  std::optional<FrozenBackbone> frozen_;
+  Dataset features_;  // With `frozen_`, what is trained on in place of `given_`.
   std::optional<TrainingSet> data_;
   int64_t classes_ = 0;  // Known once Step() has made a plan.
   std::optional<PlanCache> plans_;

@@ -1,40 +1,77 @@
 // A data set stored in graph variables, so that batches are assembled on the device. For a data set
-// that is not in memory, the variables hold one batch at a time.
+// that is not in memory, or that the host augments, the variables hold one batch at a time.
 #ifndef TINYRT_TRAIN_TRAINING_SET_H_
 #define TINYRT_TRAIN_TRAINING_SET_H_
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "base/status.h"
 #include "compiler/training.h"
 #include "tinyrt/dataset.h"
+#include "train/batches.h"
 #include "train/picture_fit.h"
 
 namespace tinyrt {
+
+// The examples that a recipe trains on, and those that it leaves out for validation.
+struct Parts {
+  Parts(const Dataset& data, const Recipe& recipe);
+
+  std::vector<int64_t> training;
+  std::vector<int64_t> validation;
+};
+
+// Labels or masks as the float targets of StepInputs, with the recipe's smoothing and class
+// weights.
+Tensor WeightedTargets(const Tensor& labels, int64_t classes, const Recipe& recipe);
+
+absl::Status CheckClassWeights(const Recipe& recipe, int64_t classes);
 
 class TrainingSet {
  public:
   // Checks that `network` can classify `data`. The result shares `data`'s tensors without copying.
   static absl::StatusOr<TrainingSet> Create(const Dataset& data, const Network& network,
-                                            int64_t batch_size);
-
-  bool Holds(const Dataset& data) const;
+                                            const Recipe& recipe);
 
   // As PictureFit::AddBatch(), for the rows at `indices`.
-  absl::StatusOr<ValueIds> AddBatch(Graph& graph, ValueId indices, const StepInputs& step,
-                                    const Recipe& recipe) const;
+  absl::StatusOr<ValueIds> AddBatch(Graph& graph, ValueId indices, const StepInputs& step) const;
 
-  // For a data set that is not in memory. Copies `images`, the examples at `indices`, and their
-  // labels into the variables, and rewrites `indices` to the rows that now hold them: 0, 1, 2...
-  void SetBatch(const Tensor& images, std::span<int64_t> indices);
+  // The batches of one epoch. `set`, `data` and `order` must outlive it.
+  class Epoch {
+   public:
+    Epoch(TrainingSet& set, const Dataset& data, int64_t number, std::span<const int64_t> order,
+          size_t batch_size);
+    Epoch(const Epoch&) = delete;
+    Epoch& operator=(const Epoch&) = delete;
+
+    // Makes the next batch ready, and sets `indices` to its rows in the variables.
+    void Next(std::span<int64_t> indices);
+    // As Batches::Wait().
+    void Wait() const;
+
+   private:
+    Tensor Augment(const Tensor& pictures, std::span<const int64_t> examples) const;
+
+    TrainingSet& set_;
+    int64_t number_;
+    std::span<const int64_t> rest_;
+    Dataset shown_;
+    std::optional<Batches> batches_;
+  };
 
  private:
   PictureFit fit_;
-  Dataset data_;
+  Recipe recipe_;
+  Tensor all_labels_;
+  bool host_augments_ = false;
+  bool streamed_ = false;
   std::shared_ptr<Variable> images_;
   std::shared_ptr<Variable> labels_;
+  std::shared_ptr<Variable> targets_;  // For masks or class weights: one batch's WeightedTargets().
 };
 
 }  // namespace tinyrt

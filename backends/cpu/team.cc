@@ -115,6 +115,7 @@ void Team::Wait(uint32_t seen, Clock::duration patience) {
     for (int spin = 0; spin < kSpinsPerLook; ++spin, hwy::Pause()) {
       if (signals_.load(std::memory_order_relaxed) != seen) return;
     }
+    std::this_thread::yield();  // The member that we wait for may be waiting for our core.
   }
   std::unique_lock lock(mutex_);
   ++sleepers_;

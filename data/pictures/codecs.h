@@ -16,6 +16,9 @@ struct Decoded {
 };
 
 absl::StatusOr<Decoded> DecodePng(std::string_view bytes);
+// The numbers that a PNG stores, for a mask: without alpha, and with a coloured palette's indices
+// in place of its colours. 16-bit grey has two channels, the high byte first.
+absl::StatusOr<Picture> DecodePngValues(std::string_view bytes);
 absl::StatusOr<Decoded> DecodeJpeg(std::string_view bytes, size_t enough);
 absl::StatusOr<Decoded> DecodeBmp(std::string_view bytes);
 absl::StatusOr<Decoded> DecodePnm(std::string_view bytes);

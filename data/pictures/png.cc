@@ -24,7 +24,7 @@ class PngReader {
   PngReader& operator=(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  absl::StatusOr<Decoded> Read() {
+  absl::StatusOr<Decoded> Read(bool as_values) {
     // Deflate cannot shrink anything to less than 1/1032.
     const uint64_t most_bits = uint64_t{rest_.size()} * 1032 * 8;
     RETURN_IF_ERROR(Try([&] {
@@ -37,12 +37,14 @@ class PngReader {
     RETURN_IF_ERROR(CheckSize(height, width, most_bits / depth / png_get_channels(png_, info_)));
     int passes = 0;
     RETURN_IF_ERROR(Try([&] {
-      png_set_expand(png_);
-      png_set_scale_16(png_);
+      as_values&& HasColouredPalette() ? png_set_packing(png_) : png_set_expand(png_);
+      if (as_values) png_set_strip_alpha(png_);
+      if (!as_values || (png_get_color_type(png_, info_) & PNG_COLOR_MASK_COLOR) != 0)
+        png_set_scale_16(png_);
       passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
     }));
-    const size_t channels = png_get_channels(png_, info_);
+    const size_t channels = png_get_rowbytes(png_, info_) / width;
     Picture picture(height, width, channels);
     picture.sixteen_bits = depth == 16;
     RETURN_IF_ERROR(Try([&] {
@@ -59,6 +61,15 @@ class PngReader {
   }
 
  private:
+  bool HasColouredPalette() const {
+    png_colorp colours = nullptr;
+    int count = 0;
+    png_get_PLTE(png_, info_, &colours, &count);
+    return png_get_color_type(png_, info_) == PNG_COLOR_TYPE_PALETTE &&
+           std::any_of(colours, colours + count,
+                       [](png_color c) { return c.red != c.green || c.red != c.blue; });
+  }
+
   // libpng exits `work` by longjmp on an error, so `work` must hold no object with a destructor.
   template <typename Work>
   absl::Status Try(const Work& work) {
@@ -87,16 +98,34 @@ class PngReader {
   png_infop info_;
 };
 
+// Pascal VOC's colours: the bits of a class's number are dealt out to red, green and blue, from
+// their highest bits down.
+std::vector<uint8_t> ClassColours() {
+  std::vector<uint8_t> colours(size_t{3} * 256);
+  for (size_t number = 0; number < 256; ++number) {
+    for (size_t bit = 0; bit < 8; ++bit)
+      colours[3 * number + bit % 3] |= static_cast<uint8_t>((number >> bit & 1) << (7 - bit / 3));
+  }
+  return colours;
+}
+
 }  // namespace
 
-absl::StatusOr<Decoded> DecodePng(std::string_view bytes) { return PngReader(bytes).Read(); }
+absl::StatusOr<Decoded> DecodePng(std::string_view bytes) { return PngReader(bytes).Read(false); }
+
+absl::StatusOr<Picture> DecodePngValues(std::string_view bytes) {
+  ASSIGN_OR_RETURN(Decoded decoded, PngReader(bytes).Read(true));
+  return std::move(decoded.picture);
+}
 
 std::string TINYRT_CXX_ABI::EncodePng(const Tensor& picture) {
-  const Shape& shape = picture.shape();
+  Shape shape = picture.shape();
+  const bool mask = shape.size() == 2;
+  if (mask) shape.insert(shape.begin(), 1);
   if (picture.dtype() != DType::kUint8 || shape.size() != 3 || (shape[0] != 1 && shape[0] != 3) ||
       picture.size() == 0 || picture.size() > kMaxPixels) {
     OrThrow(Invalid("a PNG is made of uint8 [1 or 3, height, width], not of ",
-                    NameOf(picture.dtype()), " ", shape));
+                    NameOf(picture.dtype()), " ", picture.shape()));
   }
   const auto channels = static_cast<size_t>(shape[0]);
   const size_t area = picture.size() / channels;
@@ -107,10 +136,12 @@ std::string TINYRT_CXX_ABI::EncodePng(const Tensor& picture) {
   image.version = PNG_IMAGE_VERSION;
   image.width = static_cast<png_uint_32>(shape[2]);
   image.height = static_cast<png_uint_32>(shape[1]);
-  image.format = channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB;
+  image.colormap_entries = mask ? 256 : 0;
+  image.format = mask ? PNG_FORMAT_RGB_COLORMAP : channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB;
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
   std::string bytes(size, '\0');
-  if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels.data(), 0, nullptr) == 0)
+  if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels.data(), 0,
+                                ClassColours().data()) == 0)
     OrThrow(Fail(ErrorCode::kInternal, "libpng cannot write the picture: ", image.message));
   bytes.resize(size);
   return bytes;

@@ -29,6 +29,37 @@ bool LooksLikeMnist(const Dataset& data) {
   return 10 * alike >= 9 * kLooks;
 }
 
+// Each pixel of `picture` gets the likeliest class at its place in [1, classes, height, width].
+Tensor MaskOf(const Tensor& probabilities, const Picture& picture) {
+  const auto height = static_cast<size_t>(probabilities.shape()[2]);
+  const auto width = static_cast<size_t>(probabilities.shape()[3]);
+  const std::span<const float> all = probabilities.values<float>();
+  std::vector<uint8_t> likeliest(height * width);
+  for (size_t at = 0; at < all.size(); ++at) {
+    uint8_t& best = likeliest[at % likeliest.size()];
+    if (all[at] > all[best * likeliest.size() + at % likeliest.size()])
+      best = static_cast<uint8_t>(at / likeliest.size());
+  }
+  Tensor mask(DType::kUint8,
+              {static_cast<int64_t>(picture.height), static_cast<int64_t>(picture.width)});
+  auto next = mask.mutable_values<uint8_t>().begin();
+  for (size_t y = 0; y < picture.height; ++y) {
+    const uint8_t* line = &likeliest[(2 * y + 1) * height / (2 * picture.height) * width];
+    for (size_t x = 0; x < picture.width; ++x)
+      *next++ = line[(2 * x + 1) * width / (2 * picture.width)];
+  }
+  return mask;
+}
+
+std::vector<float> SharesOf(const Tensor& mask, int64_t classes) {
+  std::vector<int64_t> counts(static_cast<size_t>(classes));
+  for (const uint8_t pixel : mask.values<uint8_t>()) ++counts[pixel];
+  std::vector<float> shares;
+  for (const int64_t count : counts)
+    shares.push_back(static_cast<float>(count) / static_cast<float>(mask.size()));
+  return shares;
+}
+
 Prediction Predict(Classifier& classifier, const LoadOptions& options, int top,
                    const Picture& picture) {
   const Shape& shape = options.picture_shape;
@@ -41,7 +72,11 @@ Prediction Predict(Classifier& classifier, const LoadOptions& options, int top,
   if (UsesFewOfSixteenBits(picture)) result.steps += Cat(" (", kFewOfSixteenBits, ")");
   const Tensor scores =
       classifier.Probabilities(result.input.Reshaped({1, shape[0], shape[1], shape[2]}));
-  const std::span<const float> chances = scores.values<float>();
+  std::vector<float> chances(scores.values<float>().begin(), scores.values<float>().end());
+  if (scores.shape().size() == 4) {
+    result.mask = MaskOf(scores, picture);
+    chances = SharesOf(result.mask, scores.shape()[1]);
+  }
   std::vector<size_t> order(chances.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return chances[index]; });
@@ -77,7 +112,8 @@ LoadOptions TINYRT_CXX_ABI::OptionsFor(const Model& model) {
 
 Metadata TINYRT_CXX_ABI::Describe(const Dataset& data, Preprocess preprocess) {
   if (preprocess == Preprocess::kAuto)
-    preprocess = LooksLikeMnist(data) ? Preprocess::kDigit : Preprocess::kResize;
+    preprocess =
+        !data.has_masks() && LooksLikeMnist(data) ? Preprocess::kDigit : Preprocess::kResize;
   const Shape shape = data.picture_shape();
   return {.class_names = data.class_names,
           .preprocess = preprocess,
@@ -93,21 +129,22 @@ Predictor::Predictor(const Model& model, int top)
   if (shape[0] != 1 && shape[0] != 3) {
     OrThrow(Invalid("the model takes ", shape[0], " channels, and a picture has 1 or 3"));
   }
+  // A mask has the picture's full size.
+  detail_ = classifier_.segments() ? SIZE_MAX : DetailFor(shape, options_.preprocess);
 }
 
 Prediction Predictor::FromFile(const std::filesystem::path& path) {
   CheckNotMoved(options_);
   const std::string bytes = OrThrow(ReadFile(path, kMaxPictureBytes));
-  const size_t detail = DetailFor(options_.picture_shape, options_.preprocess);
-  return Predict(classifier_, options_, top_, OrThrow(About(path.string(), Decode(bytes, detail))));
+  return Predict(classifier_, options_, top_,
+                 OrThrow(About(path.string(), Decode(bytes, detail_))));
 }
 
 Prediction Predictor::FromBytes(const void* data, size_t bytes) {
   CheckNotMoved(options_);
   const std::string_view contents(static_cast<const char*>(data), data != nullptr ? bytes : 0);
-  const size_t detail = DetailFor(options_.picture_shape, options_.preprocess);
   return Predict(classifier_, options_, top_,
-                 OrThrow(About("the picture in memory", Decode(contents, detail))));
+                 OrThrow(About("the picture in memory", Decode(contents, detail_))));
 }
 
 Prediction Predictor::FromPixels(const Tensor& pixels) {

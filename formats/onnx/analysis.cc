@@ -51,6 +51,14 @@ std::set<std::string> OuterNames(const FileGraph& graph) {
   return names;
 }
 
+// Whether the node looks up rows of a stored matrix, at indices that are not stored.
+bool IsEmbedding(const FileNode& node, const std::map<std::string, const FileTensor*>& sources,
+                 const std::set<std::string>& stored) {
+  const auto table = sources.find(node.inputs[0]);
+  return node.type == "Gather" && table != sources.end() &&
+         table->second->tensor.shape().size() == 2 && !stored.contains(node.inputs.back());
+}
+
 }  // namespace
 
 void CaptureOuterValues(FileGraph& graph) {
@@ -131,6 +139,8 @@ std::set<std::string> FindWeights(const File& file) {
       sources[given.name] = &given;
     }
   }
+  std::set<std::string> stored;
+  for (const FileTensor& given : file.tensors) stored.insert(given.name);
   std::set<std::string> learnt;
   for (const FileNode& node : file.nodes) {
     if (node.inputs.empty() || IsOneOf(node.type, {"Shape", "Size"})) continue;
@@ -144,7 +154,7 @@ std::set<std::string> FindWeights(const File& file) {
         absl::c_any_of(node.inputs, [&](const std::string& name) { return learnt.contains(name); });
     const bool layer = IsOneOf(node.type, {"Conv", "ConvTranspose", "Einsum", "GRU", "Gemm", "LSTM",
                                            "MatMul", "PRelu", "RNN"}) ||
-                       node.type.ends_with("Normalization");
+                       node.type.ends_with("Normalization") || IsEmbedding(node, sources, stored);
     const bool affine = is_learnt && IsOneOf(node.type, {"Add", "Mul"});
     const bool computed = absl::c_any_of(
         node.inputs, [&](const std::string& name) { return !sources.contains(name); });

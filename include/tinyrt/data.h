@@ -67,12 +67,14 @@ struct Loaded {
   std::vector<float> deviation = {};
 };
 
-// Reads a folder per class of pictures, NumPy arrays, CSV, IDX or CIFAR-10's binary version, or an
-// archive of one of those. docs/data.md lists the layouts.
+// Reads a folder per class of pictures, pictures with a list of their labels or with masks, NumPy
+// arrays, CSV, IDX or CIFAR-10's binary version, or an archive of one of those. docs/data.md lists
+// the layouts.
 TINYRT_DATA_API Loaded Load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 // A data set in memory. Images have the examples along their first axis, and any layout and range
-// that they may have in a .npy file. Labels are whole numbers, or one-hot rows.
+// that they may have in a .npy file. Labels are whole numbers, one-hot rows, or masks of
+// [examples, height, width].
 struct Arrays {
   Tensor images;
   Tensor labels;
@@ -106,7 +108,9 @@ TINYRT_DATA_API std::filesystem::path CachePath(const std::string& name);
 
 // Fetches the files of "mnist" or "cifar10" that `folder` lacks or holds damaged, from the
 // publishers or from TINYRT_DATA_MIRROR. A file appears only when it is whole and has the right
-// checksum. `on_progress` gets the URL, the bytes so far and the total, which is 0 if unknown.
+// checksum. A `name` such as "timm/resnet18.a1_in1k" fetches that model's
+// model.safetensors from the Hugging Face hub, or from HF_ENDPOINT. `on_progress` gets the URL, the
+// bytes so far and the total, which is 0 if unknown.
 using DownloadProgress = std::function<void(const std::string&, uint64_t, uint64_t)>;
 TINYRT_DATA_API void Download(const std::string& name, const std::filesystem::path& folder,
                               const DownloadProgress& on_progress = {});
@@ -121,6 +125,9 @@ struct Prediction {
   std::vector<Guess> top;  // The likeliest comes first. Empty for a page with no ink on it.
   Tensor input;            // What the model saw: uint8 [channels, height, width].
   std::string steps;       // What was done to the picture, in words.
+  // If the model segments: each pixel's class, as uint8 [height, width] at the picture's own size.
+  // `top` then has the classes that cover most of it, with their shares for probabilities.
+  Tensor mask = {};
 };
 
 // Classifies pictures, after applying the preprocessing in the model's metadata. Use one per
@@ -139,9 +146,11 @@ class TINYRT_DATA_API Predictor {
   Classifier classifier_;
   LoadOptions options_;
   int top_;
+  size_t detail_ = 0;
 };
 
-// The bytes of a PNG file, for uint8 [channels, height, width] with one channel or three.
+// The bytes of a PNG file, for uint8 [channels, height, width] with one channel or three. A
+// mask of [height, width] is written with a palette, so that each class has a colour.
 TINYRT_DATA_API std::string EncodePng(const Tensor& picture);
 
 // NumPy's .npy files. Reading takes either byte order and Fortran's order too, and refuses an

@@ -16,11 +16,16 @@
 namespace tinyrt {
 inline namespace TINYRT_CXX_ABI {
 
+// In a mask, a pixel that counts neither in training nor in evaluation.
+inline constexpr uint8_t kNoClass = 255;
+
 struct TINYRT_API Dataset {
   // [examples, channels, height, width] of uint8 or float32. A float stands for pixel / 255 but may
   // be any number, so with the default Metadata, floats reach the model unchanged.
   Tensor images;
-  Tensor labels;  // int64 [examples], counted from 0
+  // int64 [examples], counted from 0. For segmentation, masks: uint8 [examples, height, width] with
+  // each pixel's class, or kNoClass.
+  Tensor labels;
   std::vector<std::string> class_names = {};
   // The file of each example, if the examples came from picture files.
   std::vector<std::string> files = {};
@@ -29,7 +34,10 @@ struct TINYRT_API Dataset {
   // computation. Its result is copied before the next call, so it may reuse a buffer.
   std::function<Tensor(std::span<const int64_t>)> read = {};
 
-  int64_t size() const { return static_cast<int64_t>(labels.size()); }
+  bool has_masks() const { return labels.shape().size() == 3; }
+  int64_t size() const {
+    return has_masks() ? labels.shape()[0] : static_cast<int64_t>(labels.size());
+  }
   Shape picture_shape() const;  // [channels, height, width]
   // A copy of the images at `indices`, taken from `images` or obtained through `read`.
   Tensor Gather(std::span<const int64_t> indices) const;
@@ -52,7 +60,11 @@ class TINYRT_API Classifier {
   // The number of classes. A model that outputs one score has two, and scores the second class.
   int64_t classes() const;
 
-  // Images as a Dataset has them -> float32 [examples, classes]
+  // Whether the model scores each pixel, and not the whole picture.
+  bool segments() const;
+
+  // Images as a Dataset has them -> float32 [examples, classes], or if the model segments,
+  // [examples, classes, height, width].
   Tensor Probabilities(const Tensor& images);
 
  private:
@@ -63,15 +75,20 @@ class TINYRT_API Classifier {
 struct Mistake {
   int64_t example;
   int64_t guess;
-  float probability;  // Of the guess.
+  // Of the guess. For a mask, the share of its pixels that are wrong, and `guess` is the class that
+  // most of those were taken for.
+  float probability;
 };
 
 struct Evaluation {
   int64_t examples = 0;
   double accuracy = 0;  // From 0 to 1.
-  // confusion[label][guess] counts examples.
+  // confusion[label][guess] counts examples. For masks it counts pixels, as `accuracy` does.
   std::vector<std::vector<int64_t>> confusion;
   std::vector<Mistake> mistakes;  // The most confident comes first.
+  double loss = 0;                // The mean cross-entropy.
+  // Intersection over union, averaged over the classes that occur as a label or as a guess.
+  double mean_iou = 0;
 };
 
 // Classifies every example. On a `data_parallel` runtime every rank must call it, and each

@@ -11,6 +11,7 @@
 #define TINYRT_LAYERS_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "tinyrt/builder.h"
 #include "tinyrt/export.h"
@@ -36,6 +37,9 @@ struct PoolOptions {
 };
 
 TINYRT_API Value Conv(const Value& x, int64_t channels, int64_t size, ConvOptions options = {});
+// With `size` equal to the stride, it enlarges the image by that factor.
+TINYRT_API Value ConvTranspose(const Value& x, int64_t channels, int64_t size,
+                               ConvOptions options = {});
 TINYRT_API Value Dense(const Value& x, int64_t outputs, DenseOptions options = {});
 TINYRT_API Value MatMul(const Value& a, const Value& b);
 
@@ -49,7 +53,11 @@ TINYRT_API Value AveragePool(const Value& x, int64_t size, PoolOptions options =
 TINYRT_API Value GlobalMaxPool(const Value& x);
 TINYRT_API Value GlobalAveragePool(const Value& x);
 
+TINYRT_API Value Upsample(const Value& x, int64_t factor);  // Repeats each pixel.
+TINYRT_API Value Concat(const std::vector<Value>& values);  // Along the channels.
+
 TINYRT_API Value Relu(const Value& x);
+TINYRT_API Value Sigmoid(const Value& x);
 TINYRT_API Value Softmax(const Value& x);  // Over the last axis.
 
 TINYRT_API Value Flatten(const Value& x);  // Keeps the first axis.

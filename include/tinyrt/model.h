@@ -38,6 +38,9 @@ struct Metadata {
   Preprocess preprocess = Preprocess::kAuto;
   // The [height, width] that the model was trained on, for a model whose input accepts any size.
   Shape image_size = {};
+  // Whether a Classifier averages the scores of six views of each picture: as it is and moved by a
+  // pixel either way, each also mirrored.
+  bool test_augmentation = false;
 };
 
 // An input or an output.
@@ -73,7 +76,7 @@ class TINYRT_API Model {
 
   Model WithMetadata(Metadata metadata) const;
   // A classifier whose last layer is replaced by a new one for these classes, with random weights
-  // from `seed`.
+  // from `seed`. A model that ends in features, such as DINOv2, gets the layer added.
   Model WithNewHead(std::vector<std::string> class_names, uint64_t seed = 0) const;
   // Makes a model that was exported with a fixed batch size accept any. The result is tested on
   // random inputs, and refused if its graph mixes the examples of a larger batch.

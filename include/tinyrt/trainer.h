@@ -19,19 +19,28 @@
 namespace tinyrt {
 inline namespace TINYRT_CXX_ABI {
 
-// Each follows PyTorch's optimizer of the same name.
-enum class Optimizer { kSgd, kAdam, kAdamW };
+enum class Optimizer {
+  // These three follow PyTorch's optimizers of the same names.
+  kSgd,
+  kAdam,
+  kAdamW,
+  // For a network whose convolutions are all followed by batch norm. Their filters keep their size,
+  // and take orthogonalised steps. Other weights take SGD's; see docs/training.md.
+  kMuon,
+};
 
 enum class Schedule {
   kConstant,
   // Rises linearly from 1/25 of the learning rate over the first quarter of the steps, then falls
   // linearly to zero.
   kOneCycle,
+  kLinear,  // Falls linearly from the learning rate to zero.
 };
 
 enum class Loss {
-  // Compares scores [batch, classes] with int64 labels [batch]. If the model ends in Softmax, that
-  // Softmax is treated as part of the loss.
+  // Compares scores [batch, classes] with int64 labels [batch], or scores [batch, classes, height,
+  // width] with masks as a Dataset has them. If the model ends in Softmax, that Softmax is treated
+  // as part of the loss.
   kCrossEntropy,
   // Compares the output with float targets of the same shape, averaged over all elements.
   kMeanSquaredError,
@@ -59,6 +68,20 @@ struct Recipe {
   // Any text that identifies the training data. It is saved in checkpoints, so that on resuming you
   // can check that the data is the same.
   std::string data_id = {};
+
+  // Batch norm keeps its statistics, and uses them in training too. Its scale and bias still learn.
+  bool keep_statistics = false;
+  float bias_boost = 1;  // Multiplies the learning rate of the other layers' weights of one axis.
+  // Unless 0, the gradients are scaled down so that their joint norm is at most this. Not in fp16.
+  float clip_norm = 0;
+  std::vector<float> class_weights = {};  // Each class's weight in the cross-entropy, if any.
+  // With `flip`, a picture is mirrored in every other epoch, and not by chance.
+  bool alternate_flip = false;
+  float least_crop = 1;     // Each picture is cut to a random share of its area, from this to 1.
+  float colour_jitter = 0;  // Changes brightness, contrast and saturation by up to this share.
+  // TrainEpoch() leaves out this share of each class, for Validate(). `seed` decides which.
+  float validation = 0;
+  int patience = 0;  // Unless 0, the run is done() after so many epochs without a better one.
 };
 
 struct Progress {
@@ -105,8 +128,23 @@ class TINYRT_API Trainer {
   float Step(const std::vector<Tensor>& inputs, const std::vector<Tensor>& targets,
              std::optional<float> rate = {});
 
-  // Writes a ".safetensors" checkpoint, which both Model::Load() and Resume() open. Throws
-  // kDiverged, and leaves the old file, if a weight has become NaN or infinite.
+  // Like tinyrt::Evaluate(), but with `head_only` it computes the features of a data set only once.
+  Evaluation Evaluate(const Dataset& data);
+  // Evaluates the part of the training data that the recipe leaves out. If its loss is the lowest
+  // so far, the weights are remembered as the best.
+  Evaluation Validate(const Dataset& data);
+  // A copy of the model with the best weights, and the epochs_done() at which it had them. Before
+  // Validate(), the latest count as the best.
+  Model best_model() const;
+  int best_epoch() const;
+
+  // Lengthens the run. The schedule is stretched to the new length.
+  void SetEpochs(int epochs);
+  // Whether all epochs are done, or the recipe's patience has run out.
+  bool done() const;
+
+  // Writes a ".safetensors" checkpoint. Model::Load() opens its best weights, and Resume() the
+  // latest. Throws kDiverged, and leaves the old file, if a weight has become NaN or infinite.
   void Save(const std::filesystem::path& path) const;
 
   // Where each node of the last step was computed.

@@ -194,10 +194,10 @@ def train(
     test: Examples | None = None,
     **flags: object,
 ) -> Model:
-    """Trains "mnist", "cifar10" or "resnet9", or fine-tunes a model file.
+    """Trains a sample network, such as "mnist", "resnet18" or "unet", or fine-tunes a model file.
 
-    `data` is a path or (images, labels), and labels may be text. Without `test`, some of the data
-    is held out. Keywords are the flags of `tinyrt train`, such as epochs=3 and device="cuda".
+    `data` is a path or (images, labels), and labels may be text or masks. Without `test`, some of
+    the data is held out. Keywords are the flags of `tinyrt train`, such as epochs=3.
     Ctrl-C stops the training, and the model is returned as it stands.
     """
     arrays: list[Array] = []

@@ -176,6 +176,31 @@ TEST_P(GpuSample, TakesTheSameTenStepsAsTheCpu) {
 INSTANTIATE_TEST_SUITE_P(Samples, GpuSample, ::testing::Values("mnist", "cifar10", "resnet9"),
                          [](const auto& info) { return info.param; });
 
+TEST_F(GpuTest, TrainsOnMasksAndWithMuonAndClippingAsTheCpuDoes) {
+  Dataset data = ToyDataset(6, {1, 8, 8});
+  data.labels = Random({6, 8, 8}, 0, 0, 2.99F).As(DType::kUint8);
+  const auto train = [&](const char* device) {
+    GraphBuilder graph;
+    Value x = Relu(BatchNorm(
+        Conv(graph.Input("image", {kFreeAxis, 1, 8, 8}), 4, 3, {.padding = 1, .bias = false})));
+    const Value low = Sigmoid(AveragePool(x, 2));
+    x = Conv(Concat({x, Upsample(low, 2), ConvTranspose(low, 2, 2, {.stride = 2})}), 3, 1);
+    Trainer trainer(graph.Build(Open(device), {x}), {.batch_size = 4,
+                                                     .optimizer = Optimizer::kMuon,
+                                                     .flip = true,
+                                                     .clip_norm = 0.01F,
+                                                     .class_weights = {1, 2, 3}});
+    ClearLog();
+    trainer.TrainEpoch(data);
+    return trainer.model();
+  };
+  const Model on_cpu = train("cpu");
+  const Model on_gpu = train("cuda");
+  EXPECT_THAT(log(), AllOf(HasSubstr("/device:GPU:0"), Not(HasSubstr("CPU"))));
+  for (const std::string& name : on_cpu.weight_names())
+    EXPECT_TRUE(Close(on_gpu.GetWeight(name), on_cpu.GetWeight(name), 1e-5)) << name;
+}
+
 TEST_F(GpuTest, SharesCheckpointsWithTheCpu) {
   const TempFolder folder;
   const Dataset data = ToyDataset(150);

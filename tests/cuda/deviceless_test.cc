@@ -84,6 +84,7 @@ std::vector<ConvGeometry> ConvolutionsOf(const Graph& graph) {
 std::map<std::string, std::vector<ConvGeometry>> Networks() {
   std::map<std::string, std::vector<ConvGeometry>> networks;
   for (const Sample& sample : Samples()) {
+    if (!sample.weights.empty()) continue;  // The ResNets are for larger pictures.
     const Shape picture = sample.name == "mnist" ? Shape{1, 28, 28} : Shape{3, 32, 32};
     const Model model = sample.Build(Runtime({.device = "cpu"}), ToyDataset(1, picture), 0);
     const Graph& source = Internals::StateOf(model)->network.graph;

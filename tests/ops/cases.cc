@@ -507,6 +507,11 @@ Cases Layouts() {
                      {{"axis", Ints{1}}});
          return g.ApplyAll("Pad", {turn(g, x, {2, 1, 0, 3}), list(g, {0, 1, 0, 2, 1, 0, 0, -1})});
        }});
+  cases.push_back({"embedding", [](CaseGraph& g) {
+                     return g.ApplyAll(
+                         "Gather",
+                         {g.In({7, 5}), g.Fixed(Tensor::Of<int64_t>({4, 0, 4, -1, 6, 2}, {2, 3}))});
+                   }});
   cases.push_back({"winners", [](CaseGraph& g) {
                      return g.ApplyAll("MaxPool", {g.Fixed(ToyDataset(2).images)},
                                        {{"kernel_shape", Ints{2, 2}}}, 2);

@@ -1,0 +1,194 @@
+#include "jobs/recipes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "common/text.h"
+#include "jobs/advice.h"
+
+namespace tinyrt::jobs {
+namespace {
+
+constexpr float kHeadRate = 1e-2F;
+constexpr float kUsualValidation = 0.1F;
+constexpr int64_t kSmallSet = 3000;
+
+// So many that a run takes about 300 steps.
+int EnoughEpochs(int64_t examples, int batch_size, int least, int most) {
+  constexpr int64_t kSteps = 300;
+  const int64_t steps = (examples + batch_size - 1) / batch_size;
+  return std::max(least, static_cast<int>(std::min<int64_t>(kSteps / steps, most)));
+}
+
+void RemoveAugmentation(Recipe& recipe) {
+  recipe.flip = false;
+  recipe.max_shift = 0;
+  recipe.least_crop = 1;
+  recipe.colour_jitter = 0;
+}
+
+void ApplyFlags(const JobContext& context, Recipe& recipe, const Dataset& train, int64_t classes,
+                const TrainJob& job) {
+  recipe.frozen = job.freeze.value_or(recipe.frozen);
+  recipe.head_only = job.freeze && job.freeze->empty();
+  recipe.epochs = job.epochs.value_or(recipe.epochs);
+  recipe.batch_size = job.batch_size.value_or(recipe.batch_size);
+  recipe.learning_rate = job.learning_rate.value_or(recipe.learning_rate);
+  recipe.seed = job.seed.value_or(recipe.seed);
+  recipe.patience = job.patience.value_or(0);
+  recipe.validation = job.validation.value_or(job.patience ? kUsualValidation : recipe.validation);
+  if (job.patience && recipe.validation == 0)
+    throw UsageError("--patience needs a --validation above 0");
+  recipe.class_weights = ChooseClassWeights(context, train, classes, job.class_weights);
+  if (job.no_augmentation) RemoveAugmentation(recipe);
+}
+
+// Uses smaller batches and more epochs for a small data set. A sample network's recipe is meant for
+// tens of thousands of examples, and would otherwise end after a few steps.
+void StretchForSmallSet(const JobContext& context, Recipe& recipe, int64_t examples,
+                        const TrainJob& job) {
+  constexpr int kSmallBatch = 32;
+  if (examples >= kSmallSet || job.batch_size) return;
+  if (recipe.batch_size > kSmallBatch) {
+    if (!job.learning_rate) recipe.learning_rate /= 2;
+    // Beside Muon, the rates of the other weights are in proportion to the batch.
+    if (recipe.optimizer == Optimizer::kMuon) {
+      recipe.head_boost *= kSmallBatch / static_cast<float>(recipe.batch_size);
+      recipe.bias_boost *= kSmallBatch / static_cast<float>(recipe.batch_size);
+    }
+    recipe.batch_size = kSmallBatch;
+  }
+  if (!job.epochs) recipe.epochs = EnoughEpochs(examples, recipe.batch_size, recipe.epochs, 60);
+  context.Say(Cat("tinyrt: for so small a set, ", recipe.epochs, " epoch(s) in batches of ",
+                  recipe.batch_size));
+}
+
+// Mirroring and cropping would spoil digits, signs and spectrograms, which are mostly grey or tiny.
+bool LooksLikePhotos(const Dataset& train, const Model& model) {
+  const Shape shape = train.picture_shape();
+  return shape[0] == 3 && std::min(shape[1], shape[2]) >= 32 &&
+         model.metadata().preprocess != Preprocess::kDigit;
+}
+
+}  // namespace
+
+// Initialisers draw weights from a uniform or a normal distribution, whose kurtosis is 1.8 or 3.
+// Training gives most layers heavier tails.
+WeightStatistics::WeightStatistics(const Model& model) {
+  constexpr size_t kLeastToJudge = 1000;
+  std::vector<double> sizes;
+  bool judged = false;
+  for (const std::string& name : model.weight_names()) {
+    const Tensor weights = model.GetWeight(name);
+    if (weights.shape().size() < 2 || weights.size() == 0 || name.starts_with("head.")) continue;
+    const auto count = static_cast<double>(weights.size());
+    double second = 0;
+    double fourth = 0;
+    for (const double weight : weights.values<float>()) {
+      second += weight * weight / count;
+      fourth += weight * weight * weight * weight / count;
+    }
+    if (second == 0) continue;
+    sizes.push_back(std::sqrt(second));
+    if (weights.size() < kLeastToJudge) continue;
+    // Five standard errors.
+    const double kurtosis = fourth / (second * second);
+    const double error = 5 / std::sqrt(count);
+    untrained =
+        untrained && (std::abs(kurtosis - 1.8) < 1.2 * error || std::abs(kurtosis - 3) < 5 * error);
+    judged = true;
+  }
+  untrained = untrained && judged;
+  // A step should change a weight by a share of its size. With batch norm's statistics fixed, or
+  // folded into the weights, the changes of all layers add up.
+  std::ranges::sort(sizes);
+  const double share = std::min(0.01, 0.02 / static_cast<double>(sizes.size()));
+  gentle_rate =
+      static_cast<float>(sizes.empty() ? 1e-3 : std::min(1e-3, share * sizes[sizes.size() / 2]));
+}
+
+Recipe SampleRecipe(const JobContext& context, const Sample& sample, const Dataset& train,
+                    const TrainJob& job) {
+  Recipe recipe = sample.RecipeFor(job.optimizer.value_or(sample.recipe.optimizer),
+                                   job.schedule.value_or(sample.recipe.schedule));
+  ApplyFlags(context, recipe, train, std::ssize(train.class_names), job);
+  StretchForSmallSet(context, recipe, train.size(), job);
+  return recipe;
+}
+
+Recipe TuningRecipe(const JobContext& context, const WeightStatistics& weights, const Model& model,
+                    const Dataset& train, const TrainJob& job) {
+  constexpr int64_t kLeastToValidate = 100;
+  const bool head_only = job.freeze && job.freeze->empty();
+  const bool from_scratch = weights.untrained && !head_only;
+  Recipe recipe = {
+      .epochs = train.size() < kSmallSet ? 8 : 5,
+      .batch_size = train.has_masks() ? 8 : 32,
+      .optimizer = Optimizer::kAdamW,
+      .learning_rate = weights.gentle_rate,
+      .schedule = Schedule::kOneCycle,
+      .weight_decay = 0.05F,
+      .label_smoothing = 0.1F,
+      .flip = true,
+      .head_boost = job.new_head && !job.learning_rate ? kHeadRate / 10 / weights.gentle_rate : 1,
+      .keep_statistics = true,
+      .clip_norm = 1,
+      .alternate_flip = true,
+      .least_crop = 0.6F,
+      .colour_jitter = 0.1F,
+      .validation = train.size() >= kLeastToValidate ? kUsualValidation : 0};
+  if (from_scratch) {
+    context.Say("tinyrt: the model's weights look random, so it is trained from scratch");
+    recipe = RecipeFromScratch();
+  } else if (head_only) {
+    recipe.validation = 0;
+    recipe = HeadRecipe(recipe, train.size());
+  }
+  if (!LooksLikePhotos(train, model)) RemoveAugmentation(recipe);
+  recipe.optimizer = job.optimizer.value_or(recipe.optimizer);
+  recipe.schedule = job.schedule.value_or(recipe.schedule);
+  if (recipe.optimizer != Optimizer::kAdamW) {
+    recipe.weight_decay = 0;
+    recipe.learning_rate *= recipe.optimizer == Optimizer::kSgd ? 5 : 1;
+  }
+  ApplyFlags(context, recipe, train, Classifier(model).classes(), job);
+  if (from_scratch) StretchForSmallSet(context, recipe, train.size(), job);
+
+  if (head_only) {
+    context.Say(Cat("tinyrt: the frozen layers see each picture once",
+                    recipe.flip ? ", and once mirrored; there is no other augmentation"
+                                : ", without augmentation"));
+  } else if (Augments(recipe)) {
+    context.Say(
+        "tinyrt: the pictures are taken for photos, and are mirrored and cropped at random; "
+        "--no-augmentation keeps them as they are");
+  }
+  if (!head_only && !job.learning_rate)
+    context.Say(absl::StrFormat("tinyrt: the learning rate rises to %.2g; --lr chooses",
+                                recipe.learning_rate));
+  return recipe;
+}
+
+Recipe HeadRecipe(const Recipe& recipe, int64_t examples) {
+  return {.epochs = EnoughEpochs(examples, recipe.batch_size, 5, 30),
+          .batch_size = recipe.batch_size,
+          .optimizer = Optimizer::kAdamW,
+          .learning_rate = kHeadRate,
+          .schedule = Schedule::kOneCycle,
+          .weight_decay = 0.05F,
+          .label_smoothing = recipe.label_smoothing,
+          .flip = recipe.flip,
+          .seed = recipe.seed,
+          .head_only = true,
+          .class_weights = recipe.class_weights,
+          .alternate_flip = true,
+          .validation = recipe.validation};
+}
+
+bool Augments(const Recipe& recipe) {
+  return recipe.flip || recipe.max_shift > 0 || recipe.least_crop < 1 || recipe.colour_jitter > 0;
+}
+
+}  // namespace tinyrt::jobs

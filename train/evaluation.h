@@ -1,0 +1,17 @@
+// Compares a model's guesses with a data set's labels or masks.
+#ifndef TINYRT_TRAIN_EVALUATION_H_
+#define TINYRT_TRAIN_EVALUATION_H_
+
+#include <memory>
+
+#include "tinyrt/dataset.h"
+#include "train/model_state.h"
+
+namespace tinyrt {
+
+// As tinyrt::Evaluate(). Throws Error.
+Evaluation EvaluateModel(const std::shared_ptr<ModelState>& model, const Dataset& data);
+
+}  // namespace tinyrt
+
+#endif  // TINYRT_TRAIN_EVALUATION_H_
