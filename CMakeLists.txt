@@ -5,6 +5,7 @@ option(TINYRT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LE
 option(TINYRT_BUILD_COMMAND "Build the tinyrt command" ${PROJECT_IS_TOP_LEVEL})
 option(TINYRT_INSTALL "Add the rules for installing and packing" ${PROJECT_IS_TOP_LEVEL})
 option(TINYRT_MPI "Build the plugins for MPI and NCCL, if those are found" ${PROJECT_IS_TOP_LEVEL})
+option(TINYRT_VULKAN "Build the Vulkan plugin, if its headers and glslc are found" ON)
 option(TINYRT_WERROR "Treat compiler warnings as errors" OFF)
 set(TINYRT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -27,6 +28,9 @@ endif()
 if(TINYRT_CUDA_MAJOR)
   add_subdirectory(backends/cuda)
   add_dependencies(tinyrt tinyrt_cuda)
+endif()
+if(TINYRT_VULKAN)
+  add_subdirectory(backends/vulkan)
 endif()
 
 if(TINYRT_MPI AND CMAKE_SYSTEM_NAME STREQUAL Linux)

@@ -5,12 +5,14 @@
 #include "doctor/probe.h"
 #include "doctor/programs/inspect.h"
 #include "doctor/trial.h"
+#include "doctor/vulkan.h"
 
 namespace tinyrt {
 inline namespace TINYRT_CXX_ABI {
 
 Diagnosis Diagnose() {
   Diagnosis diagnosis = DiagnoseCuda();
+  for (const Check& check : CheckVulkan()) diagnosis.checks.push_back(check);
   for (const Check& check : CheckClusterPlugins()) diagnosis.checks.push_back(check);
   return diagnosis;
 }

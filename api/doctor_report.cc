@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "doctor/fix.h"
 #include "doctor/programs/ask.h"
+#include "doctor/vulkan.h"
 #include "nlohmann/json.hpp"
 #include "tinyrt/diagnosis.h"
 
@@ -75,8 +76,14 @@ Diagnosis ReportOnTinyrt(const DoctorRequest& request, Report& report) {
     for (const std::string& candidate : diagnosis.candidates) report.text += candidate + "\n";
     report.text += "\n";
   }
-  report.text +=
-      diagnosis.gpu_usable ? "The GPU works.\n" : "No GPU is usable, so tinyrt runs on the CPU.\n";
+  const std::string other =
+      diagnosis.gpu_usable ? "" : Registry{{VulkanProvider()}, {}}.SuggestAlternative();
+  if (other.empty()) {
+    report.text += diagnosis.gpu_usable ? "The GPU works.\n"
+                                        : "No GPU is usable, so tinyrt runs on the CPU.\n";
+  } else {
+    report.text += Cat("CUDA is not usable, so tinyrt runs on the CPU, but ", other, ".\n");
+  }
   return diagnosis;
 }
 

@@ -9,6 +9,7 @@
 #include "doctor/nccl_reducer.h"
 #include "doctor/plugins.h"
 #include "doctor/probe.h"
+#include "doctor/vulkan.h"
 #include "runtime/context.h"
 #include "train/ranks.h"
 
@@ -25,6 +26,7 @@ Registry BuiltInRegistry() {
                          .gpu = true,
                          .explain_failure = ExplainGpuFailure,
                          .make_reducer = MakeNcclReducer},
+                        VulkanProvider(),
                         {.backend = "", .add_devices = AddOtherPlugins}},
           .load_mpi = LoadMpi};
 }

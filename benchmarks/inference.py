@@ -61,9 +61,9 @@ class Comparison(NamedTuple):
 def compare(model: Path, options: argparse.Namespace, peak: float, work: Path) -> Comparison:
     shape, operations = describe(model, options.batch_size)
     flags = ["--shape", shape, "--threads", options.threads, "--seconds", options.seconds]
-    commands = {"tinyrt": [TINYRT, "bench", model, *flags, "--device", "cpu", "--json"]}
+    commands = {"tinyrt": [TINYRT, "bench", model, *flags, "--device", options.device, "--json"]}
     for peer in options.peers:
-        file = convert_for_ncnn(model, shape, options.python, work) if peer == "ncnn" else model
+        file = convert_for_ncnn(model, shape, options.python, work) if "ncnn" in peer else model
         commands[peer] = [options.python, HERE / "inference_peer.py", peer, file, *flags]
     times: dict[str, list[float]] = {name: [] for name in commands}
     megabytes = {}
@@ -116,7 +116,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="+", help="the first also times the start")
     parser.add_argument("--python", default=sys.executable, help="one that has the peers")
-    parser.add_argument("--peers", nargs="*", default=["onnxruntime", "openvino"], help="or ncnn")
+    parser.add_argument("--peers", nargs="*", default=["onnxruntime", "openvino"], help="or ncnn, ncnn-vulkan")
+    parser.add_argument("--device", default="cpu", help="tinyrt's")
     parser.add_argument("--mean", type=float, default=1.25, help="the target for the ratios' mean")
     parser.add_argument("--least", type=float, default=1, help="the target for each ratio")
     parser.add_argument("--rounds", type=int, default=5)

@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -34,12 +35,17 @@ def open_openvino(library: Any, model: Path, threads: int, shape: list[int]) -> 
     return lambda x: request.infer([x])
 
 
-def open_ncnn(library: Any, model: Path, threads: int, _shape: list[int]) -> Runner:
+def open_ncnn(library: Any, model: Path, threads: int, _shape: list[int], vulkan: bool = False) -> Runner:
     """Takes the files that pnnx wrote beside the model. It has no batch axis."""
     net = library.Net()
     net.opt.num_threads = threads
     for kind in ["fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"]:
         setattr(net.opt, f"use_{kind}", False)
+    if vulkan:
+        if library.get_gpu_count() == 0:
+            sys.exit("ncnn finds no Vulkan device")
+        net.opt.use_vulkan_compute = True
+        net.set_vulkan_device(0)
     stem = model.with_suffix("")
     if net.load_param(f"{stem}.ncnn.param") or net.load_model(f"{stem}.ncnn.bin"):
         sys.exit("ncnn cannot load the model")
@@ -54,7 +60,7 @@ def open_ncnn(library: Any, model: Path, threads: int, _shape: list[int]) -> Run
     return run
 
 
-PEERS = {"onnxruntime": open_onnxruntime, "openvino": open_openvino, "ncnn": open_ncnn}
+PEERS: dict[str, Callable[[Any, Path, int, list[int]], Runner]] = {"onnxruntime": open_onnxruntime, "openvino": open_openvino, "ncnn": open_ncnn, "ncnn-vulkan": partial(open_ncnn, vulkan=True)}
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -74,7 +80,7 @@ def main() -> None:
     shape = [int(size) for size in options.shape.split("x")]
     x = import_module("numpy").random.default_rng(0).random(shape, "float32")
     python_megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-    library = import_module(options.peer)
+    library = import_module(options.peer.removesuffix("-vulkan"))
 
     run, load = timed(lambda: PEERS[options.peer](library, options.model, options.threads, shape))
     first = timed(lambda: run(x))[1]

@@ -1,6 +1,6 @@
 tinyrt_layer(tinyrt_doctor
   SOURCES advice.cc candidates.cc chain.cc cluster_plugins.cc driver.cc fix.cc install.cc loader.cc
-          locations.cc nccl_reducer.cc plugins.cc probe.cc resolver.cc system.cc trial.cc
+          locations.cc nccl_reducer.cc plugins.cc probe.cc resolver.cc system.cc trial.cc vulkan.cc
           programs/ask.cc programs/ctranslate2.cc programs/cupy.cc programs/environment.cc programs/framework.cc
           programs/inspect.cc programs/jax.cc programs/libraries.cc programs/loading.cc
           programs/onnxruntime.cc programs/pytorch.cc programs/supply.cc programs/tensorflow.cc

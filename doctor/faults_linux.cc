@@ -150,6 +150,17 @@ bool LacksWslLibrary(const fs::path& root) {
       drivers, [](const fs::path& folder) { return Exists(folder / "libnvdxgdmal.so.1"); });
 }
 
+// `otherwise` is the fix if joining the node's group would not help.
+Finding Denied(const std::string& node, const Ownership& owners, const Fix& otherwise) {
+  const Fix join = {"join that group, and then log in again",
+                    {CommandLine({"sudo", "usermod", "-aG", owners.group}) + " \"$USER\""}};
+  return Found(
+      "device_permission",
+      Cat(node, " belongs to ", owners.user, ":", owners.group, " with mode ",
+          absl::StrFormat("%04o", owners.mode), ", and your groups are ", owners.own_groups),
+      owners.group == "root" || (owners.mode & S_IWGRP) == 0 ? otherwise : join);
+}
+
 }  // namespace
 
 std::optional<Finding> System::ModuleFault(const std::string& library_version) const {
@@ -222,16 +233,20 @@ std::optional<Finding> System::NodeFault() const {
               " lets anyone open it, but a cgroup or a security policy denies it to this process"),
           {"ask the scheduler or the service's settings for a GPU"});
     }
-    Fix fix = {"join that group, and then log in again",
-               {CommandLine({"sudo", "usermod", "-aG", owners.group}) + " \"$USER\""}};
-    if (owners.group == "root" || (owners.mode & S_IWGRP) == 0)
-      fix = {"restore the driver's usual mode",
-             {"sudo chmod a+rw /dev/nvidiactl /dev/nvidia-uvm /dev/nvidia[0-9]*"}};
-    return Found(
-        "device_permission",
-        Cat("/dev/", name, " belongs to ", owners.user, ":", owners.group, " with mode ",
-            absl::StrFormat("%04o", owners.mode), ", and your groups are ", owners.own_groups),
-        fix);
+    return Denied(Cat("/dev/", name), owners,
+                  {"restore the driver's usual mode",
+                   {"sudo chmod a+rw /dev/nvidiactl /dev/nvidia-uvm /dev/nvidia[0-9]*"}});
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> System::RenderNodeFault() const {
+  for (const fs::path& node : ListFolder(root / "dev/dri")) {
+    const std::string name = "/dev/dri/" + node.filename().string();
+    if (!name.starts_with("/dev/dri/renderD")) continue;
+    if (const int error = TryToOpen(node); error == EACCES || error == EPERM)
+      return Denied(name, OwnershipOf(node),
+                    {"let everyone open it", {CommandLine({"sudo", "chmod", "a+rw", name})}});
   }
   return std::nullopt;
 }

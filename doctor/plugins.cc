@@ -58,8 +58,8 @@ void AddPlugin(const fs::path& file, const std::string& backend, Inventory& inve
 }
 
 void AddOtherPlugins(Inventory& inventory) {
-  // Names to skip: files that are not plugins, and tinyrt's libraries that are not backends.
-  std::set<std::string> seen = {"", "data", "mpi", "nccl"};
+  // Names to skip: files that are not plugins, and tinyrt's own libraries.
+  std::set<std::string> seen = {"", "data", "mpi", "nccl", "vulkan"};
   for (const fs::path& folder : PluginFolders()) {
     for (const fs::path& file : ListFolder(folder)) {
       const std::string name = PluginName(file);

@@ -16,8 +16,8 @@ std::vector<std::filesystem::path> PluginFolders();
 // Loads one plugin file. Findings go under `backend` if the file cannot tell its own name.
 void AddPlugin(const std::filesystem::path& file, const std::string& backend, Inventory& inventory);
 
-// Loads each "tinyrt_*.so" and "libtinyrt_*.so" of the plugin folders, except CUDA's, which only
-// the probe may load. Of two files with one name, the first is taken.
+// Loads each "tinyrt_*.so" and "libtinyrt_*.so" of the plugin folders, except CUDA's and Vulkan's,
+// which have providers of their own. Of two files with one name, the first is taken.
 void AddOtherPlugins(Inventory& inventory);
 
 }  // namespace tinyrt

@@ -61,6 +61,8 @@ struct System {
   // `library_version` is the driver's, as "580.65.06", or empty.
   std::optional<Finding> ModuleFault(const std::string& library_version) const;
   std::optional<Finding> NodeFault() const;
+  // For the nodes in /dev/dri, through which Mesa's Vulkan drivers reach a GPU.
+  std::optional<Finding> RenderNodeFault() const;
   // For a driver that is installed in a folder which the loader does not search.
   std::optional<Finding> DriverOffPath() const;
   // Whether the loaded `library` is the wrong copy of the driver, given its `error`.

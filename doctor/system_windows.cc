@@ -102,6 +102,7 @@ std::optional<Finding> System::ModuleFault(const std::string& /*library_version*
 }
 
 std::optional<Finding> System::NodeFault() const { return std::nullopt; }
+std::optional<Finding> System::RenderNodeFault() const { return std::nullopt; }
 
 // The driver comes only from System32, so no other copy can be missed or taken.
 std::optional<Finding> System::DriverOffPath() const { return std::nullopt; }

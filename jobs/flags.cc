@@ -154,7 +154,7 @@ void AddFlags(CLI::App& app, PredictJob& flags) {
 }
 
 void AddComputeFlags(CLI::App& app, ComputeOptions& flags) {
-  AddText(app, "--device", flags.device, "auto|cpu|cuda|cuda:N",
+  AddText(app, "--device", flags.device, "auto|cpu|cuda[:N]|vulkan[:N]",
           "auto, the default, takes a GPU that works or says why not");
   AddNumber(app, "--threads", flags.threads, 1, 1024,
             "CPU threads; by default all that are allowed");

@@ -106,7 +106,9 @@ absl::StatusOr<std::shared_ptr<Device>> OpenFirst(const Registry& registry,
   }
   if (!reason.empty()) return Fail(ErrorCode::kDeviceUnavailable, reason);
 
-  std::set<std::string> names = {"auto", registry.gpu_backend()};
+  std::set<std::string> names = {"auto"};
+  for (const Provider& provider : registry.providers) names.insert(provider.backend);
+  names.erase("");
   for (const DeviceEntry& entry : inventory.devices) names.insert(entry.info.backend);
   return Invalid(Quote(options.device), " is not a device; use one of ",
                  absl::StrJoin(names, ", "));
@@ -137,6 +139,8 @@ absl::StatusOr<std::shared_ptr<Context>> Context::Create(RuntimeOptions options,
       context->device_ = *std::move(device);
     } else if (automatic) {
       why_no_gpu = MessageOf(device.status());
+      if (const std::string other = registry.SuggestAlternative(); !other.empty())
+        why_no_gpu += "\n        Meanwhile, " + other;
     } else if (CodeOf(device.status()) == ErrorCode::kDeviceUnavailable) {
       return About(Cat("cannot use ", options.device), device.status());
     } else {

@@ -68,16 +68,15 @@ absl::StatusOr<std::shared_ptr<Device>> Device::Open(const DeviceEntry& entry,
     info.description.assign(given.description,
                             strnlen(given.description, sizeof(given.description)));
     info.memory_bytes = given.memory_bytes;
+    device->emulated_ = given.emulated != 0;
     if ((given.precisions >> static_cast<unsigned>(options.precision) & 1U) != 0)
       device->precision_ = options.precision;
   }
   return device;
 }
 
-absl::StatusOr<DeviceInfo> Device::Try(const DeviceEntry& entry) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Device> device,
-                   Open(entry, {.threads = 1, .log = [](std::string_view /*message*/) {}}));
-  return device->info();
+absl::StatusOr<std::shared_ptr<Device>> Device::Try(const DeviceEntry& entry) {
+  return Open(entry, {.threads = 1, .log = [](std::string_view /*message*/) {}});
 }
 
 Device::~Device() {
@@ -117,14 +116,18 @@ absl::StatusOr<DeviceMemory> Device::Allocate(size_t bytes) const {
   return DeviceMemory{this, {data, deallocate}, bytes};
 }
 
-absl::Status Device::Upload(void* target, const void* source, size_t bytes) const {
+absl::Status Device::Upload(void* block, size_t offset, const void* source, size_t bytes) const {
   if (bytes == 0) return absl::OkStatus();
-  return Call(entry_.backend.upload, handle_, target, source, bytes);
+  if (has_handles()) return Call(entry_.backend.upload_at, handle_, block, offset, source, bytes);
+  return Call(entry_.backend.upload, handle_, static_cast<std::byte*>(block) + offset, source,
+              bytes);
 }
 
-absl::Status Device::Download(void* target, const void* source, size_t bytes) const {
+absl::Status Device::Download(void* target, void* block, size_t offset, size_t bytes) const {
   if (bytes == 0) return absl::OkStatus();
-  return Call(entry_.backend.download, handle_, target, source, bytes);
+  if (has_handles()) return Call(entry_.backend.download_at, handle_, target, block, offset, bytes);
+  return Call(entry_.backend.download, handle_, target, static_cast<std::byte*>(block) + offset,
+              bytes);
 }
 
 }  // namespace tinyrt

@@ -58,8 +58,8 @@ class Device : public std::enable_shared_from_this<Device> {
   static absl::StatusOr<std::shared_ptr<Device>> Open(const DeviceEntry& entry,
                                                       const RuntimeOptions& options,
                                                       Reducer reducer = {});
-  // Checks that the device works by opening and closing it, and returns its full info.
-  static absl::StatusOr<DeviceInfo> Try(const DeviceEntry& entry);
+  // Opens the device with plain options, to see whether it works and what it is.
+  static absl::StatusOr<std::shared_ptr<Device>> Try(const DeviceEntry& entry);
 
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
@@ -70,6 +70,9 @@ class Device : public std::enable_shared_from_this<Device> {
   Precision precision() const { return precision_; }
   // Whether the device has memory of its own. If not, it computes on host memory, synchronously.
   bool has_memory() const { return entry_.backend.allocate != nullptr; }
+  // Whether a place in its memory is a block's handle and an offset, and not an address.
+  bool has_handles() const { return entry_.backend.upload_at != nullptr; }
+  bool emulated() const { return emulated_; }  // See tinyrt_device_info::emulated.
   bool takes_composites() const {
     return (entry_.backend.features & TINYRT_FEATURE_COMPOSITE_OPS) != 0;
   }
@@ -81,8 +84,8 @@ class Device : public std::enable_shared_from_this<Device> {
   absl::Status Run(const Program& program, const tinyrt_call& call) const;
 
   absl::StatusOr<DeviceMemory> Allocate(size_t bytes) const;
-  absl::Status Upload(void* target, const void* source, size_t bytes) const;
-  absl::Status Download(void* target, const void* source, size_t bytes) const;
+  absl::Status Upload(void* block, size_t offset, const void* source, size_t bytes) const;
+  absl::Status Download(void* target, void* block, size_t offset, size_t bytes) const;
 
  private:
   Device(DeviceEntry entry, LogSink log);
@@ -96,6 +99,7 @@ class Device : public std::enable_shared_from_this<Device> {
   Precision precision_ = Precision::kFp32;
   void* handle_ = nullptr;
   bool opened_ = false;
+  bool emulated_ = false;
 };
 
 }  // namespace tinyrt

@@ -88,6 +88,7 @@ class Plan::Builder {
     launch.input_count = launch.slots.size();
     for (const ValueId id : partition.outputs) launch.slots.push_back(SlotToWrite(id, remote));
     launch.buffers.resize(launch.slots.size());
+    launch.offsets.resize(launch.slots.size());
     launch.workspace = NewBlock(remote, launch.program.workspace_bytes);
     if (Profiler* profiler = plan_.context_.profiler()) {
       for (const PlacedNode& placed : partition.nodes) {

@@ -54,6 +54,14 @@ class Plan {
     size_t index = 0;  // Into the caller's inputs or outputs, or into blocks(remote).
     std::shared_ptr<Variable> variable = {};
   };
+  // Where a slot is during one run.
+  struct Location {
+    // Only for memory that has addresses.
+    void* address() const { return static_cast<std::byte*>(block.data) + offset; }
+
+    tinyrt_buffer block;
+    size_t offset = 0;
+  };
   struct Copy {
     Slot source;
     Slot target;
@@ -65,6 +73,7 @@ class Plan {
     std::vector<Copy> copies;  // Host-device transfers of its inputs, made before it runs.
     std::vector<Slot> slots;   // Its inputs, then its outputs.
     std::vector<tinyrt_buffer> buffers;
+    std::vector<size_t> offsets;  // Of the buffers, if the device has handles.
     size_t input_count = 0;
     Slot workspace = {};
     // For each node, while profiling.
@@ -80,7 +89,7 @@ class Plan {
 
   Plan(Context& context, Arena& arena) : context_(context), arena_(arena) {}
 
-  absl::StatusOr<tinyrt_buffer> Resolve(const Slot& slot, const Arguments& arguments) const;
+  absl::StatusOr<Location> Resolve(const Slot& slot, const Arguments& arguments) const;
   absl::Status RunCopies(std::span<const Copy> copies, const Arguments& arguments) const;
   absl::Status RunLaunch(Launch& launch, const Arguments& arguments) const;
 

@@ -38,14 +38,16 @@ absl::StatusOr<std::vector<Tensor>> Plan::AllocateOutputs() const {
   return outputs;
 }
 
-absl::StatusOr<tinyrt_buffer> Plan::Resolve(const Slot& slot, const Arguments& arguments) const {
+absl::StatusOr<Plan::Location> Plan::Resolve(const Slot& slot, const Arguments& arguments) const {
   switch (slot.kind) {
     case Slot::Kind::kInput:
-      return tinyrt_buffer{const_cast<void*>(arguments.inputs[slot.index].data()), 0};
+      return Location{{const_cast<void*>(arguments.inputs[slot.index].data()), 0}};
     case Slot::Kind::kOutput:
-      return tinyrt_buffer{arguments.outputs[slot.index].mutable_data(), 0};
-    case Slot::Kind::kVariable:
-      return slot.variable->On(side(slot.remote));
+      return Location{{arguments.outputs[slot.index].mutable_data(), 0}};
+    case Slot::Kind::kVariable: {
+      ASSIGN_OR_RETURN(const tinyrt_buffer buffer, slot.variable->On(side(slot.remote)));
+      return Location{buffer};
+    }
     case Slot::Kind::kArena:
       break;
   }
@@ -54,19 +56,21 @@ absl::StatusOr<tinyrt_buffer> Plan::Resolve(const Slot& slot, const Arguments& a
   if (block.offset + block.bytes > memory.bytes) {
     return Fail(ErrorCode::kOutOfMemory, "out of memory: a larger plan failed and took this one's");
   }
-  return tinyrt_buffer{static_cast<std::byte*>(memory.data.get()) + block.offset, 0};
+  return Location{{memory.data.get(), 0}, block.offset};
 }
 
 absl::Status Plan::RunCopies(std::span<const Copy> copies, const Arguments& arguments) const {
   for (const Copy& copy : copies) {
-    ASSIGN_OR_RETURN(const tinyrt_buffer source, Resolve(copy.source, arguments));
-    ASSIGN_OR_RETURN(const tinyrt_buffer target, Resolve(copy.target, arguments));
+    ASSIGN_OR_RETURN(const Location source, Resolve(copy.source, arguments));
+    ASSIGN_OR_RETURN(const Location target, Resolve(copy.target, arguments));
     if (copy.target.remote) {
-      RETURN_IF_ERROR(context_.device().Upload(target.data, source.data, copy.bytes));
+      RETURN_IF_ERROR(
+          context_.device().Upload(target.block.data, target.offset, source.address(), copy.bytes));
     } else if (copy.source.remote) {
-      RETURN_IF_ERROR(context_.device().Download(target.data, source.data, copy.bytes));
+      RETURN_IF_ERROR(context_.device().Download(target.address(), source.block.data, source.offset,
+                                                 copy.bytes));
     } else if (copy.bytes > 0) {
-      std::memcpy(target.data, source.data, copy.bytes);
+      std::memcpy(target.address(), source.address(), copy.bytes);
     }
   }
   return absl::OkStatus();
@@ -74,16 +78,27 @@ absl::Status Plan::RunCopies(std::span<const Copy> copies, const Arguments& argu
 
 absl::Status Plan::RunLaunch(Launch& launch, const Arguments& arguments) const {
   RETURN_IF_ERROR(RunCopies(launch.copies, arguments));
-  for (size_t i = 0; i < launch.slots.size(); ++i) {
-    ASSIGN_OR_RETURN(launch.buffers[i], Resolve(launch.slots[i], arguments));
-  }
-  ASSIGN_OR_RETURN(const tinyrt_buffer workspace, Resolve(launch.workspace, arguments));
+  const auto locate = [&](const Slot& slot, tinyrt_buffer& buffer, size_t& offset) -> absl::Status {
+    ASSIGN_OR_RETURN(const Location location, Resolve(slot, arguments));
+    buffer = location.block;
+    if (launch.device->has_handles()) {
+      offset = location.offset;
+    } else {
+      buffer.data = location.address();
+    }
+    return absl::OkStatus();
+  };
+  for (size_t i = 0; i < launch.slots.size(); ++i)
+    RETURN_IF_ERROR(locate(launch.slots[i], launch.buffers[i], launch.offsets[i]));
+  tinyrt_buffer workspace = {};
+  size_t workspace_offset = 0;
+  RETURN_IF_ERROR(locate(launch.workspace, workspace, workspace_offset));
   // Output variables get their new versions before the run: the backend must be told those
   // versions, and a run that fails may still have written to the variables.
   for (size_t i = launch.input_count; i < launch.slots.size(); ++i) {
     if (launch.slots[i].variable == nullptr) continue;
     launch.slots[i].variable->WrittenBy(*launch.device);
-    ASSIGN_OR_RETURN(launch.buffers[i], Resolve(launch.slots[i], arguments));
+    RETURN_IF_ERROR(locate(launch.slots[i], launch.buffers[i], launch.offsets[i]));
   }
 
   Profiler* profiler = context_.profiler();
@@ -93,7 +108,10 @@ absl::Status Plan::RunLaunch(Launch& launch, const Arguments& arguments) const {
                             .outputs = launch.buffers.data() + launch.input_count,
                             .workspace = workspace.data,
                             .trace = profiler != nullptr ? Trace::Record : nullptr,
-                            .trace_context = &trace};
+                            .trace_context = &trace,
+                            .input_offsets = launch.offsets.data(),
+                            .output_offsets = launch.offsets.data() + launch.input_count,
+                            .workspace_offset = workspace_offset};
   absl::Status status = launch.device->Run(launch.program, call);
   // If the backend reported no times, the whole launch's time is attributed to its first node.
   if (profiler != nullptr && !trace.used) {

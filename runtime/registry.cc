@@ -27,8 +27,11 @@ absl::StatusOr<tinyrt_backend> ReadTable(const tinyrt_backend* table) {
     return Invalid("its table lacks a name or one of supports, compile, run and release");
   }
   const bool has_memory = backend.allocate != nullptr;
-  if ((backend.deallocate != nullptr) != has_memory || (backend.upload != nullptr) != has_memory ||
-      (backend.download != nullptr) != has_memory) {
+  const bool has_handles = backend.upload_at != nullptr;
+  const bool uploads = has_handles || backend.upload != nullptr;
+  const bool downloads = has_handles ? backend.download_at != nullptr : backend.download != nullptr;
+  if ((backend.deallocate != nullptr) != has_memory || uploads != has_memory ||
+      downloads != has_memory) {
     return Invalid("its table has only some of allocate, deallocate, upload and download");
   }
   return backend;
@@ -77,10 +80,25 @@ const std::string& Registry::gpu_backend() const {
 Inventory Registry::Search(const std::string& backend) const {
   Inventory inventory;
   for (const Provider& provider : providers) {
-    if (backend == "auto" || &provider == providers.data() || &provider == &ProviderOf(backend))
-      provider.add_devices(inventory);
+    const bool wanted =
+        backend == "auto" ? !provider.alternative : &provider == &ProviderOf(backend);
+    if (wanted || &provider == providers.data()) provider.add_devices(inventory);
   }
   return inventory;
+}
+
+std::string Registry::SuggestAlternative() const {
+  for (const Provider& provider : providers) {
+    Inventory inventory;
+    if (provider.alternative) provider.add_devices(inventory);
+    for (const DeviceEntry& entry : inventory.devices) {
+      const absl::StatusOr<std::shared_ptr<Device>> device = Device::Try(entry);
+      if (!device.ok() || (*device)->emulated()) continue;
+      return Cat("--device ", provider.backend, entry.index > 0 ? Cat(":", entry.index) : "",
+                 " would use ", (*device)->info().description);
+    }
+  }
+  return "";
 }
 
 Finding Registry::ExplainFailure(const DeviceEntry& entry, const absl::Status& status) const {
@@ -89,13 +107,14 @@ Finding Registry::ExplainFailure(const DeviceEntry& entry, const absl::Status& s
 }
 
 DeviceList Registry::Survey() const {
-  Inventory inventory = Search("auto");
+  Inventory inventory;
+  for (const Provider& provider : providers) provider.add_devices(inventory);
   DeviceList list{{}, std::move(inventory.findings)};
   for (const DeviceEntry& entry : inventory.devices) {
-    if (absl::StatusOr<DeviceInfo> info = Device::Try(entry); info.ok()) {
-      list.devices.push_back(*std::move(info));
+    if (const absl::StatusOr<std::shared_ptr<Device>> device = Device::Try(entry); device.ok()) {
+      list.devices.push_back((*device)->info());
     } else {
-      list.unavailable.push_back(ExplainFailure(entry, info.status()));
+      list.unavailable.push_back(ExplainFailure(entry, device.status()));
     }
   }
   return list;

@@ -34,6 +34,8 @@ struct Provider {
   Finding (*explain_failure)(const absl::Status&) = nullptr;
   // Optional: gives a device with memory of its own a way to sum that memory over the ranks.
   Reducer (*make_reducer)(const Cluster&, const LogSink&) = nullptr;
+  // If set, "auto" does not take its devices, but suggests one of them when it finds no GPU.
+  bool alternative = false;
 };
 
 // All that the runtime is told about this build's backends. api/runtime.cc fills it in.
@@ -41,9 +43,13 @@ struct Registry {
   const Provider& ProviderOf(const std::string& backend) const;
   const std::string& gpu_backend() const;
 
-  // Finds the CPU and the devices of `backend`, or every device for "auto". Asking a provider costs
-  // time and loads third-party code, so only the providers that are needed are asked.
+  // Finds the CPU and the devices of `backend`, or for "auto" all that it may take. Asking a
+  // provider costs time and loads third-party code, so only the providers that are needed are
+  // asked.
   Inventory Search(const std::string& backend) const;
+
+  // A sentence that names a working GPU of an `alternative` provider, or nothing.
+  std::string SuggestAlternative() const;
 
   Finding ExplainFailure(const DeviceEntry& entry, const absl::Status& status) const;
 

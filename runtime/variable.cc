@@ -21,7 +21,7 @@ Variable::Variable(Tensor initial)
 absl::Status Variable::RefreshHost() {
   if (host_version_ >= remote_version_) return absl::OkStatus();
   RETURN_IF_ERROR(
-      remote_.device->Download(host_.mutable_data(), remote_.data.get(), host_.bytes()));
+      remote_.device->Download(host_.mutable_data(), remote_.data.get(), 0, host_.bytes()));
   host_version_ = remote_version_;
   return absl::OkStatus();
 }
@@ -38,7 +38,7 @@ absl::StatusOr<tinyrt_buffer> Variable::On(const Device& device) {
     remote_version_ = 0;
   }
   if (remote_version_ < host_version_) {
-    RETURN_IF_ERROR(device.Upload(remote_.data.get(), host_.data(), host_.bytes()));
+    RETURN_IF_ERROR(device.Upload(remote_.data.get(), 0, host_.data(), host_.bytes()));
     remote_version_ = host_version_;
   }
   return tinyrt_buffer{remote_.data.get(), remote_version_};

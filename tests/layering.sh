@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 # No folder includes one that comes after it. docs/architecture.md says what each holds.
 folders=(include common base runtime doctor ops compiler backends formats train api models data jobs tools)
-vendors='oneapi|hwy|omp\.h|cuda_|cuda\.h|cudnn|cublas|mpi\.h|nccl\.h'
+vendors='oneapi|hwy|omp\.h|cuda_|cuda\.h|cudnn|cublas|mpi\.h|nccl\.h|vulkan/'
 
 failed=0
 complain() {
@@ -30,14 +30,14 @@ for folder in */; do
 done
 # Plugins see only the first two folders.
 for folder in include common; do forbid "$folder" 'absl|nlohmann'; done
-for folder in backends/cuda backends/cluster; do
+for folder in backends/cuda backends/vulkan backends/cluster; do
   forbid "$folder" "$(any_of base runtime doctor ops compiler backends/cpu absl)"
 done
 # These compute through the public API. Two headers declare what else libtinyrt exports for them.
 for folder in models/{fast_start,networks,samples}.cc jobs tools; do
   forbid "$folder" "$(any_of base runtime doctor ops compiler backends formats train api data)" 'api/(c_handles|companions)\.h'
 done
-if grep -rni cuda runtime; then complain "runtime/ must not name a vendor"; fi
+if grep -rniE 'cuda|vulkan' runtime; then complain "runtime/ must not name a vendor"; fi
 
 symbols=$(nm -D --defined-only --demangle "$1")
 grep -q ' tinyrt_runtime_create$' <<<"$symbols" || complain "$1 does not export the API"
@@ -46,7 +46,7 @@ if grep -vE " (tinyrt_|((typeinfo|vtable).* for )?tinyrt::$abi::)" <<<"$symbols"
   complain "libtinyrt must export only its own API"
 fi
 needed=$(readelf -d "$1" | grep NEEDED)
-if grep -E 'lib(cu|nv|mpi|nccl|archive|z\.|crypto)' <<<"$needed"; then
+if grep -E 'lib(cu|nv|vulkan|mpi|nccl|archive|z\.|crypto)' <<<"$needed"; then
   complain "libtinyrt must not need that"
 fi
 exit "$failed"

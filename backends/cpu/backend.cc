@@ -106,7 +106,9 @@ const tinyrt_backend& Backend() {
                                             .deallocate = nullptr,
                                             .upload = nullptr,
                                             .download = nullptr,
-                                            .features = TINYRT_FEATURE_COMPOSITE_OPS};
+                                            .features = TINYRT_FEATURE_COMPOSITE_OPS,
+                                            .upload_at = nullptr,
+                                            .download_at = nullptr};
   return kTable;
 }
 

@@ -130,7 +130,9 @@ constexpr tinyrt_backend kTable = {.size = sizeof(tinyrt_backend),
                                    .deallocate = Deallocate,
                                    .upload = Upload,
                                    .download = Download,
-                                   .features = 0};
+                                   .features = 0,
+                                   .upload_at = nullptr,
+                                   .download_at = nullptr};
 
 }  // namespace
 }  // namespace tinyrt::cuda

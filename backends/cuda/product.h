@@ -6,23 +6,11 @@
 #include <cstdint>
 
 #include "backends/cuda/gpu.h"
+#include "common/product_shape.h"
 
 namespace tinyrt::cuda {
 
-// y = alpha a b + bias in row-major float32, `stack` times over.
-struct ProductShape {
-  bool transposed_a;
-  bool transposed_b;
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-  int64_t stack;
-  // The number of matrices in a and in b: `stack`, or 1 for an operand that is broadcast.
-  int64_t a_stack;
-  int64_t b_stack;
-  float alpha = 1;
-  bool bias = false;  // A number per column.
-};
+using plugin::ProductShape;
 
 class Product {
  public:

@@ -75,7 +75,7 @@ void RunSelfTest(Gpu& gpu) {
   for (size_t i = 0; i < given.size(); ++i)
     gpu.Upload(buffers[i].data, given[i].data(), given[i].size() * sizeof(float));
   program.Run({sizeof(tinyrt_call), buffers.data(), &buffers[inputs.size()], buffers.back().data,
-               nullptr, nullptr});
+               nullptr, nullptr, nullptr, nullptr, 0});
   for (size_t output = 0; output < expected.size(); ++output) {
     Floats result(expected[output].size());
     gpu.Download(result.data(), buffers[inputs.size() + output].data,

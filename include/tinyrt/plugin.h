@@ -144,6 +144,11 @@ typedef struct tinyrt_call {
    * index, a small number for the thread or stream, and times in seconds since run() began. */
   void (*trace)(void* context, size_t node, int32_t lane, double start, double duration);
   void* trace_context;
+  /* Newer than the first release, and only for a backend with upload_at(). Each `data` and the
+   * workspace is then a block that allocate() returned, and these are the bytes from its start. */
+  const size_t* input_offsets;
+  const size_t* output_offsets;
+  size_t workspace_offset;
 } tinyrt_call;
 
 /* How a device may round inside a program. A program's inputs and outputs keep their types. */
@@ -160,6 +165,7 @@ typedef struct tinyrt_device_info {
   uint64_t memory_bytes;
   /* Newer than the first release. */
   uint32_t precisions; /* Bit 1 << TINYRT_PRECISION_X is set for each one supported beyond fp32. */
+  int32_t emulated;    /* Whether it only imitates a GPU, on the CPU. It is then never suggested. */
 } tinyrt_device_info;
 
 typedef struct tinyrt_sum {
@@ -241,6 +247,12 @@ typedef struct tinyrt_backend {
   /* TINYRT_FEATURE_X bits. A backend that sets none is offered only the kinds of node that the
    * first release offered. */
   uint32_t features;
+  /* In place of upload() and download(), for memory that has no addresses. What allocate() returns
+   * is then a handle, to which the runtime never adds an offset. */
+  int (*upload_at)(void* device, void* block, size_t offset, const void* source, size_t bytes,
+                   tinyrt_message* why);
+  int (*download_at)(void* device, void* target, void* block, size_t offset, size_t bytes,
+                     tinyrt_message* why);
 } tinyrt_backend;
 
 /* The plugin's one export. The table lives as long as the process. */

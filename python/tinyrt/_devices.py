@@ -17,7 +17,10 @@ class Device(NamedTuple):
 
 
 def devices() -> list[Device]:
-    """The usable devices, with the CPU first. Why a backend has none is logged as a warning."""
+    """The usable devices, with the CPU first. Why a backend has none is logged.
+
+    That is a warning, except for Vulkan, which is used only when it is asked for.
+    """
     found = []
 
     def visit(_: object, pointer: Any) -> None:
@@ -28,9 +31,8 @@ def devices() -> list[Device]:
         if entry.usable:
             found.append(Device(name, kind, backend, description, entry.memory_bytes))
         else:
-            _c.logger.warning(
-                "%s is unavailable: %s.%s", backend, description, fix and f" Fix: {fix}"
-            )
+            log = _c.logger.info if backend == "vulkan" else _c.logger.warning
+            log("%s is unavailable: %s.%s", backend, description, fix and f" Fix: {fix}")
 
     _c.try_gpu()
     _c.check(_c.core().tinyrt_list_devices(_c.VisitDevice(visit), None))

@@ -6,14 +6,14 @@ add_dependencies(tinyrt_device_tests tinyrt_cuda)
 
 # For scripts/test-gpu; ctest leaves it out.
 add_executable(tinyrt_hardware_tests hardware.cc)
-target_link_libraries(tinyrt_hardware_tests PRIVATE tinyrt_device_tests)
+target_link_libraries(tinyrt_hardware_tests PRIVATE tinyrt_device_tests tinyrt_any_gpu_tests)
 
 # Once the stand-ins are loaded, the probe and the plugin find them by their names. An RPATH, unlike
 # a RUNPATH, wins over a real library on LD_LIBRARY_PATH.
 tinyrt_test(tinyrt_simulator_tests planted_test.cc simulator_test.cc CASES GpuCase)
 
-target_link_libraries(tinyrt_simulator_tests PRIVATE tinyrt_device_tests cudasim_cuda cudasim_cudart
-                                                     cudasim_cublas cudasim_cublasLt cudasim_cudnn)
+target_link_libraries(tinyrt_simulator_tests PRIVATE tinyrt_device_tests tinyrt_any_gpu_tests
+                      cudasim_cuda cudasim_cudart cudasim_cublas cudasim_cublasLt cudasim_cudnn)
 target_compile_definitions(tinyrt_simulator_tests PRIVATE
                            TINYRT_SIMULATOR_DIR="$<TARGET_FILE_DIR:cudasim>")
 add_dependencies(tinyrt_simulator_tests tinyrt_command)

@@ -1,5 +1,5 @@
 // What device_test.cc needs to run on a real GPU, which orders its threads as it likes.
-#include "tests/cuda/gpu_test.h"
+#include "tests/cuda/thread_order.h"
 
 namespace tinyrt::test {
 

@@ -5,7 +5,8 @@
 #endif
 
 #include "base/platform.h"
-#include "tests/cuda/gpu_test.h"
+#include "tests/cuda/thread_order.h"
+#include "tests/support/gpu_test.h"
 #include "tests/cuda/simulator/core.h"
 #include "tests/support/process.h"
 

@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "models/samples.h"
-#include "tests/cuda/gpu_test.h"
+#include "tests/support/gpu_test.h"
 
 namespace tinyrt::test {
 namespace {

@@ -35,8 +35,8 @@ if [[ $1 == fetch ]]; then
   git -C tinyrt init --quiet --initial-branch main
   git -C tinyrt add --all
   git -C tinyrt -c user.name=test -c user.email=test@localhost commit --quiet --message tinyrt
-  build host -DTINYRT_URL="file://$work/tinyrt" -DTINYRT_CUDA=OFF -DCMAKE_BUILD_TYPE=Debug \
-    -DCMAKE_CXX_FLAGS_DEBUG=-fsanitize=thread
+  build host -DTINYRT_URL="file://$work/tinyrt" -DTINYRT_CUDA=OFF -DTINYRT_VULKAN=OFF \
+    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-fsanitize=thread
   rm -rf host-build
   # ThreadSanitizer cannot cope with the widest randomisation of addresses.
   if setarch -R true 2>/dev/null; then setarch -R host-shipped/bin/host; else host-shipped/bin/host; fi

@@ -10,25 +10,6 @@
 namespace tinyrt::cuda {
 namespace {
 
-// A vector on the left is a row, and one on the right a column.
-ProductShape ShapeOf(const Node& node) {
-  const Ints& a = node.input(0).shape;
-  const Ints& b = node.input(1).shape;
-  const auto gemm = node.As<attr::Gemm>();
-  const int64_t depth = a[a.size() - (gemm.trans_a ? 2 : 1)];
-  const int64_t rows = a.size() == 1 ? 1 : a[a.size() - (gemm.trans_a ? 1 : 2)];
-  const int64_t columns = b.size() == 1 ? 1 : b[b.size() - (gemm.trans_b ? 2 : 1)];
-  return {.transposed_a = gemm.trans_a,
-          .transposed_b = gemm.trans_b,
-          .rows = rows,
-          .columns = columns,
-          .depth = depth,
-          .stack = node.output().size() / rows / columns,
-          .a_stack = node.input(0).size() / rows / depth,
-          .b_stack = node.input(1).size() / depth / columns,
-          .alpha = gemm.alpha};
-}
-
 void AddProduct(Lowering& to, const ProductShape& shape, Buffer a, Buffer b, Buffer bias,
                 Buffer y) {
   const auto product = std::make_shared<const Product>(to.gpu(), shape);
@@ -52,24 +33,12 @@ void LowerDense(Lowering& to, const Node& node, ProductShape shape) {
 }
 
 std::string WhyNotProduct(const Gpu& /*gpu*/, const Node& node) {
-  const ProductShape shape = ShapeOf(node);
-  for (const int64_t stack : {shape.a_stack, shape.b_stack}) {
-    if (stack != 1 && stack != shape.stack) return "a stack of matrices that is broadcast in part";
-  }
-  return "";
+  return plugin::WhyNotProduct(node);
 }
 
 void LowerProduct(Lowering& to, const Node& node) {
-  ProductShape shape = ShapeOf(node);
-  // A stack of matrices times one matrix is one taller product.
-  if (shape.b_stack == 1 && !shape.transposed_a) {
-    shape.rows *= shape.stack;
-    shape.stack = shape.a_stack = 1;
-  }
+  const ProductShape shape = ProductShapeOf(node);
   const Value* addend = node.inputs.size() == 3 ? node.inputs[2] : nullptr;
-  const float beta = node.As<attr::Gemm>().beta;
-  shape.bias = addend != nullptr && beta == 1 && shape.columns > 1 && !addend->shape.empty() &&
-               addend->shape.back() == shape.columns && addend->size() == shape.columns;
   if (node.input(0).shape.size() == 2 && node.input(1).shape.size() == 2 && shape.columns > 1 &&
       (addend == nullptr || shape.bias)) {
     LowerDense(to, node, shape);
@@ -82,7 +51,7 @@ void LowerProduct(Lowering& to, const Node& node) {
   AddProduct(to, shape, a, b, shape.bias ? c : Buffer(), y);
   if (addend == nullptr || shape.bias) return;
   const Ints& sizes = node.output().shape;
-  const Link add = {.op = Operation::kAdd, .scale = beta};
+  const Link add = {.op = Operation::kAdd, .scale = node.As<attr::Gemm>().beta};
   AddMap(to, {.sizes = sizes,
               .y = {y},
               .x = {y},

@@ -1,6 +1,6 @@
 // The fixture of the tests that run on a GPU, simulated or real.
-#ifndef TINYRT_TESTS_CUDA_GPU_TEST_H_
-#define TINYRT_TESTS_CUDA_GPU_TEST_H_
+#ifndef TINYRT_TESTS_SUPPORT_GPU_TEST_H_
+#define TINYRT_TESTS_SUPPORT_GPU_TEST_H_
 
 #include <string>
 #include <vector>
@@ -11,9 +11,13 @@
 
 namespace tinyrt::test {
 
-// simulator_test.cc and hardware.cc each define these. Only a simulator has two orders.
-std::vector<bool> ThreadOrders();
-void SetThreadOrder(bool reversed);
+// Each program that has tests/backends/any_gpu_test.cc defines this.
+struct GpuUnderTest {
+  const char* flag;                  // "cuda"
+  const char* name;                  // "/device:GPU:0"
+  std::vector<std::string> samples;  // Those that it trains quickly enough for a test.
+};
+GpuUnderTest TheGpu();
 
 class GpuTest : public ::testing::Test {
  protected:
@@ -37,4 +41,4 @@ class GpuTest : public ::testing::Test {
 
 }  // namespace tinyrt::test
 
-#endif  // TINYRT_TESTS_CUDA_GPU_TEST_H_
+#endif  // TINYRT_TESTS_SUPPORT_GPU_TEST_H_

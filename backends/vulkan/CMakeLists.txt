@@ -1,0 +1,60 @@
+# The Vulkan plugin. It needs Vulkan's headers and glslc to build, and links nothing of Vulkan's.
+
+# The headers are the same for every system, so a cross build takes the host's.
+find_path(TINYRT_VULKAN_HEADERS vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include
+          PATHS /usr/include NO_CMAKE_FIND_ROOT_PATH)
+find_program(TINYRT_GLSLC glslc HINTS $ENV{VULKAN_SDK}/bin)
+if(NOT TINYRT_VULKAN_HEADERS OR NOT TINYRT_GLSLC)
+  message(STATUS "Building without the Vulkan plugin: it needs Vulkan's headers and glslc")
+  return()
+endif()
+# They are copied, so that the host's other headers stay out of sight.
+file(GLOB headers ${TINYRT_VULKAN_HEADERS}/vulkan ${TINYRT_VULKAN_HEADERS}/vk_video)
+file(COPY ${headers} DESTINATION include FILES_MATCHING PATTERN *.h)
+add_library(tinyrt_vulkan_headers INTERFACE)
+target_include_directories(tinyrt_vulkan_headers SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/include)
+# Vulkan's structs are designed so that the fields which are left out may be zero.
+target_compile_options(tinyrt_vulkan_headers INTERFACE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-Wno-missing-field-initializers>)
+
+add_library(tinyrt_vulkan MODULE
+  api.cc backend.cc gpu.cc memory.cc pipelines.cc program.cc queue.cc recording.cc system_${tinyrt_os}.cc
+  lower/elementwise.cc lower/epilogue.cc lower/formula.cc lower/layers.cc lower/lower.cc
+  lower/lowering.cc lower/normalise.cc lower/pool.cc lower/product.cc lower/training.cc)
+target_link_libraries(tinyrt_vulkan PRIVATE tinyrt_headers tinyrt_vulkan_headers ${CMAKE_DL_LIBS})
+target_precompile_headers(tinyrt_vulkan PRIVATE lower/lowering.h)
+tinyrt_export_api(tinyrt_vulkan)
+if(NOT MSVC AND NOT TINYRT_SANITIZE)
+  target_compile_options(tinyrt_vulkan PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)  # The work is the GPU's.
+endif()
+if(NOT WIN32)
+  set_target_properties(tinyrt_vulkan PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tinyrt)
+endif()
+add_dependencies(tinyrt tinyrt_vulkan)
+
+# The shaders number functions and operations as the host does.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/common/pointwise.h)
+file(READ ${PROJECT_SOURCE_DIR}/common/pointwise.h pointwise)
+set(enums "")
+foreach(enum Function Operation)
+  string(REGEX MATCH "enum class ${enum} [^}]*" body "${pointwise}")
+  string(REGEX MATCHALL "k[A-Z][A-Za-z]*" names "${body}")
+  foreach(name IN LISTS names)
+    list(FIND names ${name} number)
+    string(APPEND enums "const int ${name} = ${number};\n")
+  endforeach()
+endforeach()
+file(CONFIGURE OUTPUT enums.glsl CONTENT "${enums}")
+
+foreach(name Depthwise Dropout Formula LoadBatch Pick Pool Product Targets Update)
+  string(REGEX REPLACE "(.)([A-Z])" "\\1_\\2" file ${name})
+  string(TOLOWER ${file} file)
+  set(spirv ${CMAKE_CURRENT_BINARY_DIR}/${file}.spv)
+  add_custom_command(
+    OUTPUT ${spirv}
+    COMMAND ${TINYRT_GLSLC} --target-env=vulkan1.1 -Werror -I${CMAKE_CURRENT_BINARY_DIR} -MD -MF ${spirv}.d
+            ${CMAKE_CURRENT_SOURCE_DIR}/shaders/${file}.comp -o ${spirv}
+    DEPENDS shaders/${file}.comp
+    DEPFILE ${spirv}.d
+    VERBATIM)
+  tinyrt_embed(tinyrt_vulkan k${name} ${spirv})
+endforeach()

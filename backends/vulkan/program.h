@@ -1,0 +1,49 @@
+// A compiled subgraph. It is recorded once, and each run submits the recording again.
+#ifndef TINYRT_BACKENDS_VULKAN_PROGRAM_H_
+#define TINYRT_BACKENDS_VULKAN_PROGRAM_H_
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <vector>
+
+#include "backends/vulkan/gpu.h"
+#include "backends/vulkan/recording.h"
+#include "backends/vulkan/schedule.h"
+
+namespace tinyrt::vulkan {
+
+class Program {
+ public:
+  Program(Gpu& gpu, const tinyrt_graph& graph, const tinyrt_compiler& compiler);
+
+  Gpu& gpu() const { return gpu_; }
+  size_t workspace_bytes() const { return workspace_bytes_; }
+
+  void Run(const tinyrt_call& call);
+
+ private:
+  // The id and offset of each of a call's buffers, and whether what is derived from weights is
+  // stale.
+  using Key = std::vector<uint64_t>;
+
+  VkDescriptorBufferInfo Locate(const tinyrt_call& call, const Buffer& buffer) const;
+  std::vector<const Dispatch*> Due(bool stale) const;
+  const Recording& RecordingFor(const tinyrt_call& call, bool stale);
+  void Profile(const tinyrt_call& call, bool stale) const;
+
+  Gpu& gpu_;
+  size_t input_count_;
+  size_t output_count_;
+  Schedule schedule_;
+  size_t workspace_bytes_;
+  Block kept_;
+  // For each input that something is derived from, the version that it then had.
+  std::map<size_t, uint64_t> versions_;
+  Key key_;
+  std::list<std::pair<Key, Recording>> recordings_;  // The one that was used last comes first.
+};
+
+}  // namespace tinyrt::vulkan
+
+#endif  // TINYRT_BACKENDS_VULKAN_PROGRAM_H_
