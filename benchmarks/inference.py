@@ -116,7 +116,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="+", help="the first also times the start")
     parser.add_argument("--python", default=sys.executable, help="one that has the peers")
-    parser.add_argument("--peers", nargs="*", default=["onnxruntime", "openvino"], help="or ncnn, ncnn-vulkan")
+    parser.add_argument(
+        "--peers", nargs="*", default=["onnxruntime", "openvino"], help="or ncnn, ncnn-vulkan"
+    )
     parser.add_argument("--device", default="cpu", help="tinyrt's")
     parser.add_argument("--mean", type=float, default=1.25, help="the target for the ratios' mean")
     parser.add_argument("--least", type=float, default=1, help="the target for each ratio")

@@ -35,7 +35,9 @@ def open_openvino(library: Any, model: Path, threads: int, shape: list[int]) -> 
     return lambda x: request.infer([x])
 
 
-def open_ncnn(library: Any, model: Path, threads: int, _shape: list[int], vulkan: bool = False) -> Runner:
+def open_ncnn(
+    library: Any, model: Path, threads: int, _shape: list[int], vulkan: bool = False
+) -> Runner:
     """Takes the files that pnnx wrote beside the model. It has no batch axis."""
     net = library.Net()
     net.opt.num_threads = threads
@@ -60,7 +62,12 @@ def open_ncnn(library: Any, model: Path, threads: int, _shape: list[int], vulkan
     return run
 
 
-PEERS: dict[str, Callable[[Any, Path, int, list[int]], Runner]] = {"onnxruntime": open_onnxruntime, "openvino": open_openvino, "ncnn": open_ncnn, "ncnn-vulkan": partial(open_ncnn, vulkan=True)}
+PEERS: dict[str, Callable[[Any, Path, int, list[int]], Runner]] = {
+    "onnxruntime": open_onnxruntime,
+    "openvino": open_openvino,
+    "ncnn": open_ncnn,
+    "ncnn-vulkan": partial(open_ncnn, vulkan=True),
+}
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Trains the sample U-Net beside PyTorch's: the first ten steps from the same weights, then the speed.
+"""Trains the sample U-Net beside PyTorch's: ten steps from the same weights, then the speed.
 
 Run it with a Python that has torch, safetensors and Pillow.
 """
@@ -74,7 +74,9 @@ def main(work: Path) -> int:
         for name, arrays in (("images", pictures), ("masks", masks)):
             (work / split / name).mkdir(parents=True)
             for i in range(examples):
-                import_module("PIL.Image").fromarray(arrays[i]).save(work / split / name / f"{i}.png")
+                import_module("PIL.Image").fromarray(arrays[i]).save(
+                    work / split / name / f"{i}.png"
+                )
     x = torch.tensor(pictures).permute(0, 3, 1, 2) / 255
     # One batch is all the data, so its order does not matter.
     train: list[object] = [TINYRT, "train", "unet", "--data", work, "--image-size", options.side]

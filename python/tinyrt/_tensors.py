@@ -15,7 +15,16 @@ Array = np.ndarray[Any, np.dtype[Any]]
 # By the numbers of TINYRT_FLOAT32 and the others, which are also ONNX's.
 DTYPES: dict[int, np.dtype[Any]] = {
     number: np.dtype(name)
-    for number, name in {1: "f4", 2: "u1", 3: "i1", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8"}.items()
+    for number, name in {
+        1: "f4",
+        2: "u1",
+        3: "i1",
+        6: "i4",
+        7: "i8",
+        9: "?",
+        10: "f2",
+        11: "f8",
+    }.items()
 }
 NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
 

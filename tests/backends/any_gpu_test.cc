@@ -51,7 +51,8 @@ TEST_F(GpuTest, FoldsBatchNormAgainWhenAnyOfItsWeightsChanges) {
     on_gpu.SetWeight(name, changed);
     EXPECT_TRUE(Close(session.Run({x})[0], Session(on_cpu).Run({x})[0], 1e-5)) << name;
   }
-  EXPECT_THAT(log(), HasSubstr(Cat("(BatchNormalization): ", TheGpu().name, "  [fused into conv1]")));
+  EXPECT_THAT(log(),
+              HasSubstr(Cat("(BatchNormalization): ", TheGpu().name, "  [fused into conv1]")));
 }
 
 class GpuSample : public GpuTest, public ::testing::WithParamInterface<std::string> {};
@@ -74,8 +75,8 @@ TEST_P(GpuSample, TakesTheSameTenStepsAsTheCpu) {
   Trainer on_gpu(sample.Build(Open(TheGpu().flag), data, 1), recipe);
   EXPECT_NEAR(on_gpu.TrainEpoch(data).loss, cpu_loss, 1e-4);
   EXPECT_EQ(on_gpu.steps_done(), 10);
-  EXPECT_THAT(log(),
-              AllOf(HasSubstr(TheGpu().name), Not(HasSubstr("/device:CPU")), Not(HasSubstr("tinyrt:"))));
+  EXPECT_THAT(log(), AllOf(HasSubstr(TheGpu().name), Not(HasSubstr("/device:CPU")),
+                           Not(HasSubstr("tinyrt:"))));
 
   for (const std::string& name : start.weight_names()) {
     const Floats before = FloatsOf(start.GetWeight(name));
@@ -92,7 +93,9 @@ TEST_P(GpuSample, TakesTheSameTenStepsAsTheCpu) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Samples, GpuSample, ::testing::ValuesIn(TheGpu().samples),
-                         [](const auto& info) { return absl::StrReplaceAll(info.param, {{"-", "_"}}); });
+                         [](const auto& info) {
+                           return absl::StrReplaceAll(info.param, {{"-", "_"}});
+                         });
 
 TEST_F(GpuTest, TrainsOnMasksAndWithMuonAndClippingAsTheCpuDoes) {
   Dataset data = ToyDataset(6, {1, 8, 8});
@@ -123,7 +126,8 @@ TEST_F(GpuTest, SharesCheckpointsWithTheCpu) {
   const TempFolder folder;
   const Dataset data = ToyDataset(150);
   const Tensor probe = Random({3, 1, 12, 12}, 0);
-  for (const auto& [writer, reader] : {std::pair(TheGpu().flag, "cpu"), std::pair("cpu", TheGpu().flag)}) {
+  for (const auto& [writer, reader] :
+       {std::pair(TheGpu().flag, "cpu"), std::pair("cpu", TheGpu().flag)}) {
     Trainer trainer(ToyModel(Open(writer)), {.epochs = 2, .batch_size = 32});
     trainer.TrainEpoch(data);
     trainer.Save(folder / "run.safetensors");

@@ -5,8 +5,8 @@
 #include "ops/registry.h"
 #include "runtime/plan.h"
 #include "tests/cuda/thread_order.h"
-#include "tests/support/gpu_test.h"
 #include "tests/ops/cases.h"
+#include "tests/support/gpu_test.h"
 
 namespace tinyrt::test {
 namespace {

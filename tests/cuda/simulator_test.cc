@@ -5,9 +5,9 @@
 #endif
 
 #include "base/platform.h"
+#include "tests/cuda/simulator/core.h"
 #include "tests/cuda/thread_order.h"
 #include "tests/support/gpu_test.h"
-#include "tests/cuda/simulator/core.h"
 #include "tests/support/process.h"
 
 namespace tinyrt::test {

@@ -153,7 +153,9 @@ def check(tinyrt, seed, folder):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    for i, wanted in enumerate(onnxruntime.InferenceSession(folder / "m.onnx", options).run(None, {"x": x})):
+    for i, wanted in enumerate(
+        onnxruntime.InferenceSession(folder / "m.onnx", options).run(None, {"x": x})
+    ):
         ours = np.load(folder / f"output_{i}.npy")
         if ours.shape != wanted.shape:
             return f"output {i} has the shape {ours.shape}, not {wanted.shape}"

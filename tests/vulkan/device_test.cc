@@ -15,7 +15,9 @@ namespace {
 
 // Fails any test of this program in which the validation layers had something to say.
 class Silence : public ::testing::EmptyTestEventListener {
-  void OnTestEnd(const ::testing::TestInfo& /*test*/) override { EXPECT_EQ(TakeObserved().complaints, ""); }
+  void OnTestEnd(const ::testing::TestInfo& /*test*/) override {
+    EXPECT_EQ(TakeObserved().complaints, "");
+  }
 };
 const bool kListening = (::testing::UnitTest::GetInstance()->listeners().Append(new Silence), true);
 
@@ -25,8 +27,11 @@ TEST_P(VulkanCase, MatchesTheReference) {
   ExpectMatchesReference(GetParam(), Open("vulkan"));
   if (FindOp(GetParam().name) != nullptr) return;  // HasTheOpsThatTheDocsSay knows of these.
   // Or the CPU would be passing the case in the GPU's place.
-  const std::set<std::string> left_to_the_cpu = {"conv_no_images", "load_float_batch", "matmul_empty_inner", "matmul_stacks", "mul_empty", "pixels", "winners"};
-  EXPECT_EQ(log().find("declined") != std::string::npos, left_to_the_cpu.contains(GetParam().name)) << log();
+  const std::set<std::string> left_to_the_cpu = {
+      "conv_no_images", "load_float_batch", "matmul_empty_inner", "matmul_stacks", "mul_empty",
+      "pixels",         "winners"};
+  EXPECT_EQ(log().find("declined") != std::string::npos, left_to_the_cpu.contains(GetParam().name))
+      << log();
 }
 
 INSTANTIATE_TEST_SUITE_P(Cases, VulkanCase, ::testing::ValuesIn(OpCases()), CaseName);

@@ -17,7 +17,8 @@ class Findings : public ::testing::Test {
   // Checks that `devices` and `doctor` both give the finding.
   static void Expect(const std::string& code, const std::string& message, const std::string& fix) {
     const nlohmann::json list = Tinyrt({"devices", "--json"}).json()["unavailable"];
-    const auto found = std::ranges::find_if(list, [](const auto& entry) { return entry["backend"] == "vulkan"; });
+    const auto found =
+        std::ranges::find_if(list, [](const auto& entry) { return entry["backend"] == "vulkan"; });
     ASSERT_NE(found, list.end()) << list;
     EXPECT_EQ(found->at("code"), code);
     EXPECT_THAT(found->at("message"), HasSubstr(message));
@@ -26,7 +27,8 @@ class Findings : public ::testing::Test {
   }
 
   static Outcome Train(const std::string& device) {
-    return Tinyrt({"train", "mnist", "--max-steps", "1", "--batch-size", "2", "--device", device, "--json"});
+    return Tinyrt(
+        {"train", "mnist", "--max-steps", "1", "--batch-size", "2", "--device", device, "--json"});
   }
 
  private:
@@ -77,7 +79,8 @@ TEST_F(Findings, DeniedRenderNode) {
   // Root opens any file, unless the programs that it starts lose this capability.
   if (geteuid() == 0 && prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE) != 0)
     GTEST_SKIP() << "root cannot be refused here";
-  std::filesystem::permissions(root().Write("dev/dri/renderD128", ""), std::filesystem::perms::none);
+  std::filesystem::permissions(root().Write("dev/dri/renderD128", ""),
+                               std::filesystem::perms::none);
   Expect("device_permission", "/dev/dri/renderD128 belongs to", "chmod a+rw");
 }
 

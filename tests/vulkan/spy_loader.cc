@@ -34,7 +34,8 @@ PFN_vkVoidFunction FindReal(VkInstance instance, const char* name) {
 }
 #define REAL(name) reinterpret_cast<PFN_vk##name>(FindReal(the_instance, "vk" #name))
 
-VkBool32 Complain(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/, VkDebugUtilsMessageTypeFlagsEXT /*type*/,
+VkBool32 Complain(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
+                  VkDebugUtilsMessageTypeFlagsEXT /*type*/,
                   const VkDebugUtilsMessengerCallbackDataEXT* data, void* /*context*/) {
   const std::lock_guard lock(mutex);
   observed.complaints += std::string(data->pMessage) + "\n";
@@ -42,11 +43,13 @@ VkBool32 Complain(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/, VkDebugUt
   return VK_FALSE;
 }
 
-VkResult CreateInstance(const VkInstanceCreateInfo* given, const VkAllocationCallbacks* allocator, VkInstance* instance) {
+VkResult CreateInstance(const VkInstanceCreateInfo* given, const VkAllocationCallbacks* allocator,
+                        VkInstance* instance) {
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(FindReal(nullptr, "vkCreateInstance"));
   const char* layer = "VK_LAYER_KHRONOS_validation";
   const char* extension = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
-  const VkValidationFeatureEnableEXT synchronisation = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
+  const VkValidationFeatureEnableEXT synchronisation =
+      VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
   const VkValidationFeaturesEXT features = {.sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,
                                             .enabledValidationFeatureCount = 1,
                                             .pEnabledValidationFeatures = &synchronisation};
@@ -61,7 +64,8 @@ VkResult CreateInstance(const VkInstanceCreateInfo* given, const VkAllocationCal
   the_instance = *instance;
   const VkDebugUtilsMessengerCreateInfoEXT wanted = {
       .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
-      .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT | VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
+      .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
+                         VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
       .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT,
       .pfnUserCallback = Complain};
   VkDebugUtilsMessengerEXT messenger = nullptr;
@@ -79,26 +83,29 @@ void GetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDeviceProper
 }
 
 // The plugin maps local memory only if it is cached.
-void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties* memory) {
+void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice device,
+                                       VkPhysicalDeviceMemoryProperties* memory) {
   REAL(GetPhysicalDeviceMemoryProperties)(device, memory);
   if (!Is("SPY_AS", "card")) return;
   for (VkMemoryType& type : std::span(memory->memoryTypes, memory->memoryTypeCount))
     type.propertyFlags &= ~VkMemoryPropertyFlags{VK_MEMORY_PROPERTY_HOST_CACHED_BIT};
 }
 
-VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo* info, const VkAllocationCallbacks* allocator,
-                        VkDeviceMemory* memory) {
+VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo* info,
+                        const VkAllocationCallbacks* allocator, VkDeviceMemory* memory) {
   if (Is("SPY_FAULT", "memory")) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
   return REAL(AllocateMemory)(device, info, allocator, memory);
 }
 
 VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo* info, VkFence fence) {
   Count(&Observed::submissions);
-  return Is("SPY_FAULT", "lost") ? VK_ERROR_DEVICE_LOST : REAL(QueueSubmit)(queue, count, info, fence);
+  return Is("SPY_FAULT", "lost") ? VK_ERROR_DEVICE_LOST
+                                 : REAL(QueueSubmit)(queue, count, info, fence);
 }
 
 VkResult BeginCommandBuffer(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {
-  if ((info->flags & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) == 0) Count(&Observed::recordings);
+  if ((info->flags & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) == 0)
+    Count(&Observed::recordings);
   return REAL(BeginCommandBuffer)(commands, info);
 }
 
@@ -132,8 +139,9 @@ Observed TakeObserved() {
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): Vulkan has its own style.
 extern "C" PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char* name) {
-#define OWN(function) \
-  if (std::string_view(name) == "vk" #function) return reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_vk##function>(function))
+#define OWN(function)                           \
+  if (std::string_view(name) == "vk" #function) \
+  return reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_vk##function>(function))
   OWN(AllocateMemory);
   OWN(BeginCommandBuffer);
   OWN(CmdCopyBuffer);
