@@ -5,6 +5,7 @@ tinyrt_layer(tinyrt_api
           session.cc summary.cc trainer.cc ${PROJECT_SOURCE_DIR}/models/layers.cc
   USES tinyrt_train tinyrt_cpu tinyrt_doctor absl::str_format nlohmann_json::nlohmann_json
   PRECOMPILE api/internals.h)
+tinyrt_optimise_for_size(TARGET tinyrt_api)
 set_source_files_properties(runtime.cc PROPERTIES COMPILE_DEFINITIONS
                             TINYRT_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(doctor_report.cc PROPERTIES COMPILE_DEFINITIONS

@@ -77,6 +77,17 @@ function(tinyrt_layer name)
   set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
 endfunction()
 
+# tinyrt_optimise_for_size(TARGET <name>... | SOURCE <file>...) is for code without a hot loop.
+function(tinyrt_optimise_for_size kind)
+  if(MSVC OR TINYRT_SANITIZE)
+    return()
+  endif()
+  set_property(${kind} ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
+  if(kind STREQUAL SOURCE)  # A precompiled header serves only files with its own options.
+    set_property(SOURCE ${ARGN} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endfunction()
+
 # A DLL exports only what is marked. An ELF library would also export the standard templates.
 function(tinyrt_export_api name)
   if(NOT WIN32)

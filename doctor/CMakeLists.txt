@@ -7,10 +7,7 @@ tinyrt_layer(tinyrt_doctor
           programs/verdict.cc
   USES tinyrt_runtime
   PRECOMPILE base/files.h base/platform.h)
-# None of this is hot, and so it is built for size.
-if(NOT MSVC AND NOT TINYRT_SANITIZE)
-  target_compile_options(tinyrt_doctor PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)
-endif()
+tinyrt_optimise_for_size(TARGET tinyrt_doctor)
 set_source_files_properties(probe.cc PROPERTIES COMPILE_DEFINITIONS
                             TINYRT_BUILT_CUDA_MAJOR=${TINYRT_CUDA_MAJOR})
 if(WIN32)

@@ -8,3 +8,4 @@ tinyrt_layer(tinyrt_formats
           onnx/replacements.cc onnx/tensor.cc onnx/upgrade.cc onnx/writer.cc
   USES tinyrt_class_names tinyrt_compiler tinyrt_protozero
   PRECOMPILE formats/network.h)
+tinyrt_optimise_for_size(TARGET tinyrt_class_names tinyrt_formats)

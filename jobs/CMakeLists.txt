@@ -6,6 +6,7 @@ tinyrt_layer(tinyrt_jobs
   USES tinyrt_samples absl::str_format absl::strings nlohmann_json::nlohmann_json tinyrt_utf8proc
        CLI11::CLI11
   PRECOMPILE jobs/context.h)
+tinyrt_optimise_for_size(TARGET tinyrt_jobs)
 
 tinyrt_public_library(tinyrt_data c_jobs.cc $<TARGET_OBJECTS:tinyrt_datasets>)
 # An import library, as on Windows, must come after those that use it.

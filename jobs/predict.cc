@@ -2,6 +2,7 @@
 #include <optional>
 #include <set>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "common/text.h"
 #include "jobs/context.h"
@@ -12,6 +13,20 @@
 
 namespace tinyrt::jobs {
 namespace {
+
+// A class that was learnt from masks is named after its value in them, such as 255.
+Tensor AsInTraining(const Tensor& mask, const std::vector<std::string>& class_names) {
+  std::vector<uint8_t> values;
+  for (const std::string& name : class_names) {
+    uint32_t value = 0;
+    if (!absl::SimpleAtoi(name, &value) || value > UINT8_MAX) return mask;
+    values.push_back(static_cast<uint8_t>(value));
+  }
+  Tensor renumbered = mask.Clone();
+  for (uint8_t& pixel : renumbered.mutable_values<uint8_t>())
+    if (pixel < values.size()) pixel = values[pixel];
+  return renumbered;
+}
 
 void Add(const std::string& file, const data::Prediction& prediction, Report& report,
          PredictionTable& table) {
@@ -150,7 +165,8 @@ Report Run(const PredictJob& given, Host& host) {
     }
     const Sink sink = [&](size_t index, const data::Prediction& prediction) {
       inputs.Write(index, prediction.input);
-      masks.Write(index, prediction.mask);
+      if (!job.masks.empty())
+        masks.Write(index, AsInTraining(prediction.mask, model.metadata().class_names));
       Add(names[index], prediction, report, table);
     };
     std::vector<data::SkippedFile> skipped;

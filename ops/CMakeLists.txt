@@ -6,3 +6,5 @@ tinyrt_layer(tinyrt_ops
           resize.cc sampling.cc search.cc shape.cc slice.cc softmax.cc volumes.cc window_rules.cc
   USES tinyrt_runtime
   PRECOMPILE ops/family.h)
+tinyrt_optimise_for_size(SOURCE attention.cc control_flow.cc conv_transpose.cc einsum.cc normalisation.cc
+                                recurrent.cc volumes.cc window_rules.cc)

@@ -5,3 +5,4 @@ tinyrt_layer(tinyrt_runtime
   USES tinyrt_base absl::btree nlohmann_json::nlohmann_json Threads::Threads
   PRECOMPILE base/files.h runtime/graph.h)
 target_compile_definitions(tinyrt_runtime PUBLIC TINYRT_BUILDING)
+tinyrt_optimise_for_size(SOURCE cluster.cc context.cc launch.cc profiler.cc registry.cc)

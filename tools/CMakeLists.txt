@@ -4,6 +4,7 @@ add_executable(tinyrt_command
 set_target_properties(tinyrt_command PROPERTIES OUTPUT_NAME tinyrt)
 target_link_libraries(tinyrt_command PRIVATE tinyrt_jobs tinyrt::data)
 target_precompile_headers(tinyrt_command PRIVATE command.h)
+tinyrt_optimise_for_size(TARGET tinyrt_command)
 if(MSVC)
   target_sources(tinyrt_command PRIVATE windows.manifest)
   target_link_options(tinyrt_command PRIVATE wsetargv.obj)

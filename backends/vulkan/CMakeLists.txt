@@ -23,9 +23,7 @@ add_library(tinyrt_vulkan MODULE
 target_link_libraries(tinyrt_vulkan PRIVATE tinyrt_headers tinyrt_vulkan_headers ${CMAKE_DL_LIBS})
 target_precompile_headers(tinyrt_vulkan PRIVATE lower/lowering.h)
 tinyrt_export_api(tinyrt_vulkan)
-if(NOT MSVC AND NOT TINYRT_SANITIZE)
-  target_compile_options(tinyrt_vulkan PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)  # The work is the GPU's.
-endif()
+tinyrt_optimise_for_size(TARGET tinyrt_vulkan)
 if(NOT WIN32)
   set_target_properties(tinyrt_vulkan PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tinyrt)
 endif()

@@ -24,8 +24,8 @@ TEST_P(GpuCase, MatchesTheReference) {
   // Or the CPU would be passing the case in the GPU's place.
   const bool declined = log().find("declined") != std::string::npos;
   const std::set<std::string> left_to_the_cpu = {
-      "conv_no_images", "load_float_batch", "matmul_empty_inner", "matmul_stacks", "mul_empty",
-      "pixels",         "winners"};
+      "chosen_rows",   "conv_no_images", "embedding", "load_float_batch", "matmul_empty_inner",
+      "matmul_stacks", "moved_bytes",    "mul_empty", "pixels",           "winners"};
   EXPECT_EQ(declined, left_to_the_cpu.contains(GetParam().name)) << log();
   EXPECT_THAT(log(), Not(HasSubstr("without a CUDA graph")));
 }
@@ -64,6 +64,7 @@ double ShareWithin(const Floats& actual, const Floats& expected, double toleranc
 
 TEST_P(GpuCase, StaysCloseAtEachPrecision) {
   CaseGraph made = GetParam().Make();
+  if (made.draws()) return;
   const size_t forward_outputs = made.graph.outputs().size();
   if (!made.sources.empty()) made.AddBackward();
   const std::vector<Tensor> expected = made.RunReference();

@@ -458,7 +458,9 @@ TEST_F(LinuxMachine, ResolvesTheRealLibraries) {
 }
 
 TEST(Docs, ExplainEveryCode) {
-  const std::string page = OrThrow(ReadFile(TINYRT_SOURCE_DIR "/docs/troubleshooting.md", 1 << 20));
+  const std::string page =
+      OrThrow(ReadFile(TINYRT_SOURCE_DIR "/docs/troubleshooting.md", 1 << 20)) +
+      OrThrow(ReadFile(TINYRT_SOURCE_DIR "/docs/vulkan.md", 1 << 20));
   int codes = 0;
   for (const fs::path& file : fs::recursive_directory_iterator(TINYRT_SOURCE_DIR "/doctor")) {
     std::string source = ReadFile(file, 1 << 20).value_or("");

@@ -286,6 +286,7 @@ TEST_F(SimulatedCommand, PutsEveryNodeOnTheGpu) {
 
 TEST_F(SimulatedCommand, ListsAndChoosesAmongTwoGpus) {
   const ScopedEnv two("CUDASIM_DEVICES", "2");
+  const ScopedEnv no_vulkan("VK_ICD_FILENAMES", "none");
   const nlohmann::json devices = Tinyrt({"devices", "--json"}).json()["devices"];
   ASSERT_EQ(devices.size(), 3);
   EXPECT_EQ(devices[2]["name"], "/device:GPU:1");

@@ -76,6 +76,10 @@ std::vector<Tensor> CaseGraph::RunReference() const {
   return outputs;
 }
 
+bool CaseGraph::draws() const {
+  return std::ranges::count(graph.nodes(), &GetOp("Draw"), &Node::op) > 0;
+}
+
 CaseGraph OpCase::Make() const {
   CaseGraph made;
   for (const ValueId output : build(made)) made.graph.AddOutput(output);
@@ -91,9 +95,8 @@ void ExpectResults(const std::string& name, const CaseGraph& made, Plan& plan,
   static std::map<std::string, std::vector<Tensor>> references;
   std::vector<Tensor>& expected = references[name];
   if (expected.empty()) expected = made.RunReference();
-  // The later runs find the memory as the first left it. But each would draw other numbers.
-  const bool draws = std::ranges::count(made.graph.nodes(), &GetOp("Draw"), &Node::op) > 0;
-  for (int run = 0; run < (draws ? 1 : 3); ++run) {
+  // The later runs find the memory as the first left it.
+  for (int run = 0; run < (made.draws() ? 1 : 3); ++run) {
     std::vector<Tensor> outputs = OrThrow(plan.AllocateOutputs());
     OrThrow(plan.Run(inputs, outputs));
     for (size_t i = 0; i < outputs.size(); ++i) {

@@ -38,6 +38,9 @@ class CaseGraph {
   // Each node by its reference kernel, with no backend and no plan.
   std::vector<Tensor> RunReference() const;
 
+  // Whether each run gives other, random results.
+  bool draws() const;
+
   // The graph of `applied`, as a file would hold it.
   Graph Recorded() const;
 

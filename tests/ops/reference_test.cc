@@ -182,7 +182,7 @@ TEST(Docs, SayWhichOpsHaveFastCpuKernels) { ExpectAsDocumented(Runtime({.device 
 
 TEST(Docs, ListEachOpsAttributesInItsOwnRow) {
   for (const Op& op : AllOps()) {
-    const std::string attributes = DocumentedCell(op.name, 4);
+    const std::string attributes = DocumentedCell(op.name, 5);
     for (const AttributeSpec& spec : op.attributes) {
       const bool window =
           attributes.starts_with("window") &&

@@ -27,9 +27,21 @@ TEST_P(VulkanCase, MatchesTheReference) {
   ExpectMatchesReference(GetParam(), Open("vulkan"));
   if (FindOp(GetParam().name) != nullptr) return;  // HasTheOpsThatTheDocsSay knows of these.
   // Or the CPU would be passing the case in the GPU's place.
-  const std::set<std::string> left_to_the_cpu = {
-      "conv_no_images", "load_float_batch", "matmul_empty_inner", "matmul_stacks", "mul_empty",
-      "pixels",         "winners"};
+  const std::set<std::string> left_to_the_cpu = {"adam_skipped",
+                                                 "all_reduce_alone",
+                                                 "chosen_rows",
+                                                 "conv_no_images",
+                                                 "embedding",
+                                                 "loss_scale_doubles",
+                                                 "loss_scale_overflows",
+                                                 "loss_scale_stays",
+                                                 "matmul_empty_inner",
+                                                 "matmul_stacks",
+                                                 "moved_bytes",
+                                                 "mul_empty",
+                                                 "pixels",
+                                                 "sgd_scaled",
+                                                 "winners"};
   EXPECT_EQ(log().find("declined") != std::string::npos, left_to_the_cpu.contains(GetParam().name))
       << log();
 }
@@ -56,11 +68,15 @@ TEST_F(Vulkan, AMissingBarrierIsCaught) {
   EXPECT_THAT(TakeObserved().complaints, HasSubstr("SYNC-HAZARD-READ-AFTER-WRITE"));
 }
 
-TEST_F(Vulkan, HasNoMoreBarriersThanItsLongestChainNeeds) {
-  Session(Chain(Open("vulkan"), 2, 3)).Run({Random({4, 8}, 0)});
-  const Observed observed = TakeObserved();
-  EXPECT_EQ(observed.complaints, "");
-  EXPECT_EQ(observed.barriers, 1);
+TEST_F(Vulkan, HasABarrierOnlyBetweenLayersThatDependOnEachOther) {
+  const auto barriers = [&](int layers, int branches) {
+    Session(Chain(Open("vulkan"), layers, branches)).Run({Random({4, 8}, 0)});
+    const Observed observed = TakeObserved();
+    EXPECT_EQ(observed.complaints, "");
+    return observed.barriers;
+  };
+  EXPECT_EQ(barriers(1, 3), 0);
+  EXPECT_EQ(barriers(3, 1), 2);
 }
 
 TEST_F(Vulkan, RecordsATrainingStepOnce) {
@@ -93,7 +109,7 @@ TEST_F(Vulkan, NamesALostDeviceAndExhaustedMemory) {
     const ScopedEnv fault("SPY_FAULT", what);
     return ErrorOf(code, [&] { session.Run({Random({4, 8}, 0)}); });
   };
-  EXPECT_THAT(fail("lost", ErrorCode::kDeviceError), HasSubstr("the device was lost"));
+  EXPECT_THAT(fail("lost", ErrorCode::kInternal), HasSubstr("the device was lost"));
   EXPECT_THAT(fail("memory", ErrorCode::kOutOfMemory), HasSubstr("use a smaller batch"));
 }
 

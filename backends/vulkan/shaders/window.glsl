@@ -1,6 +1,6 @@
 // The geometry of a convolution or a pool, as in common/window.h. It takes the constants 0 to 13.
-#define WINDOW(id, name)        \
-  INT(id, name##Y) INT(id + 7, name##X) const ivec2 name = ivec2(name##X, name##Y);
+// The vectors are not const, because the validation layers miscompile arithmetic on such constants.
+#define WINDOW(id, name) INT(id, name##Y) INT(id + 7, name##X) ivec2 name = ivec2(name##X, name##Y);
 WINDOW(0, kInput) WINDOW(1, kOutput) WINDOW(2, kSize) WINDOW(3, kStride) WINDOW(4, kDilation)
 WINDOW(5, kPadBefore) WINDOW(6, kPadAfter)
 
