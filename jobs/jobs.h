@@ -117,7 +117,7 @@ struct PredictJob {
 
 Report Run(const TrainJob& job, Host& host);
 Report Run(const EvalJob& job, Host& host);
-Report Run(const PredictJob& job, Host& host);
+Report Run(const PredictJob& given, Host& host);
 
 }  // namespace tinyrt::jobs
 

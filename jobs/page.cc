@@ -111,7 +111,7 @@ std::string CommonestConfusions(const Evaluation& result, const Dataset& test,
 }
 
 std::string Image(const Tensor& picture) {
-  return Cat("<img alt=\"\" src=\"data:image/png;base64,",
+  return Cat(R"(<img alt="" src="data:image/png;base64,)",
              absl::Base64Escape(data::EncodePng(picture)), "\">");
 }
 

@@ -14,6 +14,7 @@
 #include "jobs/files.h"
 #include "jobs/report.h"
 #include "jobs/text.h"
+#include "tinyrt/error.h"
 
 namespace tinyrt::jobs {
 namespace {

@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 fs::path FindWeights(const JobContext& context, const TrainJob& job) {
   std::error_code error;
-  const fs::path given = job.weights;
+  fs::path given = job.weights;
   if (fs::is_directory(given, error)) return given / "model.safetensors";
   const bool hub_name = std::ranges::count(job.weights, '/') == 1 && given.is_relative() &&
                         !job.weights.starts_with('.') && given.extension() != ".safetensors";

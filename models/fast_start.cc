@@ -27,9 +27,8 @@ Matrix PatchMoments(const Dataset& data, const Metadata& metadata) {
       const uint8_t* pixels = picture.values<uint8_t>().data() + corner;
       for (size_t i = 0; i < patch.size(); ++i) {
         const auto at = static_cast<int64_t>(i);
-        patch[i] = (pixels[at / 4 * area + at / 2 % 2 * shape[2] + at % 2] / 255.0 -
-                    metadata.mean[i / 4]) /
-                   metadata.deviation[i / 4];
+        const int64_t offset = at / 4 * area + at / 2 % 2 * shape[2] + at % 2;
+        patch[i] = (pixels[offset] / 255.0 - metadata.mean[i / 4]) / metadata.deviation[i / 4];
       }
       ++count;
       for (size_t i = 0; i < patch.size(); ++i) {

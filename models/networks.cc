@@ -44,21 +44,23 @@ Value ShiftAndActivate(const Value& x) {
 }
 
 Value ConvNorm(const Value& x, const std::string& conv, const std::string& norm, int64_t channels,
-               int64_t size, int64_t stride = 1) {
+               int64_t size, int64_t stride = 1, float scale = 1) {
   GraphBuilder graph = GraphBuilder::Of(x);
   const float bound = std::sqrt(6 / static_cast<float>(channels * size * size));  // He's.
   const Value y =
       Convolve(x, graph.RandomWeight(conv + ".weight", {channels, x.shape()[1], size, size}, bound),
                conv, stride);
-  return Normalise(y, graph.Weight(norm + ".weight", Filled(channels, 1)), norm);
+  return Normalise(y, graph.Weight(norm + ".weight", Filled(channels, scale)), norm);
 }
 
 Value ResidualBlock(const Value& x, const std::string& name, int64_t width, int64_t stride,
                     bool bottleneck) {
   const auto layer = [&](const Value& input, int number, int64_t channels, int64_t size,
                          int64_t step = 1) {
-    return ConvNorm(input, Cat(name, "conv", number), Cat(name, "bn", number), channels, size,
-                    step);
+    // A zero scale makes each block start as the identity, which keeps a deep network stable.
+    const bool last = number == (bottleneck ? 3 : 2);
+    return ConvNorm(input, Cat(name, "conv", number), Cat(name, "bn", number), channels, size, step,
+                    last ? 0 : 1);
   };
   const Value y = bottleneck ? layer(Relu(layer(Relu(layer(x, 1, width, 1)), 2, width, 3, stride)),
                                      3, 4 * width, 1)

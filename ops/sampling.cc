@@ -48,7 +48,7 @@ class GridAxis {
   // Replaces each of `taps`, which cover the axes before this one, by its taps along this one.
   void Extend(float coordinate, std::vector<Tap>& taps) const {
     const auto at = static_cast<float>(low_ + (coordinate + 1.0) / 2 * length_);
-    const double first = taps_ == 1 ? std::rint(at) : std::floor(at) - (taps_ == 4 ? 1 : 0);
+    const double first = taps_ == 1 ? std::rint(at) : std::floor(at) - (taps_ == 4 ? 1.0F : 0.0F);
     const size_t before = taps.size();
     for (int i = 0; i < taps_; ++i) {
       const double position = Pad(first + i);

@@ -76,7 +76,7 @@ absl::StatusOr<Tensor> Scorer::Probabilities(const Tensor& images) {
     ASSIGN_OR_RETURN(const Tensor more,
                      Run(Apply(std::vector(static_cast<size_t>(shape[0]), view), images)));
     for (size_t i = 0; i < mean.size(); ++i)
-      mean[i] += (shift == 0 ? 2 : 1) * kShare * more.values<float>()[i];
+      mean[i] += (shift == 0 ? 2.0F : 1.0F) * kShare * more.values<float>()[i];
   }
   return meaning_.ToProbabilities(scores);
 }

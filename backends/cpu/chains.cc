@@ -41,7 +41,7 @@ std::vector<std::vector<size_t>> FindChains(const StepList& list, int threads) {
   for (size_t index = 0; index < list.steps.size(); ++index) {
     const Step& step = list.steps[index];
     const auto sums = [](const Access& write) { return write.mode == Access::Mode::kSum; };
-    if (step.rows < 4 * threads || std::ranges::any_of(step.writes, sums)) continue;
+    if (step.rows < int64_t{4} * threads || std::ranges::any_of(step.writes, sums)) continue;
     const size_t weight_bytes = WeightBytes(list, step);
     const auto link = std::ranges::find_if(step.reads, [&](const Access& read) {
       if (!ends_in[read.buffer] || read.mode == Access::Mode::kWhole) return false;

@@ -2,6 +2,7 @@
 #include "backends/cpu/program.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/container/btree_map.h"
@@ -136,10 +137,10 @@ size_t Program::PlanLocals(const StepGroup& group, const tinyrt_compiler& compil
 size_t Program::PlanChain(const StepGroup& group) {
   size_t bytes = 0;
   int64_t rows = group.tile_rows;
-  for (auto link = group.links.rbegin(); link != group.links.rend(); ++link) {
-    rows = link->MostNeeded(rows);
-    places_[link->buffer()].offset = bytes;
-    bytes += RoundUp(static_cast<size_t>(rows * link->row_bytes()));
+  for (const auto& link : std::views::reverse(group.links)) {
+    rows = link.MostNeeded(rows);
+    places_[link.buffer()].offset = bytes;
+    bytes += RoundUp(static_cast<size_t>(rows * link.row_bytes()));
   }
   return bytes;
 }

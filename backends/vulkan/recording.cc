@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 namespace tinyrt::vulkan {
 namespace {
@@ -51,9 +52,9 @@ Recording::Recording(Gpu& gpu, std::span<const Dispatch* const> dispatches, cons
       const size_t at = i % kMostReads;
       bound.ranges[i] = locate(at < list.size() && list[at] ? list[at] : list[0]);
     }
-    for (auto earlier = all.rbegin(); earlier != all.rend(); ++earlier) {
-      if (earlier->level >= bound.level && bound.MustFollow(*earlier))
-        bound.level = earlier->level + 1;
+    for (const auto& earlier : std::views::reverse(all)) {
+      if (earlier.level >= bound.level && bound.MustFollow(earlier))
+        bound.level = earlier.level + 1;
     }
     all.push_back(bound);
   }

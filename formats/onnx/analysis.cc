@@ -83,7 +83,7 @@ void CaptureOuterValues(FileGraph& graph) {
       // A branch may use the name of a value that only the other one reads for one of its own.
       for (const std::string& name : captured) {
         node.bodies[i].inputs.push_back(
-            {reads[i].contains(name) ? name : name + "/unread", DType{}, {kAnyShape}});
+            {reads[i].contains(name) ? name : name + "/unread", kUnstatedType, {kAnyShape}});
       }
       CaptureOuterValues(node.bodies[i]);
     }

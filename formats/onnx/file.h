@@ -26,6 +26,8 @@ inline constexpr int64_t kNewestOpset = 29;
 
 // The element type of an input or output that is a sequence, a map or an optional.
 inline constexpr auto kNoTensor = static_cast<DType>(-1);
+// ONNX's UNDEFINED: the inputs and outputs of a branch or a loop need not state a type.
+inline constexpr auto kUnstatedType = static_cast<DType>(0);
 
 using Names = std::vector<std::string>;
 

@@ -76,7 +76,7 @@ absl::StatusOr<Graph> BuildBody(onnx::FileGraph body, int64_t opset) {
     ids[name] = graph.AddConstant(name, tensor);
   for (const auto& [name, dtype, shape] : body.inputs) {
     ids[name] = graph.AddParameter(
-        name, {onnx::ComputedAs(static_cast<int64_t>(dtype)).value_or(DType{}), shape});
+        name, {onnx::ComputedAs(static_cast<int64_t>(dtype)).value_or(onnx::kUnstatedType), shape});
   }
   RETURN_IF_ERROR(AddNodes(body, opset, std::move(ids), graph));
   return graph;

@@ -9,6 +9,7 @@
 #include "formats/metadata.h"
 #include "formats/onnx.h"
 #include "formats/onnx/fields.h"
+#include "formats/onnx/file.h"
 #include "ops/registry.h"
 #include "protozero/pbf_writer.hpp"
 #include "runtime/signature.h"
@@ -60,7 +61,7 @@ void WriteValueInfo(pbf_writer proto, const TensorInfo& type, bool first_input =
     }
   }
   proto.add_string(ValueInfoProto::kName, name);
-  if (type.dtype == DType{}) return;  // Only in a body, where the type need not be stated.
+  if (type.dtype == kUnstatedType) return;
   pbf_writer kind(proto, ValueInfoProto::kType);
   pbf_writer tensor(kind, TypeProto::kTensorType);
   tensor.add_int32(TensorTypeProto::kElemType, static_cast<int32_t>(type.dtype));
@@ -183,7 +184,7 @@ class NodeWriter {
         node.add_string(NodeProto::kOutput, name);
         node.add_string(NodeProto::kOpType, "Identity");
       }
-      WriteValueInfo({proto, GraphProto::kOutput}, {name, DType{}, {}});
+      WriteValueInfo({proto, GraphProto::kOutput}, {name, kUnstatedType, {}});
     }
   }
 

@@ -193,7 +193,7 @@ TEST(FastStart, WhitensThePatchesOfItsData) {
   GraphBuilder graph;
   Model model = graph.Build(Runtime(), {Whiten(graph.Input("x", {40, 3, 16, 16}), data, metadata)});
   model.SetWeight("whiten.bias", Tensor(DType::kFloat32, {24}));
-  const Floats y = FloatsOf(Session(model).Run({data.images.As(DType::kFloat32)})[0]);
+  const std::vector<float> y = FloatsOf(Session(model).Run({data.images.As(DType::kFloat32)})[0]);
   constexpr size_t kArea = size_t{15} * 15;
   for (size_t a = 0; a < 12; ++a) {
     for (size_t b = 0; b < 24; ++b) {

@@ -236,7 +236,8 @@ bool LowerResample(Lowering& to, const Node& node) {
   const Layout layout = y.size() > x.size() && LeavesAsItIs(y) ? Layout::kPlain : to.LayoutOf(x);
   const Around around(y, node.As<attr::Take>().axis, layout);
   // With few slabs, a row is one line of a slab.
-  const bool by_lines = RowsOf(y) == 1 && around.outer < 4 * to.threads() && around.inner > 1;
+  const bool by_lines =
+      RowsOf(y) == 1 && around.outer < int64_t{4} * to.threads() && around.inner > 1;
   const int64_t rows = by_lines ? around.outer * around.length : to.RowsFor(y, around.outer);
   const BufferId source = to.Read(x, layout);
   to.Add({.rows = rows,

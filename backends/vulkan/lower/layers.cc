@@ -32,14 +32,20 @@ void LowerConv(Lowering& to, const Node& node) {
           .Derive(to);
   const Epilogue epilogue = Epilogue::Of(
       to, node, kChannelsLast, node.inputs.size() == 3 ? to.Read(node.input(2)) : Buffer());
-  if (sources == 1 && targets == 1 && conv.groups % 4 == 0) {
-    constexpr int64_t kRun = 4;  // The pixels of one thread.
-    const int64_t threads = DivideUp(pixels, kRun) * conv.groups / 4;
+  // The depthwise shader keeps a row of its windows in registers.
+  constexpr int64_t kLongestRun = 8;
+  constexpr int64_t kWidestSpan = 128;
+  const WindowAxis& across = conv.window.x;
+  if (sources == 1 && targets == 1 && conv.groups % 4 == 0 &&
+      kLongestRun * across.stride + int64_t{across.size - 1} * across.dilation <= kWidestSpan) {
+    const int64_t width = backward ? across.input : across.output;
+    const int64_t run = DivideUp(width, DivideUp(width, kLongestRun));
+    const int64_t threads = pixels / width * DivideUp(width, run) * conv.groups / 4;
     Constants constants = WindowConstants(conv.window);
     Lowering::Buffers buffers = {{x, weights}, {}};
     epilogue.AddTo(constants, buffers);
-    to.AddForEach(embedded::kDepthwise, constants.Add(pixels, kRun, conv.groups, backward), buffers,
-                  threads, 4 * kRun * taps);
+    to.AddForEach(embedded::kDepthwise, constants.Add(threads, run, conv.groups, backward), buffers,
+                  threads, 4 * run * taps);
     return;
   }
   AddProduct(
