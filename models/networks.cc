@@ -57,10 +57,10 @@ Value ResidualBlock(const Value& x, const std::string& name, int64_t width, int6
                     bool bottleneck) {
   const auto layer = [&](const Value& input, int number, int64_t channels, int64_t size,
                          int64_t step = 1) {
-    // A zero scale makes each block start as the identity, which keeps a deep network stable.
+    // Each block starts near the identity, or a deep network would magnify every small change.
     const bool last = number == (bottleneck ? 3 : 2);
     return ConvNorm(input, Cat(name, "conv", number), Cat(name, "bn", number), channels, size, step,
-                    last ? 0 : 1);
+                    last ? 0.1F : 1);
   };
   const Value y = bottleneck ? layer(Relu(layer(Relu(layer(x, 1, width, 1)), 2, width, 3, stride)),
                                      3, 4 * width, 1)

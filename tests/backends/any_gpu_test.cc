@@ -57,15 +57,20 @@ TEST_F(GpuTest, FoldsBatchNormAgainWhenAnyOfItsWeightsChanges) {
 
 class GpuSample : public GpuTest, public ::testing::WithParamInterface<std::string> {};
 
-// With the sample's own dropout, augmentation and optimizer, through a resident data set.
+// With the sample's own dropout and augmentation, through a resident data set.
 TEST_P(GpuSample, TakesTheSameTenStepsAsTheCpu) {
   const Sample& sample = *FindSample(GetParam());
   Shape image = GetParam() == "mnist" ? Shape{1, 28, 28} : Shape{3, 32, 32};
-  // These shrink a picture 32 times, and batch norm over just two values magnifies any rounding.
-  if (!sample.weights.empty()) image = {3, 64, 64};
+  Optimizer optimizer = sample.recipe.optimizer;
+  if (!sample.weights.empty()) {
+    // The ResNets shrink a picture 32 times, and batch norm over just two values magnifies any
+    // rounding. So does Adam, which takes a full step for a gradient that is nearly zero.
+    image = {3, 64, 64};
+    optimizer = Optimizer::kSgd;
+  }
   Dataset data = ToyDataset(20, image, 10);
   if (sample.segments) data.labels = Random({20, 32, 32}, 0, 0, 9.99F).As(DType::kUint8);
-  Recipe recipe = sample.RecipeFor(sample.recipe.optimizer, Schedule::kConstant);
+  Recipe recipe = sample.RecipeFor(optimizer, Schedule::kConstant);
   recipe.batch_size = 2;
   recipe.learning_rate /= 100;  // Slowly, or rounding would grow into different runs.
   const Model start = sample.Build(Open("cpu"), data, 1);

@@ -182,7 +182,8 @@ TEST(Docs, SayWhichOpsHaveFastCpuKernels) { ExpectAsDocumented(Runtime({.device 
 
 TEST(Docs, ListEachOpsAttributesInItsOwnRow) {
   for (const Op& op : AllOps()) {
-    const std::string attributes = DocumentedCell(op.name, 5);
+    // The ops outside ONNX have a narrower table.
+    const std::string attributes = DocumentedCell(op.name, op.opset == 0 ? 4 : 5);
     for (const AttributeSpec& spec : op.attributes) {
       const bool window =
           attributes.starts_with("window") &&
