@@ -51,7 +51,12 @@ struct Words {
     V odd = hn::Zero(Sums());
     const V even = hn::ReorderWidenMulAccumulate(Sums(), hn::BitCast(words, a),
                                                  hn::BitCast(words, b), hn::Zero(Sums()), odd);
-    return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
+    sum = hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
+#ifdef TINYRT_VNNI
+    // Otherwise GCC does all of a block's multiplications first, and runs out of registers.
+    asm volatile("" : "+v"(sum.raw));
+#endif
+    return sum;
 #endif
   }
 };
