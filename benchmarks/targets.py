@@ -34,6 +34,7 @@ def main() -> int:
     parser.add_argument("--data", type=Path, required=True, help="holds mnist/ and cifar10/")
     data = parser.parse_args().data
 
+    os.environ["VK_ICD_FILENAMES"] = os.devnull  # The target is for a machine with no driver.
     start_up = 1000 * statistics.median(run(TINYRT, "devices", "--json").seconds for _ in range(31))
     passed = [verdict(start_up < 50, f"tinyrt devices: {start_up:.0f} ms (under 50)")]
     with tempfile.TemporaryDirectory() as empty:

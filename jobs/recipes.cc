@@ -123,6 +123,7 @@ Recipe TuningRecipe(const JobContext& context, const WeightStatistics& weights, 
   constexpr int64_t kLeastToValidate = 100;
   const bool head_only = job.freeze && job.freeze->empty();
   const bool from_scratch = weights.untrained && !head_only;
+  const int64_t classes = Classifier(model).classes();
   Recipe recipe = {
       .epochs = train.size() < kSmallSet ? 8 : 5,
       .batch_size = train.has_masks() ? 8 : 32,
@@ -144,6 +145,7 @@ Recipe TuningRecipe(const JobContext& context, const WeightStatistics& weights, 
     recipe = RecipeFromScratch();
   } else if (head_only) {
     recipe.validation = 0;
+    recipe.class_weights = ClassWeightsFor(train, classes, job.class_weights);
     recipe = HeadRecipe(recipe, train.size());
   }
   if (!LooksLikePhotos(train, model)) RemoveAugmentation(recipe);
@@ -153,7 +155,7 @@ Recipe TuningRecipe(const JobContext& context, const WeightStatistics& weights, 
     recipe.weight_decay = 0;
     recipe.learning_rate *= recipe.optimizer == Optimizer::kSgd ? 5 : 1;
   }
-  ApplyFlags(context, recipe, train, Classifier(model).classes(), job);
+  ApplyFlags(context, recipe, train, classes, job);
   if (from_scratch) StretchForSmallSet(context, recipe, train.size(), job);
 
   if (head_only) {
@@ -172,7 +174,9 @@ Recipe TuningRecipe(const JobContext& context, const WeightStatistics& weights, 
 }
 
 Recipe HeadRecipe(const Recipe& recipe, int64_t examples) {
-  return {.epochs = EnoughEpochs(examples, recipe.batch_size, 5, 30),
+  // Class weights lose their effect once the head knows a rare class's few pictures by heart.
+  const int most_epochs = recipe.class_weights.empty() ? 30 : 10;
+  return {.epochs = EnoughEpochs(examples, recipe.batch_size, 5, most_epochs),
           .batch_size = recipe.batch_size,
           .optimizer = Optimizer::kAdamW,
           .learning_rate = kHeadRate,

@@ -82,6 +82,9 @@ TEST_F(TrainingCommand, BalancesALopsidedSetAndWarnsOfCopies) {
   EXPECT_THAT(Trainer::Resume(runtime, model).recipe().class_weights, ElementsAre(5, 1));
   Train("mnist", {"--max-steps", "1", "--class-weights", "none"});
   EXPECT_THAT(Trainer::Resume(runtime, model).recipe().class_weights, ElementsAre());
+  const std::string start = folder / "start.safetensors";
+  std::filesystem::rename(model, start);
+  EXPECT_THAT(Train(start, {"--freeze"}).json()["epochs"], ::testing::SizeIs(10));
   EXPECT_THAT(
       FailureOf(2, {"train", "mnist", "--data", folder / "set", "--class-weights", "1,2,3"}),
       HasSubstr("there are 2 classes"));
