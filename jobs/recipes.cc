@@ -15,11 +15,10 @@ constexpr float kHeadRate = 1e-2F;
 constexpr float kUsualValidation = 0.1F;
 constexpr int64_t kSmallSet = 3000;
 
-// So many that a run takes about 300 steps.
-int EnoughEpochs(int64_t examples, int batch_size, int least, int most) {
-  constexpr int64_t kSteps = 300;
+// So many that a run takes about `wanted` steps.
+int EnoughEpochs(int64_t examples, int batch_size, int least, int most, int64_t wanted = 300) {
   const int64_t steps = (examples + batch_size - 1) / batch_size;
-  return std::max(least, static_cast<int>(std::min<int64_t>(kSteps / steps, most)));
+  return std::max(least, static_cast<int>(std::min<int64_t>(wanted / steps, most)));
 }
 
 void RemoveAugmentation(Recipe& recipe) {
@@ -47,10 +46,10 @@ void ApplyFlags(const JobContext& context, Recipe& recipe, const Dataset& train,
 
 // Uses smaller batches and more epochs for a small data set. A sample network's recipe is meant for
 // tens of thousands of examples, and would otherwise end after a few steps.
-void StretchForSmallSet(const JobContext& context, Recipe& recipe, int64_t examples,
+void StretchForSmallSet(const JobContext& context, Recipe& recipe, const Dataset& train,
                         const TrainJob& job) {
   constexpr int kSmallBatch = 32;
-  if (examples >= kSmallSet || job.batch_size) return;
+  if (train.size() >= kSmallSet || job.batch_size) return;
   if (recipe.batch_size > kSmallBatch) {
     if (!job.learning_rate) recipe.learning_rate /= 2;
     // Beside Muon, the rates of the other weights are in proportion to the batch.
@@ -60,7 +59,9 @@ void StretchForSmallSet(const JobContext& context, Recipe& recipe, int64_t examp
     }
     recipe.batch_size = kSmallBatch;
   }
-  if (!job.epochs) recipe.epochs = EnoughEpochs(examples, recipe.batch_size, recipe.epochs, 60);
+  if (!job.epochs)
+    recipe.epochs = EnoughEpochs(train.size(), recipe.batch_size, recipe.epochs, 60,
+                                 train.has_masks() ? 900 : 300);
   context.Say(Cat("tinyrt: for so small a set, ", recipe.epochs, " epoch(s) in batches of ",
                   recipe.batch_size));
 }
@@ -114,7 +115,7 @@ Recipe SampleRecipe(const JobContext& context, const Sample& sample, const Datas
   Recipe recipe = sample.RecipeFor(job.optimizer.value_or(sample.recipe.optimizer),
                                    job.schedule.value_or(sample.recipe.schedule));
   ApplyFlags(context, recipe, train, std::ssize(train.class_names), job);
-  StretchForSmallSet(context, recipe, train.size(), job);
+  StretchForSmallSet(context, recipe, train, job);
   return recipe;
 }
 
@@ -156,7 +157,7 @@ Recipe TuningRecipe(const JobContext& context, const WeightStatistics& weights, 
     recipe.learning_rate *= recipe.optimizer == Optimizer::kSgd ? 5 : 1;
   }
   ApplyFlags(context, recipe, train, classes, job);
-  if (from_scratch) StretchForSmallSet(context, recipe, train.size(), job);
+  if (from_scratch) StretchForSmallSet(context, recipe, train, job);
 
   if (head_only) {
     context.Say(Cat("tinyrt: the frozen layers see each picture once",

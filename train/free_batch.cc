@@ -134,7 +134,10 @@ Graph FreeBatch(Context& context, const Graph& source, int64_t batch) {
   std::vector<Tensor> both;
   for (const TensorType& type : ExampleInputs(source, batch)) {
     const auto draw = [&](uint64_t key) {
-      return RandomTensor(type.shape, IsFloat(type.dtype) ? 1 : 100, key).As(type.dtype);
+      // From 0 to 1 is within every usual scaling. Far outside its own, a model magnifies rounding.
+      Tensor values = RandomTensor(type.shape, IsFloat(type.dtype) ? 1 : 100, key);
+      for (float& value : values.mutable_values<float>()) value = std::abs(value);
+      return values.As(type.dtype);
     };
     const bool batched = !type.shape.empty() && type.shape[0] == batch;
     first.push_back(draw(1));
