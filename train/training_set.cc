@@ -49,7 +49,9 @@ Parts::Parts(const Dataset& data, const Recipe& recipe) {
   std::ranges::sort(validation);
 }
 
-// As in PyTorch, the loss is divided by the batch's total weight.
+// As in PyTorch, the loss is divided by the batch's total weight, and label smoothing gives each
+// class a share in proportion to its weight. A rare class so keeps a wider margin even once the
+// network knows every training example by heart, when the weights alone no longer matter.
 Tensor WeightedTargets(const Tensor& labels, int64_t classes, const Recipe& recipe) {
   const bool masks = labels.shape().size() == 3;
   std::vector<float> weights = recipe.class_weights;
@@ -63,7 +65,7 @@ Tensor WeightedTargets(const Tensor& labels, int64_t classes, const Recipe& reci
   double total = 0;
   for (size_t i = 0; i < labels.size(); ++i) total += weight_at(i);
   const float unit = total > 0 ? static_cast<float>(1 / total) : 0;
-  const float floor = recipe.label_smoothing / static_cast<float>(classes);
+  const float all_weights = std::reduce(weights.begin(), weights.end());
 
   Shape shape = labels.shape();
   shape.insert(shape.begin() + 1, classes);
@@ -72,6 +74,7 @@ Tensor WeightedTargets(const Tensor& labels, int64_t classes, const Recipe& reci
   const auto area = static_cast<size_t>(Product(shape, 2));
   for (size_t first = 0; first < labels.size(); first += area) {
     for (size_t c = 0; c < weights.size(); ++c) {
+      const float floor = all_weights > 0 ? recipe.label_smoothing * weights[c] / all_weights : 0;
       for (size_t i = first; i < first + area; ++i)
         *next++ =
             unit * weight_at(i) * (label_at(i) == c ? floor + 1 - recipe.label_smoothing : floor);

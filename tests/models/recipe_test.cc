@@ -43,6 +43,16 @@ TEST_F(Recipes, WeighEachExampleByItsClass) {
               HasSubstr("1 class weights, but the model has 2 classes"));
 }
 
+TEST_F(Recipes, SmoothLabelsTowardTheHeavierClass) {
+  const Model model = Constant(Tensor::Of({0, 0}, {2}), {kFreeAxis, 2});
+  Recipe recipe = PlainSgd();
+  recipe.class_weights = {1, 3};
+  recipe.label_smoothing = 0.4F;
+  Trainer(model, recipe).Step(Tensor(DType::kFloat32, {1, 2}), Tensor::Of<int64_t>({0}, {1}));
+  // The target is {0.7, 0.3}, and the probabilities were {0.5, 0.5}.
+  EXPECT_THAT(FloatsOf(model.GetWeight("scores")), Near({0.2F, -0.2F}));
+}
+
 TEST_F(Recipes, ScoreEachPixelThatHasAClass) {
   const Model model = Constant(Tensor::Of({0, std::log(3.0F)}, {2, 1, 1}), {kFreeAxis, 1, 2, 2});
   const Dataset data = {Tensor(DType::kUint8, {1, 1, 2, 2}),
