@@ -18,9 +18,10 @@ constexpr int64_t kMaxClasses = 16384;
 
 float LossOf(float probability) { return -std::log(std::max(probability, 1e-30F)); }
 
-// These two fill in the confusion and the mistakes, and the sum of the losses.
+// These two fill in the confusion and the mistakes, and the weighted sum of the losses.
 
-void CompareLabels(Scorer& scorer, const Dataset& data, Evaluation& result) {
+void CompareLabels(Scorer& scorer, const Dataset& data, std::span<const float> weights,
+                   Evaluation& result) {
   const Cluster* cluster = scorer.model().context->cluster();
   const Share share = ShareOf(cluster, data.size());
   std::vector<int64_t> own(static_cast<size_t>(share.count));
@@ -45,14 +46,15 @@ void CompareLabels(Scorer& scorer, const Dataset& data, Evaluation& result) {
   for (size_t example = 0; example < labels.size(); ++example) {
     const auto guess = static_cast<int64_t>(answers[3 * example]);
     ++result.confusion[static_cast<size_t>(labels[example])][static_cast<size_t>(guess)];
-    result.loss += answers[3 * example + 2];
+    result.loss += weights.begin()[labels[example]] * answers[3 * example + 2];
     if (guess != labels[example])
       result.mistakes.push_back({static_cast<int64_t>(example), guess, answers[3 * example + 1]});
   }
 }
 
 // Each rank does all of the work, since counts of pixels are too large to be summed as floats.
-void CompareMasks(Scorer& scorer, const Dataset& data, Evaluation& result) {
+void CompareMasks(Scorer& scorer, const Dataset& data, std::span<const float> weights,
+                  Evaluation& result) {
   const size_t classes = result.confusion.size();
   const auto area = static_cast<size_t>(Product(data.labels.shape(), 1));
   const uint8_t* label = data.labels.values<uint8_t>().data();
@@ -68,7 +70,7 @@ void CompareMasks(Scorer& scorer, const Dataset& data, Evaluation& result) {
         for (size_t c = 1; c < classes; ++c)
           guess = pixel[c * area] > pixel[guess * area] ? c : guess;
         ++result.confusion[*label][guess];
-        result.loss += LossOf(pixel[*label * area]);
+        result.loss += weights[*label] * LossOf(pixel[*label * area]);
         if (guess != *label) ++wrong[guess];
       }
       if (const int64_t count = absl::c_accumulate(wrong, int64_t{0}); count > 0) {
@@ -79,13 +81,15 @@ void CompareMasks(Scorer& scorer, const Dataset& data, Evaluation& result) {
   });
 }
 
-void Summarise(Evaluation& result) {
+void Summarise(std::span<const float> weights, Evaluation& result) {
   std::vector<double> unions(result.confusion.size());
   double all = 0;
+  double all_weights = 0;
   for (size_t label = 0; label < unions.size(); ++label) {
     for (size_t guess = 0; guess < unions.size(); ++guess) {
       const auto count = static_cast<double>(result.confusion[label][guess]);
       all += count;
+      all_weights += weights[label] * count;
       unions[label] += count;
       if (guess != label) unions[guess] += count;
     }
@@ -95,7 +99,7 @@ void Summarise(Evaluation& result) {
     result.mean_iou += static_cast<double>(result.confusion[c][c]) / std::max(1.0, unions[c]);
   }
   result.accuracy /= std::max(1.0, all);
-  result.loss /= std::max(1.0, all);
+  if (all_weights > 0) result.loss /= all_weights;
   result.mean_iou /=
       std::max(1.0, static_cast<double>(std::ssize(unions) - absl::c_count(unions, 0)));
   absl::c_stable_sort(result.mistakes, [](const Mistake& a, const Mistake& b) {
@@ -105,7 +109,8 @@ void Summarise(Evaluation& result) {
 
 }  // namespace
 
-Evaluation EvaluateModel(const std::shared_ptr<ModelState>& model, const Dataset& data) {
+Evaluation EvaluateModel(const std::shared_ptr<ModelState>& model, const Dataset& data,
+                         std::vector<float> class_weights) {
   auto lock = model->weights.Read();
   const Scores scores = OrThrow(PictureFit::Create(model->network, data.picture_shape())).output();
   lock.unlock();
@@ -118,9 +123,10 @@ Evaluation EvaluateModel(const std::shared_ptr<ModelState>& model, const Dataset
 
   const auto width = static_cast<size_t>(classes);
   Evaluation result = {data.size(), 0, std::vector(width, std::vector<int64_t>(width)), {}};
+  class_weights.resize(width, 1);
   Scorer scorer(model);
-  (data.has_masks() ? CompareMasks : CompareLabels)(scorer, data, result);
-  Summarise(result);
+  (data.has_masks() ? CompareMasks : CompareLabels)(scorer, data, class_weights, result);
+  Summarise(class_weights, result);
   return result;
 }
 

@@ -3,14 +3,16 @@
 #define TINYRT_TRAIN_EVALUATION_H_
 
 #include <memory>
+#include <vector>
 
 #include "tinyrt/dataset.h"
 #include "train/model_state.h"
 
 namespace tinyrt {
 
-// As tinyrt::Evaluate(). Throws Error.
-Evaluation EvaluateModel(const std::shared_ptr<ModelState>& model, const Dataset& data);
+// As tinyrt::Evaluate(), but any `class_weights` weigh the loss, as in training. Throws Error.
+Evaluation EvaluateModel(const std::shared_ptr<ModelState>& model, const Dataset& data,
+                         std::vector<float> class_weights = {});
 
 }  // namespace tinyrt
 

@@ -164,8 +164,10 @@ Evaluation TrainingLoop::Validate(const Dataset& data) {
     OrThrow(
         Invalid("no example is left out for validation: that takes a share above 0, and a class of "
                 "two examples"));
-  Evaluation result = frozen_ ? EvaluateModel(frozen_->head(), Subset(features_, examples))
-                              : EvaluateModel(model_, Subset(data, examples));
+  // Without the class weights, the best epoch would be one that neglects the rare classes.
+  Evaluation result =
+      EvaluateModel(frozen_ ? frozen_->head() : model_,
+                    Subset(frozen_ ? features_ : data, examples), training_.recipe.class_weights);
   for (Mistake& mistake : result.mistakes)
     mistake.example = examples[static_cast<size_t>(mistake.example)];
   if (training_.best && training_.best->loss <= result.loss) return result;

@@ -130,8 +130,8 @@ class TINYRT_API Trainer {
 
   // Like tinyrt::Evaluate(), but with `head_only` it computes the features of a data set only once.
   Evaluation Evaluate(const Dataset& data);
-  // Evaluates the part of the training data that the recipe leaves out. If its loss is the lowest
-  // so far, the weights are remembered as the best.
+  // Evaluates the part of the training data that the recipe leaves out. If its loss, with the
+  // recipe's class weights, is the lowest so far, the weights are remembered as the best.
   Evaluation Validate(const Dataset& data);
   // A copy of the model with the best weights, and the epochs_done() at which it had them. Before
   // Validate(), the latest count as the best.

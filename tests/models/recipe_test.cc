@@ -53,6 +53,17 @@ TEST_F(Recipes, SmoothLabelsTowardTheHeavierClass) {
   EXPECT_THAT(FloatsOf(model.GetWeight("scores")), Near({0.2F, -0.2F}));
 }
 
+TEST_F(Recipes, WeighTheValidationLossToo) {
+  GraphBuilder graph;
+  const Value x = Flatten(graph.Input("x", {kFreeAxis, 1, 1, 2}));
+  const Model model =
+      graph.Build(runtime, {x * 0 + graph.Weight("scores", Tensor::Of({0, std::log(3.0F)}, {2}))});
+  const Dataset data = {Tensor(DType::kUint8, {4, 1, 1, 2}),
+                        Tensor::Of<int64_t>({0, 0, 1, 1}, {4})};
+  Trainer trainer(model, {.class_weights = {3, 1}, .validation = 0.5F});
+  EXPECT_NEAR(trainer.Validate(data).loss, -(3 * std::log(0.25) + std::log(0.75)) / 4, 1e-6);
+}
+
 TEST_F(Recipes, ScoreEachPixelThatHasAClass) {
   const Model model = Constant(Tensor::Of({0, std::log(3.0F)}, {2, 1, 1}), {kFreeAxis, 1, 2, 2});
   const Dataset data = {Tensor(DType::kUint8, {1, 1, 2, 2}),
