@@ -44,14 +44,15 @@ class Simulated : public GpuTest {
 TEST_F(Simulated, AWarmStepIsOneLaunchForItsUploadsAndOneGraph) {
   Trainer trainer(ToyModel(Open("cuda")), {.batch_size = 2});
   constexpr int64_t kSteps = 40;
-  trainer.TrainEpoch(ToyDataset(2 * (3 + kSteps)), [](const Progress& at) {
+  const Progress done = trainer.TrainEpoch(ToyDataset(2 * (3 + kSteps)), [](const Progress& at) {
     if (at.step == 3) counters().calls_by_name.clear();
     return true;
   });
-  // The loss is read by the clock, so how often depends on the machine.
+  // The loss is read by the clock, so how often depends on the machine. Only a step of over
+  // 50 ms may cause a reading after the very next one.
   const int64_t readings = Calls("cudaStreamSynchronize");
   const int64_t entries = 4 * kSteps + readings;
-  EXPECT_LT(readings, kSteps);
+  EXPECT_TRUE(readings < kSteps || done.seconds > 0.05 * (kSteps - 1)) << done.seconds;
   EXPECT_EQ(counters().calls_by_name,
             (std::map<std::string, int64_t>{{"cudaGraphLaunch", kSteps},
                                             {"cuLaunchKernel", kSteps},
