@@ -49,9 +49,9 @@ Parts::Parts(const Dataset& data, const Recipe& recipe) {
   std::ranges::sort(validation);
 }
 
-// As in PyTorch, the loss is divided by the batch's total weight, and label smoothing gives each
-// class a share in proportion to its weight. A rare class so keeps a wider margin even once the
-// network knows every training example by heart, when the weights alone no longer matter.
+// As in PyTorch, the loss is divided by the batch's total weight.
+// Label smoothing is divided among the classes in proportion to their weights. That keeps favouring
+// a rare class after the network has memorised the training set, when weighting the loss does not.
 Tensor WeightedTargets(const Tensor& labels, int64_t classes, const Recipe& recipe) {
   const bool masks = labels.shape().size() == 3;
   std::vector<float> weights = recipe.class_weights;

@@ -48,8 +48,8 @@ TEST_F(Simulated, AWarmStepIsOneLaunchForItsUploadsAndOneGraph) {
     if (at.step == 3) counters().calls_by_name.clear();
     return true;
   });
-  // The loss is read by the clock, so how often depends on the machine. Only a step of over
-  // 50 ms may cause a reading after the very next one.
+  // The loss is read about every 100 ms. So it may be read after every step only on a machine so
+  // slow that each step takes over 50 ms.
   const int64_t readings = Calls("cudaStreamSynchronize");
   const int64_t entries = 4 * kSteps + readings;
   EXPECT_TRUE(readings < kSteps || done.seconds > 0.05 * (kSteps - 1)) << done.seconds;
