@@ -78,7 +78,7 @@ TEST_F(CpuAccuracy, MultipliesLongVectors) {
 
 // With equal terms, a block that took the wrong ones would not show.
 TEST_F(CpuAccuracy, TakesEachTermOfALongSumOnce) {
-  const std::vector<OpCase> cases = {
+  const Cases cases = {
       {"long_pool",
        [](CaseGraph& g) {
          return g.ApplyAll("AveragePool", {g.Fixed(Random({1, 17, 72, 63}, 0))},

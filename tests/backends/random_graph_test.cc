@@ -39,7 +39,7 @@ class RandomGraph {
     return list[static_cast<size_t>(Pick(0, std::ssize(list) - 1))];
   }
   Shape ShapeOf(ValueId x) const { return g_.graph.value(x).type->shape; }
-  ValueId List(const Ints& values) { return g_.Constant(Tensor::Of(values, {std::ssize(values)})); }
+  ValueId List(const Ints& values) { return g_.Constant(Longs(values)); }
 
   // A batch's own mean cancels a shift, whose gradient is then nothing but rounding errors.
   ValueId Shift(const Shape& shape) {

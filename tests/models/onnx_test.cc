@@ -9,8 +9,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Tensor Longs(const Ints& values) { return Tensor::Of(values, {std::ssize(values)}); }
-
 class Onnx : public ::testing::Test {
  protected:
   Model Load(const OnnxFile& file) const {

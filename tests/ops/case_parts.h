@@ -6,9 +6,6 @@
 
 namespace tinyrt::test {
 
-using Cases = std::vector<OpCase>;
-
-inline Tensor Longs(const Ints& values) { return Tensor::Of(values, {std::ssize(values)}); }
 inline ValueId Step(CaseGraph& g) { return g.Fixed(Tensor::Of<int64_t>({7}, {})); }
 
 // One op on random inputs of these shapes.

@@ -234,7 +234,7 @@ Cases Training() {
 
 }  // namespace
 
-const std::vector<OpCase>& OpCases() {
+const Cases& OpCases() {
   static const Cases kCases = [] {
     Cases all;
     for (const auto family : {Convolutions, Products, Pools, Elementwise, Training, Patterns,

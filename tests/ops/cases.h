@@ -63,10 +63,12 @@ inline std::string CaseName(const ::testing::TestParamInfo<OpCase>& info) {
   return info.param.name;
 }
 
-const std::vector<OpCase>& OpCases();
-std::vector<OpCase> EachOp();  // Part of those.
+using Cases = std::vector<OpCase>;
+
+const Cases& OpCases();
+Cases EachOp();  // Part of those.
 // Large or quantised layers, for the kernels and rewrites that only a session on the CPU uses.
-std::vector<OpCase> InferenceCases();
+Cases InferenceCases();
 
 // A cell of the op's row in docs/ops.md. Its name is column 1.
 std::string DocumentedCell(std::string_view op, size_t column);

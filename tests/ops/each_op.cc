@@ -30,7 +30,7 @@ Input Data(const Shape& shape, DType dtype = DType::kFloat32, uint64_t key = 0) 
 Input Known(const Tensor& value) {
   return [=](CaseGraph& g) { return g.Constant(value); };
 }
-Input List(const Ints& values) { return Known(Tensor::Of(values, {std::ssize(values)})); }
+Input List(const Ints& values) { return Known(Longs(values)); }
 Input Number(float value) { return Known(Tensor::Of({value}, {})); }
 
 OpCase Of(const std::string& op, const std::vector<Input>& inputs, const Given& attributes = {},
@@ -44,7 +44,7 @@ OpCase Of(const std::string& op, const std::vector<Input>& inputs, const Given& 
 
 }  // namespace
 
-std::vector<OpCase> EachOp() {
+Cases EachOp() {
   const Input x = Real({2, 4, 3, 6});
   const Input positive = Real({2, 4, 3, 6}, 0.5F, 2);
   const Input fixed = Data({2, 4, 3, 6});
@@ -58,7 +58,7 @@ std::vector<OpCase> EachOp() {
   const Given drawn = {{"seed", Floats{7}}, {"shape", Ints{3, 5}}};
   const Given axis = {{"axis", Ints{1}}};
   const Given window = {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}};
-  std::vector<OpCase> cases = {
+  Cases cases = {
       Of("AffineGrid", {Real({2, 2, 3}), List({2, 1, 4, 5})}),
       Of("ArgMax", {fixed}, axis),
       Of("ArgMin", {fixed}),

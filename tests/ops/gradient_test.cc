@@ -55,8 +55,8 @@ TEST_P(Gradient, MatchesFiniteDifferences) {
   }
 }
 
-std::vector<OpCase> Differentiable() {
-  std::vector<OpCase> cases = OpCases();
+Cases Differentiable() {
+  Cases cases = OpCases();
   std::erase_if(cases, [](const OpCase& c) { return c.Make().sources.empty(); });
   return cases;
 }

@@ -3,16 +3,12 @@
 namespace tinyrt::test {
 namespace {
 
-using Cases = std::vector<OpCase>;
-
 ValueId Input(CaseGraph& g, const Shape& shape) { return g.Fixed(Random(shape, g.inputs.size())); }
 ValueId Weights(CaseGraph& g, const Shape& shape, float size = 0.3F) {
   return g.Constant(Random(shape, g.graph.values().size(), -size, size));
 }
 ValueId Number(CaseGraph& g, float value) { return g.Constant(Tensor::Of({value}, {})); }
-ValueId List(CaseGraph& g, const Ints& values) {
-  return g.Constant(Tensor::Of(values, {std::ssize(values)}));
-}
+ValueId List(CaseGraph& g, const Ints& values) { return g.Constant(Longs(values)); }
 const Shape& ShapeOf(const CaseGraph& g, ValueId x) { return g.graph.value(x).type->shape; }
 
 struct Layer {
@@ -214,7 +210,7 @@ Cases Integers() {
 
 }  // namespace
 
-std::vector<OpCase> InferenceCases() {
+Cases InferenceCases() {
   Cases all;
   for (const auto family : {Convolutions, Blocks, Recurrent, Integers}) {
     for (OpCase& c : family()) all.push_back(std::move(c));

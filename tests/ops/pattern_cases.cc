@@ -4,12 +4,11 @@
 namespace tinyrt::test {
 namespace {
 
+// A convolution, ReLU and 2x2 max-pool.
 OpCase Block(const std::string& name, const Shape& x, const Shape& w,
              const Given& attributes = {}) {
   return {name, [=](CaseGraph& g) {
-            const ValueIds conv =
-                g.ApplyAll("Conv", {g.In(x), g.In(w, -0.3F, 0.3F), g.In({w[0]})}, attributes);
-            return ValueIds{Halve(g, Relu(g, conv[0]))};
+            return ValueIds{Halve(g, Relu(g, Conv(g, g.In(x), w, attributes)))};
           }};
 }
 

@@ -27,6 +27,11 @@ MATCHER_P(HasMatch, pattern, "") { return Finds(pattern, arg); }
 // Uniform from `low` up to `high`. tests/models/make_expected.py draws the same numbers.
 Tensor Random(const Shape& shape, uint64_t key, float low = -1, float high = 1);
 
+// A one-dimensional int64 tensor.
+inline Tensor Longs(const std::vector<int64_t>& values) {
+  return Tensor::Of(values, {std::ssize(values)});
+}
+
 // Noise with a brighter band whose place gives the class away.
 Dataset ToyDataset(int64_t count, const Shape& image = {1, 12, 12}, int64_t classes = 3);
 
